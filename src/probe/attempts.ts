@@ -1,3 +1,4 @@
+import { webhooksSelecting } from '../admission/candidates.ts';
 import { type Match, matchWebhook } from '../admission/match.ts';
 import { type AdmissionRequest, requestFor } from '../admission/request.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -6,15 +7,7 @@ import { groupOf, type KubeObject, versionOf } from '../model/objects.ts';
 import { formatSelector } from '../model/selectors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { copyOf, holdsSecrets, Samples } from './samples.ts';
-import {
-  formatWrite,
-  labelsFor,
-  quietestTargetsFor,
-  selectorsOn,
-  type Target,
-  webhooksCovering,
-  whyNoTarget,
-} from './targets.ts';
+import { formatWrite, labelsFor, quietestTargetsFor, selectorsOn, type Target, whyNoTarget } from './targets.ts';
 import { definitionName, storageVersionOf, writableVersions } from './writable.ts';
 
 /** One dry run. An UPDATE is an empty patch of its object. */
@@ -57,13 +50,15 @@ export function requestOf(
 function attemptOf(snapshot: Snapshot, target: Target, object: KubeObject, origin: Attempt['origin']): Attempt {
   const request = requestOf(target, object, snapshot);
   const isPartial = origin === 'existing' && holdsSecrets(target.resource);
-  const interceptors = webhooksCovering(snapshot, target).flatMap((callout): [AdmissionCallout, Match['verdict']][] => {
-    const { webhook } = callout;
-    // Conditions may read the contents, which were not fetched.
-    const isBlind = isPartial && webhook.matchConditions.length > 0;
-    const { verdict } = matchWebhook(isBlind ? { ...webhook, matchConditions: [] } : webhook, request, snapshot);
-    return verdict === 'skipped' ? [] : [[callout, isBlind ? 'unknown' : verdict]];
-  });
+  const interceptors = webhooksSelecting(snapshot, request).flatMap(
+    (callout): [AdmissionCallout, Match['verdict']][] => {
+      const { webhook } = callout;
+      // Conditions may read the contents, which were not fetched.
+      const isBlind = isPartial && webhook.matchConditions.length > 0;
+      const { verdict } = matchWebhook(isBlind ? { ...webhook, matchConditions: [] } : webhook, request, snapshot);
+      return verdict === 'skipped' ? [] : [[callout, isBlind ? 'unknown' : verdict]];
+    },
+  );
   return { target, object, origin, interceptors: new Map(interceptors) };
 }
 

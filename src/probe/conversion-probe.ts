@@ -11,7 +11,7 @@ import { type AttemptSources, givenAttempts, givenTargetFor } from './attempts.t
 import { readRefusal, sendDryRun } from './dry-run.ts';
 import { FORBIDDEN } from './reach.ts';
 import { asRefusal } from './samples.ts';
-import { formatWrite, type Target, webhooksCovering } from './targets.ts';
+import { coverageOf, formatWrite, type Target } from './targets.ts';
 import { isAggregated, storageVersionOf } from './writable.ts';
 
 // The API server gives a conversion webhook 30 s.
@@ -65,7 +65,7 @@ async function createConverted(
   switch (outcome.kind) {
     case 'admitted': {
       if (!outcome.object) return { state: 'unknown', detail: `${detail}: it did not get as far as storage` };
-      const latencyMs = webhooksCovering(snapshot, target).length === 0 ? Math.round(outcome.elapsedMs) : undefined;
+      const latencyMs = coverageOf(snapshot, target) === 0 ? Math.round(outcome.elapsedMs) : undefined;
       return { state: 'answering', method, detail: `${detail}: converted`, latencyMs };
     }
     case 'conversion-failed': {

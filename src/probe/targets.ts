@@ -1,11 +1,12 @@
-import { formatResource, NAMESPACE_NAME_LABEL } from '../admission/request.ts';
-import { matchRules, type RuleRequest, rulesMatch, whyExempt } from '../admission/rules.ts';
+import { webhooksCovering, webhooksSelecting } from '../admission/candidates.ts';
+import { formatResource, NAMESPACE_NAME_LABEL, requestFor } from '../admission/request.ts';
+import { matchRules, type RuleRequest, whyExempt } from '../admission/rules.ts';
 import { type AdmissionCallout, type Webhook, webhooksOf } from '../model/callout.ts';
-import type { Labels } from '../model/objects.ts';
+import { apiVersionOf, type Labels } from '../model/objects.ts';
 import type { ApiResource } from '../model/resources.ts';
 import { formatSelector, type LabelSelector, requirementsOf, selects } from '../model/selectors.ts';
 import { perSnapshot, type Snapshot } from '../model/snapshot.ts';
-import { reluctance } from './built-in-samples.ts';
+import { reluctance, SAMPLE_NAME } from './built-in-samples.ts';
 import { isCustom, writableVersions } from './writable.ts';
 
 /** Where a dry run goes. */
@@ -63,17 +64,9 @@ function ruleRequest({ operation, resource, version, subresource }: Target): Rul
   return { group, resource: plural, operation, version, subresource, namespace: namespaced ? 'any' : undefined };
 }
 
-const ruleMatches = perSnapshot(() => new Map<string, AdmissionCallout[]>());
-
-/** The webhooks whose rules cover the target, in the order in which they are called. */
-export function webhooksCovering(snapshot: Snapshot, target: Target): AdmissionCallout[] {
-  const key = `${target.version} ${formatWrite({ ...target, namespace: undefined })}`;
-  const request = ruleRequest(target);
-  const covering =
-    ruleMatches(snapshot).get(key) ??
-    webhooksOf(snapshot).filter(({ webhook }) => rulesMatch(webhook, request, snapshot));
-  ruleMatches(snapshot).set(key, covering);
-  return covering;
+/** How many webhooks have a rule that covers the target. */
+export function coverageOf(snapshot: Snapshot, target: Target): number {
+  return webhooksCovering(snapshot, ruleRequest(target)).length;
 }
 
 /** So many of the first, and as many of the least crowded. */
@@ -168,9 +161,7 @@ export function writesCoveredBy(snapshot: Snapshot, webhook: Webhook): Target[] 
   writes.sort(
     (a, b) => cost(a.first) - cost(b.first) || a.first.resource.resource.localeCompare(b.first.resource.resource),
   );
-  return shortlist(writes, RESOURCES_TRIED, ({ first }) => webhooksCovering(snapshot, first).length).flatMap(
-    ({ all }) => all,
-  );
+  return shortlist(writes, RESOURCES_TRIED, ({ first }) => coverageOf(snapshot, first)).flatMap(({ all }) => all);
 }
 
 /** The dry runs that may reach the webhook, the preferred first. `home` is the namespace to favour. */
@@ -186,15 +177,13 @@ const crowds = perSnapshot(() => new Map<string, number>());
 
 /** How many webhooks intercept an object with these labels there. */
 function crowdAt(snapshot: Snapshot, target: Target, labels: Labels): number {
-  const key = JSON.stringify([target.version, formatWrite(target), labels]);
-  const around = target.namespace === undefined ? undefined : labelsOfNamespace(snapshot, target.namespace);
+  const { operation, resource, version, subresource, namespace } = target;
+  const key = JSON.stringify([version, formatWrite(target), labels]);
+  const metadata = { name: labels[NAMESPACE_NAME_LABEL] ?? SAMPLE_NAME, namespace, labels };
+  const object = { apiVersion: apiVersionOf(resource.group, version), kind: resource.kind, metadata };
   const crowd =
     crowds(snapshot).get(key) ??
-    webhooksCovering(snapshot, target).filter(
-      ({ webhook }) =>
-        selectorsOn(target, webhook).every((selector) => selects(selector, labels)) &&
-        (!around || selects(webhook.namespaceSelector, around)),
-    ).length;
+    webhooksSelecting(snapshot, requestFor(object, operation, snapshot, { subresource })).length;
   crowds(snapshot).set(key, crowd);
   return crowd;
 }

@@ -1,3 +1,4 @@
+import { webhooksSelecting } from '../admission/candidates.ts';
 import { matchWebhook } from '../admission/match.ts';
 import { type AdmissionRequest, formatResource, type Operation, requestFor } from '../admission/request.ts';
 import { type AdmissionCallout, isAdmission, probeOf, webhooksOf } from '../model/callout.ts';
@@ -110,7 +111,7 @@ export const slowAdmission = defineRule({
       .filter(([, candidates]) => longestPath(candidates).seconds > DEADLINE_SECONDS)
       .flatMap(([resource, candidates]) =>
         samplesFor(snapshot, resource, candidates).flatMap((request) => {
-          const called = candidates.filter(
+          const called = webhooksSelecting(snapshot, request).filter(
             ({ webhook }) => matchWebhook(webhook, request, snapshot).verdict === 'called',
           );
           return overrun(request, called, examined) ?? [];
