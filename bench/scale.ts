@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Manifest } from '../test/cluster/api.ts';
 import type { Cluster } from '../test/cluster/cluster.ts';
+import { eventually } from '../test/cluster/eventually.ts';
 import { namespaceObject, rule, webhookFixture } from '../test/cluster/fixtures.ts';
 import { measure, scanProgram, type Target, type Usage } from './measure.ts';
 import { createAll, largeDefinition, range, withCluster } from './population.ts';
@@ -8,8 +10,8 @@ import { createAll, largeDefinition, range, withCluster } from './population.ts'
 const WEBHOOKS_A_UNIT = 10;
 const NAMESPACES_A_UNIT = 50;
 const DEFINITIONS_A_UNIT = 10;
-// The first round may find the API server still digesting the CRDs.
-const PATIENT = ['--request-timeout', '3m'];
+const IDLE_SHARE_OF_A_CORE = 0.2;
+const IDLE_SECONDS = 5;
 const RESOURCES = ['pods', 'configmaps', 'secrets', 'services', 'serviceaccounts'];
 
 function operator(unit: number): ReturnType<typeof webhookFixture> {
@@ -33,6 +35,18 @@ function definition(index: number, operators: Map<number, ReturnType<typeof oper
   return crd;
 }
 
+/** The API server goes on working through new CRDs for minutes, on the cores that the scan needs. */
+async function untilIdle(cluster: Cluster): Promise<void> {
+  const cpuSeconds = async (): Promise<number> =>
+    Number(/^process_cpu_seconds_total (\S+)$/m.exec(await cluster.api.get('/metrics'))?.[1]);
+  const isIdle = async (): Promise<boolean> => {
+    const before = await cpuSeconds();
+    await sleep(IDLE_SECONDS * 1000);
+    return (await cpuSeconds()) - before < IDLE_SHARE_OF_A_CORE * IDLE_SECONDS;
+  };
+  await eventually(isIdle, { timeoutMs: 900_000 });
+}
+
 async function growAndScan(cluster: Cluster, from: number, to: number): Promise<Required<Usage>[]> {
   const operators = new Map(range(from, to).map((unit) => [unit, operator(unit)]));
   const share = (each: number): number[] => range(from * each, to * each);
@@ -41,16 +55,12 @@ async function growAndScan(cluster: Cluster, from: number, to: number): Promise<
   await createAll(cluster, share(NAMESPACES_A_UNIT), (index) =>
     namespaceObject(`tenant-${index}`, { tenant: String(index) }),
   );
+  await untilIdle(cluster);
   const webhooks = to * WEBHOOKS_A_UNIT;
   return measure(
-    3,
-    await scanProgram(
-      `scan --no-probe, ${webhooks} webhooks`,
-      cluster.kubeconfig,
-      ['--no-probe', ...PATIENT],
-      webhooks + to,
-    ),
-    await scanProgram(`scan, ${webhooks} webhooks`, cluster.kubeconfig, PATIENT, webhooks + to),
+    5,
+    await scanProgram(`scan --no-probe, ${webhooks} webhooks`, cluster.kubeconfig, ['--no-probe'], webhooks + to),
+    await scanProgram(`scan, ${webhooks} webhooks`, cluster.kubeconfig, [], webhooks + to),
   );
 }
 
