@@ -1,5 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import sarifSchema from '@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json' with { type: 'json' };
+import { Ajv } from 'ajv';
 import { type Browser, chromium } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { rule, webhookFixture } from './cluster/fixtures.ts';
@@ -67,6 +69,20 @@ describe('terminal output', () => {
 });
 
 describe('-o sarif', () => {
+  // Its schema is of draft 4, which differs from later drafts here only in these two keywords.
+  const { $schema: _draft, id: _id, ...schema } = sarifSchema;
+  const isSarif = new Ajv({ strict: false, unicodeRegExp: false, validateFormats: false }).compile(schema);
+
+  it.each([
+    ['files', ['lint', broken, '-v']],
+    ['clusters', ['demo']],
+    ['no finding', ['demo', 'healthy']],
+  ])('meets the 2.1.0 schema, for %s', async (_, args) => {
+    const log = JSON.parse((await runProduct([...args, '-o', 'sarif'], { cwd })).stdout);
+    expect(isSarif(log), JSON.stringify(isSarif.errors)).toBe(true);
+    expect(isSarif({ ...log, runs: [{ ...log.runs[0], results: [{ level: 'info' }] }] })).toBe(false);
+  });
+
   it('points each result at its rule, file and line', async () => {
     const [sarif, { json }] = [
       JSON.parse((await lint('-o', 'sarif')).stdout),
@@ -135,8 +151,12 @@ describe('--baseline', () => {
 
   it.each([
     ['missing.json', 'missing.json'],
-    [broken, 'is not JSON'],
-    [file('other.json', { findings: 3 }), 'is not a report'],
+    [broken, 'is not a JSON report'],
+    [file('other.json', { findings: [] }), 'is not a JSON report'],
+    [
+      file('mistyped.json', { schemaVersion: 1, findings: [{ id: 'a', severity: 3 }] }),
+      'mistyped.json:6: the baseline is damaged: findings[0].severity must be a string',
+    ],
   ])('refuses %s', async (name, cause) => {
     expect(await lint('--baseline', name)).toMatchObject({
       code: 2,

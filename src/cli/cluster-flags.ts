@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { ConnectOptions } from '../kube/connect.ts';
 import { parseDuration } from './duration.ts';
+import { collect } from './input-flags.ts';
 
 export type ClusterFlags = ConnectOptions;
 
@@ -9,9 +10,6 @@ export function addClusterFlags(command: Command): Command {
     .option('--kubeconfig <file>', 'the kubeconfig to use, in place of KUBECONFIG or ~/.kube/config')
     .option('--context <name>', "the kubeconfig's context to use")
     .option('--as <user>', 'the user to impersonate')
-    .option('--as-group <group>', 'a group to impersonate (repeatable)', (group, all?: string[]) => [
-      ...(all ?? []),
-      group,
-    ])
+    .option('--as-group <group>', 'a group to impersonate (repeatable)', collect)
     .option('--request-timeout <duration>', 'how long to wait for one request (default: 20s)', parseDuration);
 }

@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import type { Report } from '../model/report.ts';
+import type { Baseline, Report } from '../model/report.ts';
 import { addressRemedies, type ClusterChoice } from '../report/addressed.ts';
-import { againstBaseline, type Baseline, parseBaseline } from '../report/baseline.ts';
+import { againstBaseline } from '../report/baseline.ts';
 import { renderJson } from '../report/json.ts';
 import { renderText } from '../report/text.ts';
 import { parseSuppression, type Suppression } from '../rules/suppression.ts';
@@ -32,6 +32,10 @@ export function formatOption(): Option {
   return new Option('-o, --output <format>', 'output format').choices(Object.keys(FORMATS)).default('text');
 }
 
+export function verboseOption(): Option {
+  return new Option('-v, --verbose', 'show advice and every detail');
+}
+
 export function failOnOption(): Option {
   return new Option('--fail-on <level>', 'exit 1 at or above this level').choices(THRESHOLDS);
 }
@@ -47,7 +51,7 @@ export function addReportFlags(command: Command): Command {
     .addOption(formatOption())
     .addOption(failOnOption().default('error'))
     .addOption(ignoreOption())
-    .option('-v, --verbose', 'show advice and every detail');
+    .addOption(verboseOption());
 }
 
 /** The file is read before the command runs, so that a bad one costs no scan. */
@@ -57,8 +61,8 @@ export function addBaselineFlag(command: Command): Command {
     .hook('preAction', async () => {
       const file = command.getOptionValue('baseline') as string | undefined;
       if (file === undefined) return;
-      const { readText } = await import('../sources/manifests/text.ts');
-      command.setOptionValue('earlierReport', parseBaseline(await readText(file), file));
+      const { readBaseline } = await import('../sources/baseline.ts');
+      command.setOptionValue('earlierReport', await readBaseline(file));
     });
 }
 

@@ -98,3 +98,9 @@ export interface Report {
   symptoms?: Symptom[];
   repairs?: RepairStatus[];
 }
+
+/** An earlier JSON report. */
+export interface Baseline {
+  findings: Partial<Finding>[];
+  unknown: Partial<Unknown>[];
+}

@@ -1,32 +1,5 @@
-import { UserError } from '../model/errors.ts';
-import { type Finding, SEVERITIES, type Unknown } from '../model/finding.ts';
-import { isRecord } from '../model/objects.ts';
-import type { Report } from '../model/report.ts';
-
-/** An earlier JSON report. */
-export interface Baseline {
-  findings: Partial<Finding>[];
-  unknown: Partial<Unknown>[];
-}
-
-export function parseBaseline(text: string, file: string): Baseline {
-  let document: unknown;
-  try {
-    // Trimming also drops a byte-order mark.
-    document = JSON.parse(text.trimStart());
-  } catch {
-    throw new UserError(`the baseline ${file} is not JSON; write one with -o json`);
-  }
-  const { findings, unknown = [] } = isRecord(document) && document.schemaVersion ? document : { findings: undefined };
-  if (
-    !Array.isArray(findings) ||
-    !Array.isArray(unknown) ||
-    !findings.every((each) => isRecord(each) && typeof each.id === 'string')
-  ) {
-    throw new UserError(`the baseline ${file} is not a report; write one with -o json`);
-  }
-  return { findings, unknown: unknown.filter(isRecord) };
-}
+import { type Finding, SEVERITIES } from '../model/finding.ts';
+import type { Baseline, Report } from '../model/report.ts';
 
 /**
  * Marks what the baseline already had. A finding that has grown more severe, or has begun to fail, is new.

@@ -1,4 +1,5 @@
-import type { Severity } from '../model/finding.ts';
+import type { Severity, Unknown } from '../model/finding.ts';
+import { groupBy } from '../model/groups.ts';
 import { formatRef } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
 import type { Report } from '../model/report.ts';
@@ -44,12 +45,9 @@ function listSubjects(whats: string[], { verbose }: TextStyle): string {
 /** One line for each reason, however many things it hides. */
 export function unknownSection({ unknown }: Report, style: TextStyle): string[] {
   const inFleet = new Set(unknown.map(({ cluster }) => cluster)).size > 1;
-  const byReason = new Map<string, string[]>();
-  for (const { what, why, cluster } of unknown) {
-    const subjects = byReason.get(why) ?? [];
-    subjects.push(inFleet && cluster ? `${what} (${cluster})` : what);
-    byReason.set(why, subjects);
-  }
-  const lines = [...byReason].map(([why, whats]) => `${listSubjects(whats, style)}: ${why}`);
+  const subjectOf = ({ what, cluster }: Unknown): string => (inFleet && cluster ? `${what} (${cluster})` : what);
+  const lines = [...groupBy(unknown, ({ why }) => why)].map(
+    ([why, entries]) => `${listSubjects(entries.map(subjectOf), style)}: ${why}`,
+  );
   return shortened(lines, style).flatMap((line) => marked(style, 'yellow', '?', line));
 }

@@ -62,8 +62,14 @@ it.each([
     /version 2.*Upgrade/,
   ],
   ['a truncated file', (text) => text.slice(0, 500), 'truncated'],
+  ['a syntax error, at its line', (text) => text.replace('"objects":', '\n\n"objects" '), /:3: invalid YAML or JSON/],
+  ['a wrong type, at its line', (text) => text.replace(/"gaps":\[\]/, '\n"gaps":3'), /:2: .*gaps must be a list/],
   ['a wrong type', (text) => JSON.stringify({ ...JSON.parse(text), coverage: 3 }), 'coverage must be a list'],
-  ['a nameless kind', (text) => text.replace('"kind":"Pod","metadata"', '"metadata"'), /objects\.\d+\.kind is missing/],
+  [
+    'a nameless kind',
+    (text) => text.replace('"kind":"Pod","metadata"', '"metadata"'),
+    /objects\[\d+\]\.kind is missing/,
+  ],
   ['deep nesting', (text) => text.replace('{', `{"x":${'['.repeat(200)}${']'.repeat(200)},`), '100 levels'],
 ])('refuses %s', async (_, damage, message) => {
   await expect(load(damage(await saved(...hook.objects)))).rejects.toThrow(message);

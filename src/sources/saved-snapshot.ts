@@ -5,8 +5,11 @@ import { isRecord } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
 import type { SnapshotData } from '../model/snapshot.ts';
 import { snapshotOfDump } from './dump.ts';
+import { parseJson } from './json-document.ts';
+import { InputError } from './manifests/input-error.ts';
 import { MOST_LEVELS, TOO_DEEP } from './manifests/limits.ts';
 import { parseDocuments, type SourceDocument } from './manifests/parse.ts';
+import { describeFault } from './manifests/shape.ts';
 import { targetsOf } from './manifests/targets.ts';
 import { nameOfPath, readText } from './manifests/text.ts';
 import { releasesInDump } from './owners-dump.ts';
@@ -48,12 +51,7 @@ function nestsDeeper(value: unknown, levels: number): boolean {
 }
 
 function parseSaved(text: string, name: string): SnapshotData {
-  let saved: unknown;
-  try {
-    saved = JSON.parse(text.trimStart());
-  } catch {
-    throw new UserError(`${name} is a saved snapshot, but not valid JSON. Is the file truncated?`);
-  }
+  const { value: saved, locate } = parseJson(text, name);
   const { format, version, ...data } = isRecord(saved) ? saved : {};
   if (typeof version === 'number' && version > VERSION) {
     throw new UserError(
@@ -64,7 +62,7 @@ function parseSaved(text: string, name: string): SnapshotData {
     throw new UserError(`${name} is a damaged snapshot: it has no valid version.`);
   if (nestsDeeper(data, MOST_LEVELS)) throw new UserError(`${name} ${TOO_DEEP}.`);
   const fault = checkSnapshot(data);
-  if (fault) throw new UserError(`${name} is a damaged snapshot: ${fault.path.join('.')} ${fault.problem}.`);
+  if (fault) throw new InputError(locate(fault.path), `the snapshot is damaged: ${describeFault(fault)}.`);
   return data as unknown as SnapshotData;
 }
 

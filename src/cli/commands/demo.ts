@@ -3,7 +3,7 @@ import { SCENES, type Scene, scanScene } from '../../demo/scenes.ts';
 import { UserError } from '../../model/errors.ts';
 import { marked, wrap } from '../../report/text-style.ts';
 import { mergeReports } from '../fleet.ts';
-import { emitReport, formatOption, type ReportFlags } from '../output.ts';
+import { emitReport, formatOption, type ReportFlags, verboseOption } from '../output.ts';
 import { print, textStyle } from '../terminal.ts';
 
 type DemoFlags = Pick<ReportFlags, 'output' | 'verbose'>;
@@ -37,9 +37,5 @@ async function demo(name: string | undefined, chosen: DemoFlags): Promise<void> 
 }
 
 export function define(command: Command): void {
-  command
-    .argument('[name]', `one scene: ${NAMES}`)
-    .addOption(formatOption())
-    .option('-v, --verbose', 'show advice and every detail')
-    .action(demo);
+  command.argument('[name]', `one scene: ${NAMES}`).addOption(formatOption()).addOption(verboseOption()).action(demo);
 }

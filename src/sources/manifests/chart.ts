@@ -94,7 +94,7 @@ function parseRender(output: string, path: string, chart: ChartFiles): SourceDoc
       /[\w./-]+:/.exec(line)?.[0] === key ? [index + 1] : [],
     );
     const place = [template?.file ?? path, ...(candidates.length === 1 ? candidates : [])].join(':');
-    throw new UserError(`${place}: as rendered, ${error.reason.replace(' Is the file truncated?', '')}`);
+    throw new UserError(`${place}: as rendered, ${error.reason}`);
   }
 }
 

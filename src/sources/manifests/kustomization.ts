@@ -92,6 +92,6 @@ export async function buildKustomization(kustomization: Kustomization, via?: Del
     return { text, documents, manifests: built.map((manifest) => relocated(manifest, originals, kustomization.file)) };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    throw new UserError(`${kustomization.file}: as built, ${error.reason.replace(' Is the file truncated?', '')}`);
+    throw new UserError(`${kustomization.file}: as built, ${error.reason}`);
   }
 }

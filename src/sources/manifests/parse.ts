@@ -1,10 +1,10 @@
 import { isWebhookConfiguration } from '../../model/callout.ts';
 import { groupOf, isRecord, type KubeObject, type Location, type Manifest } from '../../model/objects.ts';
 import { BUILT_IN_RESOURCES } from '../../model/resources.ts';
-import { InputError, UNRENDERED } from './input-error.ts';
+import { InputError, TRUNCATED, UNRENDERED } from './input-error.ts';
 import { checkObject, TEMPLATED } from './kind-shapes.ts';
 import { lineCounter } from './lines.ts';
-import { type Fault, MISSING } from './shape.ts';
+import { describeFault, type Fault, MISSING } from './shape.ts';
 import { type Piece, splitDocuments } from './split.ts';
 import { missingField } from './whole-objects.ts';
 import { type FieldPath, parseYaml, type YamlDocument } from './yaml.ts';
@@ -62,14 +62,13 @@ function isMeantAsObject({ value }: Entry): boolean {
   return metadata !== undefined || (apiVersion === 'v1' && BUILT_IN_KINDS.has(kind));
 }
 
-function describe(value: unknown, { path, problem }: Fault, mayBeCut: boolean): string {
-  if (problem === TEMPLATED) return UNRENDERED;
-  const hint = mayBeCut ? ' Is the file truncated?' : '';
+function describe(value: unknown, fault: Fault, mayBeCut: boolean): string {
+  if (fault.problem === TEMPLATED) return UNRENDERED;
+  const hint = mayBeCut ? TRUNCATED : '';
   if (!isRecord(value)) return `this document is not a Kubernetes object.${hint}`;
-  const field = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`)).join('');
   const name = isRecord(value.metadata) && typeof value.metadata.name === 'string' ? `/${value.metadata.name}` : '';
   const subject = typeof value.kind === 'string' ? `${value.kind}${name}: ` : '';
-  return `${subject}${field.slice(1)} ${problem}.${hint}`;
+  return `${subject}${describeFault(fault)}.${hint}`;
 }
 
 /** What a document's place in the text says about truncation. */
@@ -137,7 +136,7 @@ export function parseDocuments(written: string, file: string): SourceDocument[] 
   }
   if (!isKubernetes) return [];
   if (/^ *(?:-|(?:- )?\w+:) *$/.test(text.slice(text.lastIndexOf('\n') + 1))) {
-    throw new InputError({ file, line: lineAt(text.length) }, 'the text ends before a value. Is the file truncated?');
+    throw new InputError({ file, line: lineAt(text.length) }, `the text ends before a value.${TRUNCATED}`);
   }
   return documents;
 }

@@ -26,6 +26,12 @@ export function fault(problem: string, ...path: FieldPath): Fault {
   return { path, problem };
 }
 
+/** Such as `webhooks[0].name is missing`. */
+export function describeFault({ path, problem }: Fault): string {
+  const field = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`)).join('');
+  return `${field.slice(1)} ${problem}`;
+}
+
 function mismatch(wanted: string, value: unknown): Fault {
   const quote = wanted === 'a string' && typeof value !== 'object' ? ': put it in quotes' : '';
   return fault(`must be ${wanted}, but is ${typeOf(value)}${quote}`);

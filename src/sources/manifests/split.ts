@@ -22,6 +22,7 @@ const NOISE = new RegExp(
 );
 const BLANK = /[ \t\uFEFF]*(?:#[^\n]*)?\r?(?:\n|$)/y;
 const JSON_START = /[\s\uFEFF]*(?:\[\s*)?\{\s*["}]/y;
+// A key that every object has, at the top of a document.
 const OBJECT_KEY = /^\uFEFF? *(?:- +)?["']?(?:apiVersion|kind|metadata)["']? *:|^\s?\{/m;
 
 function startsWith(pattern: RegExp, text: string, offset: number): boolean {
@@ -101,18 +102,13 @@ function piecesIn(text: string, range: Range, source: string | undefined): Piece
   return pieces;
 }
 
-/** Whether the text has a key that every object has, at the top of a document. */
-function hasObjectKey(text: string): boolean {
-  return OBJECT_KEY.test(text);
-}
-
 /** The documents that are not empty. A range leaves out the `---` lines around it. */
 export function splitDocuments(text: string): Piece[] {
   const sections = releaseListing(text)?.sections ?? [{ start: text.startsWith('\uFEFF') ? 1 : 0, end: text.length }];
   const ranges = sections.flatMap((section) => betweenSeparators(text, section));
   // Any message at all may stand above the first separator.
   const [first, second] = ranges;
-  if (first && second && !hasObjectKey(text.slice(first.start, first.end))) ranges.shift();
+  if (first && second && !OBJECT_KEY.test(text.slice(first.start, first.end))) ranges.shift();
 
   // A file under crds/ may hold many documents, and only its first is marked.
   let source: string | undefined;

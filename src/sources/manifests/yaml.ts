@@ -2,7 +2,7 @@ import { constructFromEvents, EVENT_ID, type Event, getScalarValue, parseEvents,
 import type { Location } from '../../model/objects.ts';
 import { checkAliases } from './aliases.ts';
 import { KUBERNETES_SCHEMA } from './dialect.ts';
-import { SyntaxFault, UNRENDERED } from './input-error.ts';
+import { SyntaxFault, TRUNCATED, UNRENDERED } from './input-error.ts';
 import { MOST_LEVELS, TOO_DEEP } from './limits.ts';
 import { lineCounter } from './lines.ts';
 
@@ -90,7 +90,7 @@ function explain({ reason, mark }: YAMLException, text: string, start: Location)
   // The parser quotes aliases and tags, and an unquoted password can look like either.
   const cause = reason.replace(/ ?(?:!<|"|: ).*/s, '');
   const atEnd = index === lines.length - 1 && (cause.includes('unexpected end') || !text.endsWith('\n'));
-  return new SyntaxFault(at(index), `invalid YAML or JSON: ${cause}.${atEnd ? ' Is the file truncated?' : ''}`);
+  return new SyntaxFault(at(index), `invalid YAML or JSON: ${cause}.${atEnd ? TRUNCATED : ''}`);
 }
 
 interface Child {
