@@ -43,8 +43,12 @@ function exampleOf(id: string): Example {
   return { files, command: COMMAND_LINE.exec(files[0]?.[1] ?? '')?.[1] ?? `scan -f ${name}` };
 }
 
+export function runExample(id: string, ...flags: string[]): ReturnType<typeof runProduct> {
+  return runProduct([...exampleOf(id).command.split(' '), ...flags], { cwd: FOLDER, programs: ['helm3'] });
+}
+
 async function findingOf(id: string, command: string): Promise<string> {
-  const { stdout, stderr } = await runProduct(command.split(' '), { cwd: FOLDER, programs: ['helm3'] });
+  const { stdout, stderr } = await runExample(id);
   const findings = [...stdout.matchAll(FINDING)];
   if (!findings[0] || findings.some(([, rule]) => rule !== id)) {
     throw new Error(`"${command}" should fire ${id} and no other rule, but printed:\n${stdout}${stderr}`);

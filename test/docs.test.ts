@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { commandsPage, helpTexts } from '../scripts/commands-page.ts';
+import { OFFERED_FILE, offered } from '../scripts/offered.ts';
 import { reportSchema } from '../scripts/report-schema.ts';
 import { rulesPage } from '../scripts/rules-page.ts';
 import { describeWithPrograms } from './cluster/describe.ts';
@@ -30,6 +31,15 @@ describe('generated files', () => {
     it('shows what each example prints, which is its own rule alone', async () => {
       expect(read('docs/rules.md'), STALE).toBe(await rulesPage());
     });
+  });
+});
+
+describeWithPrograms('what programs rely on', ['helm3'], () => {
+  it('is all still offered, and all on record', async () => {
+    const [recorded, current] = [read(OFFERED_FILE).trimEnd().split('\n'), await offered(helps)];
+    const lacking = (lines: string[], others: string[]) => lines.filter((line) => !others.includes(line));
+    expect(lacking(recorded, current), 'an earlier release offered these').toEqual([]);
+    expect(lacking(current, recorded), STALE).toEqual([]);
   });
 });
 
