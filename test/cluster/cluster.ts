@@ -20,6 +20,8 @@ export interface ClusterOptions {
   version?: '1.34' | '1.24';
   tunnel?: Tunnel;
   apiServerFlags?: string[];
+  /** The controller manager works only while it can renew its Lease, and is started again when it has lost that. */
+  electsLeader?: boolean;
   /** Programs that the tests will run, so that a missing one skips the suite instead of failing it. */
   programs?: ProgramName[];
 }
@@ -63,9 +65,10 @@ export class Cluster {
   async start(): Promise<void> {
     this.folder = mkdtempSync(join(tmpdir(), 'wd-cluster-'));
     this.#link = new SupervisorLink(this.folder, this.#isolation);
-    const { tunnel = 'direct', apiServerFlags = [] } = this.#options;
+    const { tunnel = 'direct', apiServerFlags = [], electsLeader } = this.#options;
+    const settings = { ...this.#programs, ca: this.ca, token: this.token, apiServerFlags, electsLeader };
     try {
-      await this.#link.call('start', { ...this.#programs, ca: this.ca, token: this.token, apiServerFlags }, tunnel);
+      await this.#link.call('start', settings, tunnel);
       await this.#openBridge();
     } catch (error) {
       await this.stop();

@@ -16,6 +16,7 @@ export interface Settings {
   ca: Authority;
   token: string;
   apiServerFlags: string[];
+  electsLeader?: boolean;
 }
 
 // The names that every supported version knows. Without `nodelifecycle`, nodes need no heartbeat.
@@ -36,6 +37,12 @@ const CONTROLLERS = [
   'serviceaccount-token',
   'root-ca-cert-publisher',
   'clusterrole-aggregation',
+];
+const ELECTION = [
+  '--leader-elect',
+  '--leader-elect-lease-duration=5s',
+  '--leader-elect-renew-deadline=4s',
+  '--leader-elect-retry-period=500ms',
 ];
 const START_LIMIT = { timeoutMs: 300_000 };
 
@@ -117,12 +124,7 @@ export class ControlPlane {
 
   async startControllers(): Promise<void> {
     const scheduler = this.#spawnClient('kube-scheduler', []);
-    this.#controllerManager = this.#spawnClient('kube-controller-manager', [
-      `--controllers=${CONTROLLERS.join()}`,
-      '--use-service-account-credentials',
-      '--service-account-private-key-file=accounts.key',
-      '--root-ca-file=ca.crt',
-    ]);
+    this.#spawnControllerManager();
     await this.#until(this.#controllerManager, async () => {
       await this.api.get('/api/v1/namespaces/default/serviceaccounts/default');
       await this.api.get('/api/v1/namespaces/default/configmaps/kube-root-ca.crt');
@@ -133,6 +135,18 @@ export class ControlPlane {
 
   signalControllers(signal: 'SIGSTOP' | 'SIGCONT'): void {
     this.#controllerManager.kill(signal);
+  }
+
+  #spawnControllerManager(): void {
+    const { electsLeader } = this.#settings;
+    this.#controllerManager = this.#spawnClient('kube-controller-manager', [
+      `--controllers=${CONTROLLERS.join()}`,
+      '--use-service-account-credentials',
+      '--service-account-private-key-file=accounts.key',
+      '--root-ca-file=ca.crt',
+      ...(electsLeader ? ELECTION : []),
+    ]);
+    if (electsLeader) this.#controllerManager.once('exit', () => setTimeout(() => this.#spawnControllerManager(), 500));
   }
 
   #spawnClient(name: string, flags: string[]): ChildProcess {
