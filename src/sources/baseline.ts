@@ -1,7 +1,7 @@
 import { UserError } from '../model/errors.ts';
 import { isRecord } from '../model/objects.ts';
 import type { Baseline } from '../model/report.ts';
-import { parseJson } from './json-document.ts';
+import { parseJsonDocument } from './json-document.ts';
 import { InputError } from './manifests/input-error.ts';
 import { boolean, describeFault, fields, list, required, string } from './manifests/shape.ts';
 import { nameOfPath, readText } from './manifests/text.ts';
@@ -15,7 +15,7 @@ const checkReport = fields({
 export async function readBaseline(path: string): Promise<Baseline> {
   const text = await readText(path);
   const name = nameOfPath(path);
-  const document = text.trimStart().startsWith('{') ? parseJson(text, name) : undefined;
+  const document = text.trimStart().startsWith('{') ? parseJsonDocument(text, name) : undefined;
   if (!isRecord(document?.value) || !document.value.schemaVersion) {
     throw new UserError(`the baseline ${name} is not a JSON report; write one with -o json`);
   }

@@ -2,7 +2,7 @@ import type { Location } from '../model/objects.ts';
 import { type FieldPath, parseYaml, type YamlDocument } from './manifests/yaml.ts';
 
 /** A JSON file that this program wrote. The slower YAML parser runs only to give a fault its line. */
-export function parseJson(written: string, file: string): Pick<YamlDocument, 'value' | 'locate'> {
+export function parseJsonDocument(written: string, file: string): Pick<YamlDocument, 'value' | 'locate'> {
   const text = written.replace(/^\uFEFF/, '');
   const located = (): YamlDocument => parseYaml(text, { file, line: 1 });
   try {

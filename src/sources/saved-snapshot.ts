@@ -5,7 +5,7 @@ import { isRecord } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
 import type { SnapshotData } from '../model/snapshot.ts';
 import { snapshotOfDump } from './dump.ts';
-import { parseJson } from './json-document.ts';
+import { parseJsonDocument } from './json-document.ts';
 import { InputError } from './manifests/input-error.ts';
 import { MOST_LEVELS, TOO_DEEP } from './manifests/limits.ts';
 import { parseDocuments, type SourceDocument } from './manifests/parse.ts';
@@ -51,7 +51,7 @@ function nestsDeeper(value: unknown, levels: number): boolean {
 }
 
 function parseSaved(text: string, name: string): SnapshotData {
-  const { value: saved, locate } = parseJson(text, name);
+  const { value: saved, locate } = parseJsonDocument(text, name);
   const { format, version, ...data } = isRecord(saved) ? saved : {};
   if (typeof version === 'number' && version > VERSION) {
     throw new UserError(
