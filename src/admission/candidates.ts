@@ -1,4 +1,5 @@
-import { type AdmissionCallout, webhooksOf } from '../model/callout.ts';
+import { type AdmissionCallout, type Webhook, webhooksOf } from '../model/callout.ts';
+import { cached, indexBy } from '../model/groups.ts';
 import type { Labels } from '../model/objects.ts';
 import { type LabelSelector, requirementsOf } from '../model/selectors.ts';
 import { perSnapshot, type Snapshot } from '../model/snapshot.ts';
@@ -6,44 +7,59 @@ import { type AdmissionRequest, formatResource, isForNamespace, NAMESPACE_NAME_L
 import { type RuleRequest, rulesMatch } from './rules.ts';
 import { matchNamespaceSelector, matchObjectSelector } from './selectors.ts';
 
-/** The webhooks whose rules cover one kind of request, each filed by its place among them under a label that it needs. */
+/** The webhooks whose rules cover one kind of request, and their places among those by the keys of `keysOfWebhook`. */
 interface Covering {
   callouts: AdmissionCallout[];
-  byObjectLabel: Map<string, number[]>;
-  byNamespaceLabel: Map<string, number[]>;
-  needingNoLabel: number[];
+  places: Map<string, number[]>;
 }
+
+const EVERY_REQUEST = 'every request';
+const SOME_NAMESPACE = 'some namespace';
 
 const coverings = perSnapshot(() => new Map<string, Covering>());
 
-/** False if the selector needs no label with a given value. */
-function file(shelf: Map<string, number[]>, selector: LabelSelector, place: number): boolean {
-  const needed = requirementsOf(selector).find(({ operator, values }) => operator === 'In' && values?.length);
-  for (const value of needed?.values ?? []) {
-    const label = `${needed?.key}=${value}`;
-    if (!shelf.get(label)?.push(place)) shelf.set(label, [place]);
-  }
-  return needed !== undefined;
+function labelKey(bearer: 'object' | 'namespace', key: string, value: string): string {
+  return `${bearer} ${key}=${value}`;
 }
 
-function filedUnder(shelf: Map<string, number[]>, labels: Labels | undefined): number[] {
-  return Object.entries(labels ?? {}).flatMap(([key, value]) => shelf.get(`${key}=${value}`) ?? []);
+/** The labels of which the selector needs one. None if it can be met without a given value. */
+function keysOfSelector(bearer: 'object' | 'namespace', selector: LabelSelector): string[] {
+  const needed = requirementsOf(selector).find(({ operator }) => operator === 'In');
+  return needed?.values?.map((value) => labelKey(bearer, needed.key, value)) ?? [];
+}
+
+function keysOfLabels(bearer: 'object' | 'namespace', labels: Labels | undefined): string[] {
+  return Object.entries(labels ?? {}).map(([key, value]) => labelKey(bearer, key, value));
+}
+
+/** A webhook shares a key with each request that its selectors may pick, and with few others. */
+function keysOfWebhook({ objectSelector, namespaceSelector }: Webhook): string[] {
+  const onObject = keysOfSelector('object', objectSelector);
+  if (onObject.length > 0) return onObject;
+  const onNamespace = keysOfSelector('namespace', namespaceSelector);
+  return onNamespace.length > 0 ? [SOME_NAMESPACE, ...onNamespace] : [EVERY_REQUEST];
+}
+
+function keysOfRequest(snapshot: Snapshot, request: AdmissionRequest): string[] {
+  const name = isForNamespace(request) ? undefined : request.namespace;
+  const namespace = name ? snapshot.get('Namespace', name)?.metadata : undefined;
+  return [
+    EVERY_REQUEST,
+    ...keysOfLabels('object', request.object?.metadata.labels),
+    ...keysOfLabels('object', request.oldObject?.metadata.labels),
+    ...(namespace
+      ? keysOfLabels('namespace', { ...namespace.labels, [NAMESPACE_NAME_LABEL]: namespace.name })
+      : [SOME_NAMESPACE]),
+  ];
 }
 
 function coveringOf(snapshot: Snapshot, request: RuleRequest): Covering {
   const key = `${request.operation} ${formatResource(request)} ${request.version} ${Boolean(request.namespace)}`;
-  const known = coverings(snapshot).get(key);
-  if (known) return known;
-  const callouts = webhooksOf(snapshot).filter(({ webhook }) => rulesMatch(webhook, request, snapshot));
-  const covering: Covering = { callouts, byObjectLabel: new Map(), byNamespaceLabel: new Map(), needingNoLabel: [] };
-  for (const [place, { webhook }] of callouts.entries()) {
-    const isFiled =
-      file(covering.byObjectLabel, webhook.objectSelector, place) ||
-      file(covering.byNamespaceLabel, webhook.namespaceSelector, place);
-    if (!isFiled) covering.needingNoLabel.push(place);
-  }
-  coverings(snapshot).set(key, covering);
-  return covering;
+  return cached(coverings(snapshot), key, () => {
+    const callouts = webhooksOf(snapshot).filter(({ webhook }) => rulesMatch(webhook, request, snapshot));
+    const keys = callouts.map(({ webhook }) => keysOfWebhook(webhook));
+    return { callouts, places: indexBy(keys.keys(), (place) => keys[place] ?? []) };
+  });
 }
 
 /** The webhooks whose rules cover the request, in the order in which they are called. */
@@ -56,18 +72,8 @@ export function webhooksCovering(snapshot: Snapshot, request: RuleRequest): read
  * The cost follows their number, and not that of all the webhooks.
  */
 export function webhooksSelecting(snapshot: Snapshot, request: AdmissionRequest): AdmissionCallout[] {
-  const { callouts, byObjectLabel, byNamespaceLabel, needingNoLabel } = coveringOf(snapshot, request);
-  const name = isForNamespace(request) ? undefined : request.namespace;
-  const namespace = name ? snapshot.get('Namespace', name)?.metadata : undefined;
-  const places = new Set([
-    ...needingNoLabel,
-    ...filedUnder(byObjectLabel, request.object?.metadata.labels),
-    ...filedUnder(byObjectLabel, request.oldObject?.metadata.labels),
-    ...(namespace
-      ? filedUnder(byNamespaceLabel, { ...namespace.labels, [NAMESPACE_NAME_LABEL]: namespace.name })
-      : [...byNamespaceLabel.values()].flat()),
-  ]);
-  return [...places]
+  const { callouts, places } = coveringOf(snapshot, request);
+  return [...new Set(keysOfRequest(snapshot, request).flatMap((key) => places.get(key) ?? []))]
     .sort((a, b) => a - b)
     .flatMap((place) => callouts[place] ?? [])
     .filter(

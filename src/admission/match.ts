@@ -7,8 +7,6 @@ import { type AdmissionRequest, formatResource } from './request.ts';
 import { matchRules, whyExempt, whyNoRule } from './rules.ts';
 import { matchNamespaceSelector, matchObjectSelector } from './selectors.ts';
 
-export { rulesMatch } from './rules.ts';
-
 /** `rejected`: the request fails without a call, whether or not the backend is up. */
 export type Match = Pick<TracedCall, 'verdict' | 'why'>;
 

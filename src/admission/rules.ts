@@ -1,7 +1,8 @@
-import type { Webhook } from '../model/callout.ts';
+import { CONFIGURATION_GROUP, type Webhook } from '../model/callout.ts';
 import type { WebhookRule } from '../model/kinds.ts';
 import { minorOf } from '../model/kube-version.ts';
 import { apiVersionOf } from '../model/objects.ts';
+import { coversAny } from '../model/selectors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { equivalentsOf, type GroupVersion, groupsSharing, knowsAllVersions } from './equivalents.ts';
 import { type AdmissionRequest, formatResource, isForNamespace } from './request.ts';
@@ -24,17 +25,13 @@ const REVIEW_GROUPS = ['authentication.k8s.io', 'authorization.k8s.io'];
 
 /** Why the API server calls no webhook at all for this resource. */
 export function whyExempt({ group, resource }: RuleRequest, snapshot: Snapshot): string | undefined {
-  if (group === 'admissionregistration.k8s.io' && ADMISSION_SETTINGS.test(resource)) {
+  if (group === CONFIGURATION_GROUP && ADMISSION_SETTINGS.test(resource)) {
     return 'no webhook is ever called for webhook configurations or admission policies';
   }
   if (REVIEW_GROUPS.includes(group) && (minorOf(snapshot.data.kubeVersion) ?? 0) >= 37) {
     return 'since Kubernetes 1.37 no webhook is called for token and access reviews';
   }
   return undefined;
-}
-
-function lists(items: string[] | undefined, wanted: string): boolean {
-  return items?.some((item) => item === '*' || item === wanted) ?? false;
 }
 
 function namesResource({ resources }: WebhookRule, { resource, subresource = '' }: RuleRequest): boolean {
@@ -54,19 +51,20 @@ function coversScope({ scope }: WebhookRule, request: RuleRequest): boolean {
 }
 
 function namesVersion(rule: WebhookRule, { group, version }: GroupVersion): boolean {
-  return lists(rule.apiGroups, group) && lists(rule.apiVersions, version);
+  return coversAny(rule.apiGroups, group) && coversAny(rule.apiVersions, version);
 }
 
 export function matchRules(webhook: Webhook, request: RuleRequest, snapshot: Snapshot): RuleMatch {
   const rules = webhook.rules.filter(
-    (rule) => lists(rule.operations, request.operation) && namesResource(rule, request) && coversScope(rule, request),
+    (rule) =>
+      coversAny(rule.operations, request.operation) && namesResource(rule, request) && coversScope(rule, request),
   );
   if (rules.some((rule) => namesVersion(rule, request))) return { state: 'exact' };
   if (rules.length === 0 || webhook.matchPolicy !== 'Equivalent') return { state: 'none' };
   const equivalents = equivalentsOf(snapshot, request.group, request.resource);
   const [as] = rules.flatMap((rule) => equivalents.filter((equivalent) => namesVersion(rule, equivalent)));
   if (as) return { state: 'equivalent', as };
-  const namesGroup = rules.some((rule) => lists(rule.apiGroups, request.group));
+  const namesGroup = rules.some((rule) => coversAny(rule.apiGroups, request.group));
   return { state: namesGroup && !knowsAllVersions(snapshot, request.group, request.resource) ? 'unknown' : 'none' };
 }
 
@@ -82,10 +80,10 @@ export function whyNoRule(webhook: Webhook, request: RuleRequest): string {
   const groups =
     webhook.matchPolicy === 'Equivalent' ? groupsSharing(request.group, request.resource) : [request.group];
   const named = webhook.rules.filter(
-    (rule) => groups.some((group) => lists(rule.apiGroups, group)) && namesResource(rule, request),
+    (rule) => groups.some((group) => coversAny(rule.apiGroups, group)) && namesResource(rule, request),
   );
   if (named.length === 0) return `no rule covers ${resource}`;
-  const operated = named.filter((rule) => lists(rule.operations, request.operation));
+  const operated = named.filter((rule) => coversAny(rule.operations, request.operation));
   if (operated.length === 0) {
     const operations = [...new Set(named.flatMap((rule) => rule.operations ?? []))].join(', ');
     return `its rules cover ${operations || 'no operation'} of ${resource}, not ${request.operation}`;

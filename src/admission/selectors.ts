@@ -1,6 +1,12 @@
 import type { Webhook } from '../model/callout.ts';
 import type { KubeObject, Labels } from '../model/objects.ts';
-import { formatRequirement, formatSelector, type LabelSelector, unmetRequirement } from '../model/selectors.ts';
+import {
+  formatRequirement,
+  formatSelector,
+  type LabelSelector,
+  selectsEverything,
+  unmetRequirement,
+} from '../model/selectors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { type AdmissionRequest, isForNamespace, NAMESPACE_NAME_LABEL } from './request.ts';
 
@@ -8,10 +14,6 @@ import { type AdmissionRequest, isForNamespace, NAMESPACE_NAME_LABEL } from './r
 export type Step = { verdict: 'passed'; why?: string } | { verdict: 'skipped' | 'rejected' | 'unknown'; why: string };
 
 export const PASSED: Step = { verdict: 'passed' };
-
-function isEmpty({ matchLabels, matchExpressions }: LabelSelector): boolean {
-  return Object.keys(matchLabels ?? {}).length === 0 && (matchExpressions ?? []).length === 0;
-}
 
 /** The selector's requirements on the namespace's name, and its others. */
 function splitByName({ matchLabels, matchExpressions }: LabelSelector): [LabelSelector, LabelSelector] {
@@ -34,7 +36,7 @@ function testNamespace(selector: LabelSelector, name: string, labels: Labels | u
 export function matchNamespaceSelector(webhook: Webhook, request: AdmissionRequest, snapshot: Snapshot): Step {
   const selector = webhook.namespaceSelector;
   const name = request.namespace ?? '';
-  if ((!name && !isForNamespace(request)) || isEmpty(selector)) return PASSED;
+  if ((!name && !isForNamespace(request)) || selectsEverything(selector)) return PASSED;
   if (isForNamespace(request) && !request.subresource && request.object) {
     return testNamespace(selector, name, request.object.metadata.labels);
   }
@@ -43,7 +45,7 @@ export function matchNamespaceSelector(webhook: Webhook, request: AdmissionReque
 
   const [onName, onLabels] = splitByName(selector);
   const byName = testNamespace(onName, name, {});
-  if (byName.verdict === 'skipped' || isEmpty(onLabels)) return byName;
+  if (byName.verdict === 'skipped' || selectsEverything(onLabels)) return byName;
   if (namespace.state === 'unknown' && snapshot.isLive) {
     const why = `its namespaceSelector needs the labels of namespace ${name}, which are not known: ${namespace.why}`;
     return { verdict: 'unknown', why };
@@ -57,7 +59,7 @@ function hasMetadata(object: KubeObject | undefined, request: AdmissionRequest):
 }
 
 export function matchObjectSelector({ objectSelector }: Webhook, request: AdmissionRequest): Step {
-  if (isEmpty(objectSelector)) return PASSED;
+  if (selectsEverything(objectSelector)) return PASSED;
   const objects = [request.object, request.oldObject].filter((object) => hasMetadata(object, request));
   const unmet = objects.map(({ metadata }) => unmetRequirement(objectSelector, metadata.labels));
   if (unmet.includes(undefined)) return PASSED;

@@ -2,6 +2,7 @@ import { type AdmissionCallout, webhooksOf } from '../model/callout.ts';
 import type { Unknown } from '../model/finding.ts';
 import { formatRef, type KubeObject, type ObjectRef, refOf } from '../model/objects.ts';
 import type { TracedCall } from '../model/report.ts';
+import { selectsEverything } from '../model/selectors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { type Match, matchWebhook } from './match.ts';
 import { type AdmissionRequest, isForNamespace, type Operation, type RequestOptions, requestFor } from './request.ts';
@@ -19,19 +20,17 @@ function withoutStoredLabels(
 ): Match {
   const match = matchWebhook(webhook, request, snapshot);
   const emptied = matchWebhook({ ...webhook, objectSelector: {} }, request, snapshot);
-  const matters = request.operation === 'DELETE' ? hasObjectSelector(webhook) : emptied.verdict !== match.verdict;
+  const matters =
+    request.operation === 'DELETE' ? !selectsEverything(webhook.objectSelector) : emptied.verdict !== match.verdict;
   if (!matters || emptied.verdict === 'skipped') return match;
   return { verdict: 'unknown', why: `its objectSelector also reads the stored object: ${why}` };
-}
-
-function hasObjectSelector({ objectSelector }: AdmissionCallout['webhook']): boolean {
-  return Object.values(objectSelector).some((part) => Object.keys(part ?? {}).length > 0);
 }
 
 /** Whether a change to the object could change the verdict. */
 function readsObject({ webhook }: AdmissionCallout, request: AdmissionRequest, snapshot: Snapshot): boolean {
   const reads =
-    hasObjectSelector(webhook) || webhook.matchConditions.some(({ expression }) => /\bobject\b/.test(expression));
+    !selectsEverything(webhook.objectSelector) ||
+    webhook.matchConditions.some(({ expression }) => /\bobject\b/.test(expression));
   if (!reads || !request.object) return false;
   return matchWebhook({ ...webhook, objectSelector: {}, matchConditions: [] }, request, snapshot).verdict !== 'skipped';
 }

@@ -1,7 +1,8 @@
+import { cached } from '../model/groups.ts';
 import type { CustomResourceDefinition } from '../model/kinds.ts';
 import { apiVersionOf, groupOf, type KubeObject, versionOf } from '../model/objects.ts';
 import { isBuiltInGroup } from '../model/resources.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import { perSnapshot, type Snapshot } from '../model/snapshot.ts';
 import type { Variables } from './cel/evaluate.ts';
 import { Fields, type Key, type Result, Unknown } from './cel/values.ts';
 import { decodeBuiltIn, decodeCustom, decodeMetadata, generatedName, toValue } from './decoded.ts';
@@ -91,21 +92,13 @@ function createVariables(request: AdmissionRequest, snapshot: Snapshot, as?: Gro
     ['authorizer', () => new Unknown('it asks the authorizer what the requester may do')],
   ]);
   const made = new Map<string, Result | undefined>();
-  return (name) => {
-    if (!made.has(name)) made.set(name, makers.get(name)?.());
-    return made.get(name);
-  };
+  return (name) => cached(made, name, () => makers.get(name)?.());
 }
 
-const cache = new WeakMap<AdmissionRequest, { snapshot: Snapshot; byVersion: Map<string, Variables> }>();
+const byRequest = perSnapshot(() => new WeakMap<AdmissionRequest, Map<string, Variables>>());
 
 /** What a match condition sees, for a webhook that is reached directly or `as` another version. */
 export function variablesFor(request: AdmissionRequest, snapshot: Snapshot, as?: GroupVersion): Variables {
-  const cached = cache.get(request);
-  const entry = cached?.snapshot === snapshot ? cached : { snapshot, byVersion: new Map<string, Variables>() };
-  cache.set(request, entry);
-  const key = as ? apiVersionOf(as.group, as.version) : '';
-  const variables = entry.byVersion.get(key) ?? createVariables(request, snapshot, as);
-  entry.byVersion.set(key, variables);
-  return variables;
+  const byVersion = cached(byRequest(snapshot), request, () => new Map<string, Variables>());
+  return cached(byVersion, as ? apiVersionOf(as.group, as.version) : '', () => createVariables(request, snapshot, as));
 }

@@ -24,12 +24,9 @@ const namesOf = (objects) => objects.map(({ metadata }) => metadata.name);
 describe.each(PROTOCOLS)('requests over %s', (_, http2) => {
   const clientOf = clientOver.bind(null, http2);
 
-  it("gives the server's status, reason, message and details", async () => {
-    const details = { causes: [{ field: 'spec.x' }] };
-    const { client } = await clientOf(({ reply }) =>
-      reply(422, { ...statusObject(422, 'Invalid', 'no good'), details }),
-    );
-    const refusal = { name: 'ApiError', status: 422, reason: 'Invalid', message: 'no good', details };
+  it("gives the server's status, reason and message", async () => {
+    const { client } = await clientOf(({ reply }) => reply(422, statusObject(422, 'Invalid', 'no good')));
+    const refusal = { name: 'ApiError', status: 422, reason: 'Invalid', message: 'no good' };
     await expect(client.json({ path: '/x' })).rejects.toMatchObject(refusal);
   });
 
@@ -39,10 +36,10 @@ describe.each(PROTOCOLS)('requests over %s', (_, http2) => {
     await expect(client.get('Service', 'hidden', 'a')).rejects.toMatchObject({ status: 403 });
   });
 
-  it('unzips answers and reads warnings', async () => {
-    const headers = { 'content-encoding': 'gzip', warning: '299 - "a, \\"b\\"", 299 - "c"' };
+  it('unzips answers', async () => {
+    const headers = { 'content-encoding': 'gzip' };
     const { client } = await clientOf(({ reply }) => reply(200, gzipSync('hello'), headers));
-    expect(await client.send({ path: '/x' })).toMatchObject({ text: 'hello', warnings: ['a, "b"', 'c'] });
+    expect(await client.send({ path: '/x' })).toMatchObject({ text: 'hello' });
   });
 
   it('follows no redirect', async () => {

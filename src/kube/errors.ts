@@ -1,22 +1,11 @@
 import { messageOf, UserError } from '../model/errors.ts';
-import { isRecord } from '../model/objects.ts';
-
-interface StatusDetails {
-  name?: string;
-  group?: string;
-  kind?: string;
-  causes?: { reason?: string; message?: string; field?: string }[];
-}
+import { isRecord, parseRecord } from '../model/objects.ts';
 
 const LONGEST_PLAIN_MESSAGE = 1000;
 
-function statusIn(text: string): { message?: string; reason?: string; details?: StatusDetails } | undefined {
-  try {
-    const body: unknown = JSON.parse(text);
-    return isRecord(body) && body.kind === 'Status' ? body : undefined;
-  } catch {
-    return undefined;
-  }
+function statusIn(text: string): { message?: string; reason?: string } | undefined {
+  const body = parseRecord(text);
+  return body?.kind === 'Status' ? body : undefined;
 }
 
 /** The server answered, and refused. The message is the server's own. */
@@ -25,14 +14,12 @@ export class ApiError extends UserError {
   readonly status: number;
   /** Such as `NotFound`, `Forbidden` or `Conflict`. Absent where the answer was no Status. */
   readonly reason?: string;
-  readonly details?: StatusDetails;
 
   constructor(status: number, text: string) {
     const body = statusIn(text);
     super((body ? body.message : text.trim().slice(0, LONGEST_PLAIN_MESSAGE)) || `the server answered HTTP ${status}`);
     this.status = status;
     this.reason = body?.reason;
-    this.details = body?.details;
   }
 }
 
@@ -59,6 +46,16 @@ export class ConnectionError extends UserError {
 
 export function isUnreachable(error: unknown): error is ConnectionError {
   return error instanceof ConnectionError && error.fault === 'unreachable';
+}
+
+export function isTimeout(error: unknown): boolean {
+  return error instanceof ConnectionError && error.fault === 'timeout';
+}
+
+/** The failure of one request, which its caller can outlive. A bug, or the loss of the cluster, is thrown on. */
+export function asRefusal(error: unknown): UserError {
+  if (!(error instanceof UserError) || isUnreachable(error)) throw error;
+  return error;
 }
 
 /** Nothing names a cluster, so nothing was dialled. */

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../model/errors.ts';
 import { ConnectionError, connectionError } from './errors.ts';
 import { limiter } from './limiter.ts';
-import { textOf, warningsOf } from './response.ts';
+import { textOf } from './response.ts';
 import type { Access, HttpRequest, Transport } from './transport.ts';
 
 export interface ApiRequest extends HttpRequest {
@@ -17,7 +17,6 @@ export interface ApiRequest extends HttpRequest {
 export interface ApiResponse {
   status: number;
   text: string;
-  warnings: string[];
   /** Of the last attempt alone, without the time in the queue. */
   elapsedMs: number;
   retryAfterMs?: number;
@@ -125,7 +124,6 @@ export class Exchange {
       return {
         status: response.status,
         text: textOf(response),
-        warnings: warningsOf(response),
         elapsedMs: performance.now() - started,
         retryAfterMs: retryAfter >= 0 ? Math.min(retryAfter * 1000, LONGEST_PAUSE_MS) : undefined,
       };

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { UserError } from '../model/errors.ts';
-import { isRecord } from '../model/objects.ts';
+import { isRecord, parseRecord } from '../model/objects.ts';
 import { formatSpan } from '../model/phrases.ts';
 import { type ClusterEntry, type Environment, type ExecEntry, pemOf } from './kubeconfig.ts';
 import { limiter } from './limiter.ts';
@@ -65,13 +65,8 @@ function outputOf(exec: ExecEntry, env: Environment, interactive: boolean, signa
 }
 
 function statusIn(output: string): ExecStatus {
-  try {
-    const answer: unknown = JSON.parse(output);
-    return isRecord(answer) && isRecord(answer.status) ? answer.status : {};
-  } catch {
-    // The parser's message would quote the output, which may be a token.
-    return {};
-  }
+  const status = parseRecord(output)?.status;
+  return isRecord(status) ? status : {};
 }
 
 /** Runs a client-go credential plugin. Its messages go to the user's terminal. */

@@ -38,11 +38,10 @@ function streamOf(socket: WebSocket): Duplex {
 export async function portForward(
   client: KubeClient,
   { namespace, pod, port }: { namespace: string; pod: string; port: number },
-  { timeoutMs = client.timeoutMs, signal }: { timeoutMs?: number; signal?: AbortSignal } = {},
+  timeoutMs: number = client.timeoutMs,
 ): Promise<Duplex> {
   const { transport } = client;
   const [{ WebSocket }, { options }] = await Promise.all([import('ws'), transport.access()]);
-  signal?.throwIfAborted();
   const path = pathOf('Pod', { namespace, name: pod, subresource: 'portforward' });
   const url = `${transport.server.origin}${transport.target({ path, query: { ports: port } })}`;
   return new Promise((resolve, reject) => {
@@ -55,12 +54,7 @@ export async function portForward(
     };
     const late = new ConnectionError('timeout', `the port-forward did not finish within ${timeoutMs / 1000} s`);
     const timer = setTimeout(() => fail(late), timeoutMs);
-    const abort = (): void => fail(signal?.reason as Error);
-    signal?.addEventListener('abort', abort);
-    socket.on('close', () => {
-      clearTimeout(timer);
-      signal?.removeEventListener('abort', abort);
-    });
+    socket.on('close', () => clearTimeout(timer));
     socket.on('error', (error) => reject(connectionError(error, transport.address)));
     socket.on('unexpected-response', (_request, response) => {
       readBody(response).then((body) => fail(new ApiError(response.statusCode ?? 0, String(body))), fail);

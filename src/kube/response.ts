@@ -37,8 +37,3 @@ export function textOf({ headers, body }: RawResponse): string {
   const zipped = headers['content-encoding'] === 'gzip' && body.length > 0;
   return (zipped ? gunzipSync(body, { maxOutputLength: LARGEST_BODY }) : body).toString();
 }
-
-export function warningsOf({ headers }: RawResponse): string[] {
-  const warnings = (headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g);
-  return [...warnings].map(([, text = '']) => Buffer.from(text.replace(/\\(.)/g, '$1'), 'latin1').toString());
-}

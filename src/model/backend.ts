@@ -1,10 +1,11 @@
 import type { Callout, ServiceTarget } from './callout.ts';
+import { cached, indexBy } from './groups.ts';
 import type { Pod, Service, ServicePort, Workload } from './kinds.ts';
 import type { KubeObject, Labels } from './objects.ts';
 import type { PodSpec } from './pod-spec.ts';
 import { formatSelector, selects } from './selectors.ts';
 import { type Lookup, perSnapshot, type Snapshot } from './snapshot.ts';
-import { isPodFinished, templateOf, workloadsOf } from './workloads.ts';
+import { isPodFinished, isPodReady, templateOf, workloadsOf } from './workloads.ts';
 
 export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 
@@ -39,17 +40,11 @@ function labelIndex<T extends KubeObject>(
   objectsOf: (snapshot: Snapshot) => readonly T[],
   labelsOf: (object: T) => Labels | undefined = ({ metadata }) => metadata.labels,
 ): (snapshot: Snapshot, namespace: string, wanted: Labels | undefined) => T[] {
-  const indexOf = perSnapshot((snapshot) => {
-    const index = new Map<string, T[]>();
-    for (const object of objectsOf(snapshot)) {
-      for (const [label, value] of Object.entries(labelsOf(object) ?? {})) {
-        const key = `${object.metadata.namespace}/${label}=${value}`;
-        if (!index.has(key)) index.set(key, []);
-        index.get(key)?.push(object);
-      }
-    }
-    return index;
-  });
+  const indexOf = perSnapshot((snapshot) =>
+    indexBy(objectsOf(snapshot), (object) =>
+      Object.entries(labelsOf(object) ?? {}).map(([label, value]) => `${object.metadata.namespace}/${label}=${value}`),
+    ),
+  );
   return (snapshot, namespace, wanted) => {
     const [fewest = []] = Object.entries(wanted ?? {})
       .map(([label, value]) => indexOf(snapshot).get(`${namespace}/${label}=${value}`) ?? [])
@@ -121,14 +116,17 @@ const resolved = perSnapshot(() => new Map<string, Backend>());
 export function backendOf(snapshot: Snapshot, { service }: Pick<Callout, 'service'>): Backend | undefined {
   if (!service) return undefined;
   const { name, namespace, port } = service;
-  const key = `${namespace}/${name}:${port}`;
-  const backend = resolved(snapshot).get(key) ?? resolve(snapshot, { name, namespace, port });
-  resolved(snapshot).set(key, backend);
-  return backend;
+  return cached(resolved(snapshot), `${namespace}/${name}:${port}`, () => resolve(snapshot, { name, namespace, port }));
 }
 
 export function readyEndpoints(backend: Backend): Endpoint[] {
   return backend.endpoints.filter((endpoint) => endpoint.ready && endpoint.port !== undefined);
+}
+
+/** Whether an endpoint leads to a ready pod. An EndpointSlice that cannot be updated still lists the pods that are gone. */
+export function hasWorkingEndpoint(backend: Backend): boolean {
+  const addresses = new Set(backend.pods.filter(isPodReady).map(({ status }) => status?.podIP));
+  return readyEndpoints(backend).some(({ address }) => addresses.has(address));
 }
 
 /** The specs of the backend's pods, and of the pods that its workloads would make. */

@@ -103,3 +103,8 @@ export function classifyWholeError(error: string): CallFailure {
 export function isBadAnswer(failure: CallFailure | undefined): boolean {
   return failure === 'not-found' || failure === 'rejected' || failure === 'server-error' || failure === 'not-a-review';
 }
+
+/** The error without the start that repeats the webhook's name and address. */
+export function withoutPreamble(error: string): string {
+  return error.replace(/^.*?failed calling webhook "[^"]*": (failed to call webhook: )?(Post "[^"]*": )?/s, '');
+}

@@ -6,12 +6,12 @@ import type {
   WebhookConfiguration,
   WebhookEntry,
 } from './kinds.ts';
-import { type KubeObject, type ObjectRef, refKey, refOf } from './objects.ts';
+import { groupOf, isDefinition, type KubeObject, type ObjectRef, refKey, refOf } from './objects.ts';
 import type { ProbeResult } from './probe-result.ts';
 import { perSnapshot, type Snapshot } from './snapshot.ts';
 
 /** A webhook with the defaults that the API server gives it. */
-export type Webhook = Required<Omit<WebhookEntry, 'reinvocationPolicy'>> & Pick<WebhookEntry, 'reinvocationPolicy'>;
+export type Webhook = Required<WebhookEntry>;
 
 export type ServiceTarget = ServiceReference & { port: number };
 
@@ -51,15 +51,16 @@ export interface AggregatedCallout extends CalloutBase {
 /** Anything that the API server calls. */
 export type Callout = AdmissionCallout | ConversionCallout | AggregatedCallout;
 
+export const CONFIGURATION_GROUP = 'admissionregistration.k8s.io';
+export const CONFIGURATION_KINDS = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'] as const;
+export const REGISTERING_KINDS = [...CONFIGURATION_KINDS, 'CustomResourceDefinition', 'APIService'] as const;
+
 export function isAdmission(callout: Callout): callout is AdmissionCallout {
   return callout.webhook !== undefined;
 }
 
 export function isWebhookConfiguration(object: KubeObject): object is WebhookConfiguration {
-  return (
-    object.apiVersion.startsWith('admissionregistration.k8s.io/') &&
-    (object.kind === 'MutatingWebhookConfiguration' || object.kind === 'ValidatingWebhookConfiguration')
-  );
+  return CONFIGURATION_KINDS.some((kind) => kind === object.kind) && groupOf(object.apiVersion) === CONFIGURATION_GROUP;
 }
 
 export function calloutId(object: ObjectRef, webhook?: string): string {
@@ -108,7 +109,7 @@ export function calloutsIn(source: KubeObject): Callout[] {
     });
   }
   const common = { id: calloutId(object), name: object.name, object, failsClosed: true };
-  if (object.group === 'apiextensions.k8s.io' && object.kind === 'CustomResourceDefinition') {
+  if (isDefinition(source)) {
     const definition: CustomResourceDefinition = source;
     const conversion = definition.spec?.conversion;
     if (conversion?.strategy !== 'Webhook') return [];
@@ -123,13 +124,6 @@ export function calloutsIn(source: KubeObject): Callout[] {
   }
   return [];
 }
-
-export const REGISTERING_KINDS = [
-  'MutatingWebhookConfiguration',
-  'ValidatingWebhookConfiguration',
-  'CustomResourceDefinition',
-  'APIService',
-] as const;
 
 function byName(a: KubeObject, b: KubeObject): number {
   return a.metadata.name < b.metadata.name ? -1 : 1;

@@ -1,6 +1,7 @@
-import { type Callout, isAdmission, probeOf, webhooksOf } from './callout.ts';
+import { type Callout, CONFIGURATION_KINDS, isAdmission, probeOf, webhooksOf } from './callout.ts';
 import { type Event, findCondition, type Workload } from './kinds.ts';
 import { formatRef, groupOf, type ObjectRef, refOf } from './objects.ts';
+import { literalPattern } from './phrases.ts';
 import { perSnapshot, type Snapshot } from './snapshot.ts';
 import { topControllerOf } from './workloads.ts';
 
@@ -55,8 +56,7 @@ function signOf(callout: Callout): RegExp | string {
   if (isAdmission(callout)) return `failed calling webhook "${callout.name}"`;
   if (callout.type === 'apiservice') return ` ${callout.source.spec?.group}/${callout.source.spec?.version}: `;
   const { group = '', names } = callout.source.spec ?? {};
-  const literal = (text: string): string => text.replace(/\W/g, '\\$&');
-  return new RegExp(`conversion webhook for ${literal(group)}/\\w+, Kind=${literal(names?.kind ?? '')} `);
+  return new RegExp(`conversion webhook for ${literalPattern(group)}/\\w+, Kind=${literalPattern(names?.kind ?? '')} `);
 }
 
 /** An error outlives its cause until the controller tries again, so one that names an answering callout is past. */
@@ -80,8 +80,7 @@ export function workloadsStuckBehind(snapshot: Snapshot, callout: Callout): Obje
 /** Whether the error is the failed call of a webhook that now answers, fails open or is gone. */
 export function isPastRefusal(snapshot: Snapshot, error: string): boolean {
   const name = /failed calling webhook "([^"]+)"/.exec(error)?.[1];
-  const kinds = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'];
-  if (!name || !snapshot.isLive || kinds.some((kind) => snapshot.whyUnread({ kind }))) return false;
+  if (!name || !snapshot.isLive || CONFIGURATION_KINDS.some((kind) => snapshot.whyUnread({ kind }))) return false;
   return webhooksOf(snapshot).every(
     (callout) => callout.name !== name || !callout.failsClosed || probeOf(snapshot, callout)?.state === 'answering',
   );

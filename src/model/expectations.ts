@@ -1,12 +1,11 @@
 // What roles reveal about the webhook configurations that a program works with.
+
+import { CONFIGURATION_GROUP, CONFIGURATION_KINDS } from './callout.ts';
 import type { Role, Workload } from './kinds.ts';
 import type { ObjectRef } from './objects.ts';
-import { selects } from './selectors.ts';
+import { coversAny, selects } from './selectors.ts';
 import type { Snapshot } from './snapshot.ts';
-import { templateOf, workloadsOf } from './workloads.ts';
-
-const GROUP = 'admissionregistration.k8s.io';
-const KINDS = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'];
+import { serviceAccountIn, templateOf, workloadsOf } from './workloads.ts';
 
 /** A workload's permission on one kind of webhook configuration. */
 export interface Grant {
@@ -33,15 +32,14 @@ function rulesOf(snapshot: Snapshot, name: string): Role['rules'] {
 }
 
 function grantsIn(rules: Role['rules'] = []): Omit<Grant, 'workload' | 'role'>[] {
-  return rules.flatMap(({ apiGroups = [], resources = [], resourceNames: names = [], verbs = [] }) => {
-    const allows = (...wanted: string[]): boolean => verbs.some((verb) => verb === '*' || wanted.includes(verb));
-    if (!apiGroups.some((group) => group === GROUP || group === '*') || !allows('create', 'update', 'patch')) return [];
+  return rules.flatMap(({ apiGroups, resources = [], resourceNames: names = [], verbs }) => {
+    if (!coversAny(apiGroups, CONFIGURATION_GROUP) || !coversAny(verbs, 'create', 'update', 'patch')) return [];
     const isNamed = (kind: string): boolean => resources.includes(`${kind.toLowerCase()}s`);
-    return KINDS.filter((kind) => isNamed(kind) || resources.includes('*')).map((kind) => ({
+    return CONFIGURATION_KINDS.filter((kind) => isNamed(kind) || resources.includes('*')).map((kind) => ({
       kind,
       names,
       // RBAC cannot limit a create by name, so a rule with names allows none.
-      creates: names.length === 0 && allows('create'),
+      creates: names.length === 0 && coversAny(verbs, 'create'),
       blanket: !isNamed(kind),
     }));
   });
@@ -57,7 +55,7 @@ export function grantsOf(snapshot: Snapshot): Grant[] {
       .filter(({ kind, namespace }) => kind === 'ServiceAccount' && namespace)
       .flatMap(({ name, namespace }) =>
         [...workloadsOf(snapshot, namespace), ...snapshot.all('Job', namespace)].filter(
-          (workload) => (templateOf(workload).spec?.serviceAccountName || 'default') === name,
+          (workload) => serviceAccountIn(templateOf(workload).spec) === name,
         ),
       )
       .flatMap((workload) => grants.map((grant) => ({ ...grant, workload, role })));
@@ -65,7 +63,7 @@ export function grantsOf(snapshot: Snapshot): Grant[] {
 }
 
 export function configurationNamed(kind: string, name: string): ObjectRef {
-  return { group: GROUP, kind, name };
+  return { group: CONFIGURATION_GROUP, kind, name };
 }
 
 /** The workloads whose role names this configuration, which makes them its controller. */

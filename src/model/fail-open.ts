@@ -1,5 +1,5 @@
 import { RULE_IDS, type RuleId } from './finding.ts';
-import { isRecord, type KubeObject } from './objects.ts';
+import { isRecord, type KubeObject, parseRecord } from './objects.ts';
 
 export const FAIL_OPEN_ANNOTATION = 'webhook-doctor/fail-open';
 
@@ -8,18 +8,10 @@ const VERSION = 1;
 /** By webhook name: the fault for which `fix --fail-open` changed its policy, and when. */
 export type FailOpenMarks = Record<string, { rule: RuleId; since: string }>;
 
-function parsed(text: string | undefined): unknown {
-  try {
-    return text && JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** A later version may add to the format, so whatever still has this shape is read. */
 export function failOpenMarksOf({ metadata }: KubeObject): FailOpenMarks {
-  const document = parsed(metadata.annotations?.[FAIL_OPEN_ANNOTATION]);
-  const marks = isRecord(document) && isRecord(document.webhooks) ? Object.entries(document.webhooks) : [];
+  const document = parseRecord(metadata.annotations?.[FAIL_OPEN_ANNOTATION]);
+  const marks = isRecord(document?.webhooks) ? Object.entries(document.webhooks) : [];
   return Object.fromEntries(
     marks.map(([name, mark]) => {
       const { rule, since } = isRecord(mark) ? mark : {};

@@ -1,10 +1,26 @@
 /** `Map.groupBy`, which Node 20 lacks. */
 export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
+  return indexBy(items, (item) => [keyOf(item)]);
+}
+
+/** The same for items that belong to any number of groups. */
+export function indexBy<T>(items: Iterable<T>, keysOf: (item: T) => Iterable<string>): Map<string, T[]> {
   const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
+  for (const item of items) for (const key of keysOf(item)) cached(groups, key, () => []).push(item);
   return groups;
+}
+
+/** One item for each key: the last, in the place of the first. */
+export function uniqueBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
+  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
+}
+
+/** The map's value for the key, which is made when it is first asked for. */
+export function cached<K, V>(
+  map: Pick<Map<K, V>, 'has' | 'get'> & { set(key: K, value: V): unknown },
+  key: K,
+  make: () => V,
+): V {
+  if (!map.has(key)) map.set(key, make());
+  return map.get(key) as V;
 }

@@ -50,7 +50,6 @@ export interface WebhookEntry {
   sideEffects?: string;
   timeoutSeconds?: number;
   admissionReviewVersions?: string[];
-  reinvocationPolicy?: string;
 }
 
 export interface WebhookConfiguration extends KubeObject {
@@ -103,8 +102,6 @@ export interface Service extends KubeObject {
     type?: string;
     selector?: Labels;
     ports?: ServicePort[];
-    clusterIP?: string;
-    externalName?: string;
     publishNotReadyAddresses?: boolean;
   };
 }
@@ -135,7 +132,6 @@ export interface ContainerState {
 export interface ContainerStatus {
   name: string;
   image?: string;
-  imageID?: string;
   ready?: boolean;
   restartCount?: number;
   state?: ContainerState;

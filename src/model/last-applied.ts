@@ -1,19 +1,15 @@
-import { isRecord, type KubeObject } from './objects.ts';
+import { isRecord, type KubeObject, parseRecord } from './objects.ts';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** The manifest that kubectl or Argo CD last applied on the client side. */
 export function lastAppliedOf({ apiVersion, kind, metadata }: KubeObject): KubeObject | undefined {
-  try {
-    const copy: unknown = JSON.parse(metadata.annotations?.[LAST_APPLIED] ?? '');
-    if (!isRecord(copy) || !isRecord(copy.metadata)) return undefined;
-    return {
-      ...copy,
-      apiVersion,
-      kind,
-      metadata: { ...copy.metadata, name: metadata.name, namespace: metadata.namespace },
-    };
-  } catch {
-    return undefined;
-  }
+  const copy = parseRecord(metadata.annotations?.[LAST_APPLIED]);
+  if (!isRecord(copy?.metadata)) return undefined;
+  return {
+    ...copy,
+    apiVersion,
+    kind,
+    metadata: { ...copy.metadata, name: metadata.name, namespace: metadata.namespace },
+  };
 }

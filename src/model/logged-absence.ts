@@ -1,3 +1,5 @@
+import { CONFIGURATION_GROUP } from './callout.ts';
+import { uniqueBy } from './groups.ts';
 import { type ObjectRef, refKey } from './objects.ts';
 
 // The API server's words, in whatever quoting a logger has put around the name.
@@ -7,9 +9,9 @@ const NOT_FOUND =
 /** The webhook configurations that a log says do not exist. */
 export function absencesIn(log: string): ObjectRef[] {
   const refs = [...log.matchAll(NOT_FOUND)].map(([, type = '', name = '']) => ({
-    group: 'admissionregistration.k8s.io',
+    group: CONFIGURATION_GROUP,
     kind: `${type.toLowerCase() === 'mutating' ? 'Mutating' : 'Validating'}WebhookConfiguration`,
     name,
   }));
-  return [...new Map(refs.map((ref) => [refKey(ref), ref])).values()];
+  return uniqueBy(refs, refKey);
 }

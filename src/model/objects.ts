@@ -14,7 +14,6 @@ export interface ManagedFieldsEntry {
   apiVersion?: string;
   subresource?: string;
   time?: string;
-  fieldsType?: string;
   fieldsV1?: Record<string, unknown>;
 }
 
@@ -118,4 +117,14 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 export function itemsOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
+}
+
+/** Undefined unless the text is a JSON object. */
+export function parseRecord(text: string | undefined): Record<string, unknown> | undefined {
+  try {
+    const value: unknown = JSON.parse(text ?? '');
+    return isRecord(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -1,6 +1,7 @@
 import { calloutsIn } from './callout.ts';
 import { claimsOn, INSTANCE_LABEL, instanceOf, isHook, trackingIdOf } from './claims.ts';
 import type { Owner } from './finding.ts';
+import { LAST_APPLIED } from './last-applied.ts';
 import { type KubeObject, keyOf, type OwnerReference, refKey, refOf } from './objects.ts';
 import { isSameRelease, membersNamed, type Release, type ReleaseRef } from './release.ts';
 import { perSnapshot, type Snapshot } from './snapshot.ts';
@@ -116,7 +117,7 @@ export function ownerOf(snapshot: Snapshot, object: KubeObject): Owner | undefin
   if (keeper) return { tool: 'controller', name: `${keeper.kind}/${keeper.name}` };
   const { annotations, labels, managedFields } = object.metadata;
   const applied =
-    annotations?.['kubectl.kubernetes.io/last-applied-configuration'] !== undefined ||
+    annotations?.[LAST_APPLIED] !== undefined ||
     managedFields?.some(({ manager }) => manager === 'kubectl' || manager === 'kubectl-client-side-apply');
   return applied ? { tool: 'kubectl', name: labels?.['applyset.kubernetes.io/part-of'] ?? 'apply' } : undefined;
 }

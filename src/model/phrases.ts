@@ -8,6 +8,11 @@ export function listSome(items: readonly string[], most: number = 3): string {
   return `${items.slice(0, most).join(', ')} and ${items.length - most} more`;
 }
 
+/** The first lines, and one that counts the rest. */
+export function firstLines(lines: readonly string[], most: number): string[] {
+  return lines.length > most ? [...lines.slice(0, most), `and ${lines.length - most} more`] : [...lines];
+}
+
 const UNITS: [number, string][] = [
   [86_400_000, 'day'],
   [3_600_000, 'hour'],
@@ -21,4 +26,9 @@ export function formatSpan(milliseconds: number): string {
 
 export function formatTime(milliseconds: number): string {
   return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
+/** A regular expression, for JavaScript or for RE2, that matches just this text. */
+export function literalPattern(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 }

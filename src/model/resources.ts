@@ -58,7 +58,7 @@ const BUILT_IN_KINDS: [string, string, string, string][] = [
   ],
 ];
 
-/** The plural that Kubernetes guesses for a kind. */
+/** The usual plural of a kind, for want of discovery or its definition. */
 export function guessPlural(kind: string): string {
   const lower = kind.toLowerCase();
   if (lower === 'endpoints') return lower;

@@ -47,6 +47,15 @@ export function selects(selector: LabelSelector | undefined, labels: Labels | un
   return unmetRequirement(selector, labels) === undefined;
 }
 
+export function selectsEverything({ matchLabels, matchExpressions }: LabelSelector): boolean {
+  return Object.keys(matchLabels ?? {}).length === 0 && (matchExpressions ?? []).length === 0;
+}
+
+/** Whether a list in a webhook's or a role's rule names one of these, or has the wildcard. */
+export function coversAny(listed: readonly string[] | undefined, ...wanted: string[]): boolean {
+  return listed?.some((item) => item === '*' || wanted.includes(item)) ?? false;
+}
+
 export function formatRequirement({ key, operator, values = [] }: SelectorRequirement): string {
   if (operator === 'Exists') return key;
   if (operator === 'DoesNotExist') return `!${key}`;

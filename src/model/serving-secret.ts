@@ -2,6 +2,7 @@ import type { X509Certificate } from 'node:crypto';
 import { type Backend, backendOf, podSpecsOf } from './backend.ts';
 import { type Callout, probeOf, serverNameOf } from './callout.ts';
 import { coversName, decodeCertificates, parseCertificates } from './certificates.ts';
+import { cached } from './groups.ts';
 import type { Secret } from './kinds.ts';
 import { perSnapshot, type Snapshot } from './snapshot.ts';
 import { mountedSecretNames } from './workloads.ts';
@@ -77,9 +78,7 @@ const found = perSnapshot(() => new Map<Backend, ServingSecret | undefined>());
 export function servingSecretOf(snapshot: Snapshot, callout: Callout): ServingSecret | undefined {
   const backend = backendOf(snapshot, callout);
   if (!backend) return undefined;
-  const known = found(snapshot);
-  if (!known.has(backend)) known.set(backend, findServingSecret(snapshot, backend, serverNameOf(callout) ?? ''));
-  return known.get(backend);
+  return cached(found(snapshot), backend, () => findServingSecret(snapshot, backend, serverNameOf(callout) ?? ''));
 }
 
 /** The chain that a pod was seen to serve, or else the one that it mounts. Empty where neither is known. */

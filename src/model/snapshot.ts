@@ -1,3 +1,4 @@
+import { cached, indexBy } from './groups.ts';
 import type { KnownKind, KnownKinds } from './kinds.ts';
 import { groupOf, type KubeObject, keyOf, type Location, type ObjectRef, refKey } from './objects.ts';
 import type { ProbeResult } from './probe-result.ts';
@@ -63,7 +64,7 @@ export class Snapshot {
   readonly resources: ResourceCatalog;
   readonly now: number;
   readonly #byKey = new Map<string, KubeObject>();
-  readonly #byKind = new Map<string, KubeObject[]>();
+  readonly #byKind: Map<string, KubeObject[]>;
   readonly #covered: Set<string>;
   readonly #gaps: Map<string, string>;
 
@@ -71,11 +72,10 @@ export class Snapshot {
     this.data = data;
     this.now = Date.parse(data.capturedAt);
     for (const object of data.objects) this.#byKey.set(keyOf(object), object);
-    for (const object of this.#byKey.values()) {
-      const kind = `${groupOf(object.apiVersion)}/${object.kind}`;
-      this.#index(kind, object);
-      if (object.metadata.namespace) this.#index(`${kind}/${object.metadata.namespace}`, object);
-    }
+    this.#byKind = indexBy(this.#byKey.values(), ({ apiVersion, kind, metadata: { namespace } }) => {
+      const type = `${groupOf(apiVersion)}/${kind}`;
+      return namespace ? [type, `${type}/${namespace}`] : [type];
+    });
     this.#covered = new Set(data.coverage.map(scopeKey));
     this.#gaps = new Map(data.gaps.map((gap) => [scopeKey(gap), gap.why]));
     const defined = this.all('CustomResourceDefinition').flatMap(
@@ -120,19 +120,15 @@ export class Snapshot {
     const failure = keys.map((key) => this.#gaps.get(key)).find((why) => why !== undefined);
     return failure ?? (this.data.origin === 'cluster' ? 'it was not read' : 'it is not in the input');
   }
+}
 
-  #index(key: string, object: KubeObject): void {
-    const objects = this.#byKind.get(key);
-    if (objects) objects.push(object);
-    else this.#byKind.set(key, [object]);
-  }
+/** In milliseconds. Undefined for an object that does not say when it was created. */
+export function ageOf(snapshot: Snapshot, { metadata }: KubeObject): number | undefined {
+  return metadata.creationTimestamp ? snapshot.now - Date.parse(metadata.creationTimestamp) : undefined;
 }
 
 /** Computes something from a snapshot once, however many rules ask for it. */
 export function perSnapshot<T>(compute: (snapshot: Snapshot) => T): (snapshot: Snapshot) => T {
   const results = new WeakMap<Snapshot, T>();
-  return (snapshot) => {
-    if (!results.has(snapshot)) results.set(snapshot, compute(snapshot));
-    return results.get(snapshot) as T;
-  };
+  return (snapshot) => cached(results, snapshot, () => compute(snapshot));
 }

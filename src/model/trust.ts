@@ -2,6 +2,7 @@ import type { X509Certificate } from 'node:crypto';
 import { backendOf, readyEndpoints } from './backend.ts';
 import { type Callout, probeOf, serverNameOf } from './callout.ts';
 import { decodeCertificates, parseCertificates, type Verification, verifyChain } from './certificates.ts';
+import { cached } from './groups.ts';
 import { findCondition, type Secret } from './kinds.ts';
 import { formatObject } from './objects.ts';
 import { formatTime } from './phrases.ts';
@@ -44,9 +45,7 @@ function compare(snapshot: Snapshot, callout: Callout, name: string): Trust {
 export function trustOf(snapshot: Snapshot, callout: Callout): Trust {
   const name = serverNameOf(callout) ?? '';
   const key = JSON.stringify([name, callout.service?.port, callout.caBundle, probeOf(snapshot, callout)?.served]);
-  const trust = compared(snapshot).get(key) ?? compare(snapshot, callout, name);
-  compared(snapshot).set(key, trust);
-  return trust;
+  return cached(compared(snapshot), key, () => compare(snapshot, callout, name));
 }
 
 /** Whether every ready pod was seen to serve a chain that verifies. */

@@ -1,6 +1,6 @@
 import { findCondition, type Pod, type Workload } from './kinds.ts';
 import { controllerOf, groupOf, type KubeObject } from './objects.ts';
-import type { PodSpec, PodTemplate } from './pod-spec.ts';
+import type { Container, PodSpec, PodTemplate } from './pod-spec.ts';
 import type { Snapshot } from './snapshot.ts';
 import { parseImage } from './versions.ts';
 
@@ -17,10 +17,18 @@ export function templateOf(workload: Workload): PodTemplate {
   return workload.spec?.template ?? {};
 }
 
+/** The init containers too. */
+export function containersOf(spec: PodSpec | undefined): Container[] {
+  return [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
+}
+
+export function serviceAccountIn(spec: PodSpec | undefined): string {
+  return spec?.serviceAccountName || spec?.serviceAccount || 'default';
+}
+
 /** The names under which its containers are likely to appear in `managedFields`: a client is named after its program. */
 export function programsOf(workload: Workload): string[] {
-  const { containers = [], initContainers = [] } = templateOf(workload).spec ?? {};
-  return [...containers, ...initContainers]
+  return containersOf(templateOf(workload).spec)
     .flatMap(({ command, image }) => [command?.[0], image])
     .flatMap((path) => (typeof path === 'string' ? parseImage(path).repository.split('/').slice(-1) : []));
 }

@@ -2,6 +2,7 @@ import type { Callout } from './callout.ts';
 import type { Role } from './kinds.ts';
 import { formatObject, groupOf, isRecord, type KubeObject } from './objects.ts';
 import { guessPlural } from './resources.ts';
+import { coversAny } from './selectors.ts';
 import { perSnapshot, type Snapshot } from './snapshot.ts';
 import { programsOf, workloadsOf } from './workloads.ts';
 
@@ -53,21 +54,17 @@ export function bundleManagersOf({ source, type, name }: Callout): string[] {
 
 const updatingRoles = perSnapshot((snapshot) =>
   [...snapshot.all('ClusterRole'), ...snapshot.all('Role')].flatMap((role) =>
-    (role.rules ?? []).flatMap((rule) =>
-      rule.verbs?.some((verb) => ['*', 'update', 'patch'].includes(verb)) ? [{ role, rule }] : [],
-    ),
+    (role.rules ?? []).flatMap((rule) => (coversAny(rule.verbs, 'update', 'patch') ? [{ role, rule }] : [])),
   ),
 );
 
 /** The roles in the snapshot that allow an update of the object. */
 export function rolesThatMayUpdate(snapshot: Snapshot, { apiVersion, kind, metadata }: KubeObject): Role[] {
-  const lists = (values: string[] | undefined, wanted: string): boolean =>
-    (values ?? []).some((value) => value === '*' || value === wanted);
   const granting = updatingRoles(snapshot).filter(
     ({ role, rule }) =>
       (role.kind === 'ClusterRole' || role.metadata.namespace === metadata.namespace) &&
-      lists(rule.apiGroups, groupOf(apiVersion)) &&
-      lists(rule.resources, guessPlural(kind)) &&
+      coversAny(rule.apiGroups, groupOf(apiVersion)) &&
+      coversAny(rule.resources, guessPlural(kind)) &&
       (!rule.resourceNames?.length || rule.resourceNames.includes(metadata.name)),
   );
   return [...new Set(granting.map(({ role }) => role))];

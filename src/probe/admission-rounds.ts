@@ -1,5 +1,6 @@
 import type { KubeClient } from '../kube/client.ts';
 import { type AdmissionCallout, webhooksOf } from '../model/callout.ts';
+import { cached, uniqueBy } from '../model/groups.ts';
 import type { Attempt, AttemptSources } from './attempts.ts';
 import { CallMeter, type Calls, type CallsOf, hasTimedOut } from './call-meter.ts';
 import { type Outcome, sendDryRun } from './dry-run.ts';
@@ -77,7 +78,7 @@ export class AdmissionRounds {
     for (let round = 0; round < MOST_ROUNDS; round++) {
       const open = inquiries.filter(({ result, attempt }) => !result && attempt);
       // The metrics go by name, so of those that share one, only one is repeated at a time.
-      const active = round === 0 ? open : [...new Map(open.map((each) => [each.callout.name, each])).values()];
+      const active = round === 0 ? open : uniqueBy(open, ({ callout }) => callout.name);
       if (active.length === 0) break;
       this.#sent.clear();
       // The proxy starts once the dry runs have stalled, so that all the webhooks that hang cost one timeout together.
@@ -122,11 +123,12 @@ export class AdmissionRounds {
   #send(attempt: Attempt, copy: number): Promise<Outcome> {
     const { target, object } = attempt;
     const key = JSON.stringify([copy, formatWrite(target), object]);
-    const outcome =
-      this.#sent.get(key)?.outcome ??
-      sendDryRun(this.#client, target, object, deadlineOf(attempt)).then((ended) => this.#learn(attempt, ended));
-    this.#sent.set(key, { attempt, outcome });
-    return outcome;
+    return cached(this.#sent, key, () => ({
+      attempt,
+      outcome: sendDryRun(this.#client, target, object, deadlineOf(attempt)).then((ended) =>
+        this.#learn(attempt, ended),
+      ),
+    })).outcome;
   }
 
   #learn(attempt: Attempt, outcome: Outcome): Outcome {

@@ -1,9 +1,8 @@
 import type { KubeClient } from '../kube/client.ts';
-import { ApiError, ConnectionError } from '../kube/errors.ts';
+import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
 import type { AggregatedCallout } from '../model/callout.ts';
 import { findCondition } from '../model/kinds.ts';
 import type { ProbeResult } from '../model/probe-result.ts';
-import { asRefusal } from './samples.ts';
 
 const TIMEOUT_MS = 10_000;
 const FROM_THE_AGGREGATOR = /[Ee]rror trying to reach|unable to load root certificates|^service unavailable\s*$/;
@@ -39,7 +38,7 @@ export async function probeAggregated(client: KubeClient, { source }: Aggregated
       error: FROM_THE_AGGREGATOR.test(message) ? message : `the backend answered HTTP ${status}`,
     };
   } catch (error) {
-    if (error instanceof ConnectionError && error.fault === 'timeout') {
+    if (isTimeout(error)) {
       return (
         unavailable ?? {
           state: 'failing',

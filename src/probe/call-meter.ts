@@ -1,7 +1,6 @@
 import type { KubeClient } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
+import { asRefusal, hasStatus } from '../kube/errors.ts';
 import type { AdmissionCallout } from '../model/callout.ts';
-import { asRefusal } from './samples.ts';
 
 /** The API server's calls to all the webhooks of one name and type. */
 export interface Calls {

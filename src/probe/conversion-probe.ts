@@ -1,5 +1,5 @@
 import type { KubeClient } from '../kube/client.ts';
-import { ApiError, ConnectionError } from '../kube/errors.ts';
+import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
 import { pathOf } from '../kube/paths.ts';
 import { classifyCallFailure } from '../model/call-failure.ts';
 import { type ConversionCallout, calloutsOf } from '../model/callout.ts';
@@ -10,7 +10,6 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { type AttemptSources, givenAttempts, givenTargetFor } from './attempts.ts';
 import { readRefusal, sendDryRun } from './dry-run.ts';
 import { FORBIDDEN } from './reach.ts';
-import { asRefusal } from './samples.ts';
 import { coverageOf, formatWrite, type Target } from './targets.ts';
 import { isAggregated, storageVersionOf } from './writable.ts';
 
@@ -49,8 +48,10 @@ async function readConverted(
       return { state: 'failing', method, detail, error: error.message };
     return { state: 'unknown', detail: `${detail}: ${error.message}` };
   } catch (error) {
-    const isLate = error instanceof ConnectionError && error.fault === 'timeout';
-    return { state: 'unknown', detail: `${detail}: ${isLate ? 'no answer in time' : asRefusal(error).message}` };
+    return {
+      state: 'unknown',
+      detail: `${detail}: ${isTimeout(error) ? 'no answer in time' : asRefusal(error).message}`,
+    };
   }
 }
 

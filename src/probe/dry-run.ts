@@ -1,8 +1,8 @@
 import type { KubeClient } from '../kube/client.ts';
-import { ApiError, ConnectionError } from '../kube/errors.ts';
+import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
 import { pathOf } from '../kube/paths.ts';
-import type { KubeObject } from '../model/objects.ts';
-import { asRefusal, holdsSecrets } from './samples.ts';
+import { type KubeObject, parseRecord } from '../model/objects.ts';
+import { holdsSecrets } from './samples.ts';
 import type { Target } from './targets.ts';
 
 export type Ending =
@@ -33,12 +33,8 @@ export function readRefusal({ status, reason, message }: Pick<ApiError, 'status'
 }
 
 function parsed(text: string): KubeObject | undefined {
-  try {
-    const object = JSON.parse(text) as Partial<KubeObject> | null;
-    return object?.metadata && object.apiVersion ? (object as KubeObject) : undefined;
-  } catch {
-    return undefined;
-  }
+  const object = parseRecord(text);
+  return object?.metadata && object.apiVersion ? (object as KubeObject) : undefined;
 }
 
 /** The only way in which a probe writes to a resource. */
@@ -64,7 +60,7 @@ export async function sendDryRun(
     const mayQuoteSecret = holdsSecrets(resource) && (ending.kind === 'invalid' || ending.kind === 'refused');
     return mayQuoteSecret ? { ...ending, message: `HTTP ${status}`, elapsedMs } : { ...ending, elapsedMs };
   } catch (error) {
-    if (error instanceof ConnectionError && error.fault === 'timeout') return { kind: 'late', elapsedMs: timeoutMs };
+    if (isTimeout(error)) return { kind: 'late', elapsedMs: timeoutMs };
     return { kind: 'refused', message: asRefusal(error).message, elapsedMs: 0 };
   }
 }

@@ -1,4 +1,4 @@
-import { RE2JS } from 're2js';
+import { compilePattern } from '../admission/pattern.ts';
 
 const LONGEST_TEXT = 1024;
 // The characters that are tried for a class, the most innocuous first.
@@ -12,19 +12,11 @@ const TOKEN =
   /\\Q.*?\\E|\\[pPx]\{[^}]*\}|\\x..|\\[pP].|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]|\(\?[a-zA-Z-]+\)|\((?:\?P?<\w+>|\?[a-zA-Z-]*:)?|\{\d+(?:,\d*)?\}\??|[*+?]\??|./gs;
 const MATCHES_NOTHING = /^(\^|\$|\\[AzbB]|\(\?[a-zA-Z-]+\))$/;
 
-function compile(pattern: string): RE2JS | undefined {
-  try {
-    return RE2JS.compile(pattern);
-  } catch {
-    return undefined;
-  }
-}
-
 function textFor(token: string): string {
   if (MATCHES_NOTHING.test(token)) return '';
   if (token.startsWith('\\Q')) return token.slice(2, -2);
   if (token.length === 1 && token !== '.') return token;
-  const single = compile(token);
+  const single = compilePattern(token);
   return ALPHABET.find((character) => single?.matches(character)) ?? '';
 }
 
@@ -64,7 +56,7 @@ export function textMatching(
   least: number,
   most: number,
 ): string | undefined {
-  const expression = compile(pattern);
+  const expression = compilePattern(pattern);
   const fits = (text: string): boolean =>
     text.length >= least && text.length <= most && expression !== undefined && expression.matcher(text).find();
   const ready = preferred.find(fits);

@@ -1,7 +1,7 @@
 import { matchWebhook } from '../admission/match.ts';
 import { classifyCallFailure } from '../model/call-failure.ts';
 import { type AdmissionCallout, type Callout, calloutsOf, serverNameOf } from '../model/callout.ts';
-import { formatSelector } from '../model/selectors.ts';
+import { selectsEverything } from '../model/selectors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { type Attempt, requestOf } from './attempts.ts';
 import type { Outcome } from './dry-run.ts';
@@ -52,7 +52,7 @@ function wasSurelyCalled(callout: AdmissionCallout, attempt: Attempt, outcome: O
   const { webhook } = callout;
   if (attempt.interceptors.get(callout) !== 'called') return false;
   const readsObject =
-    formatSelector(webhook.objectSelector) !== '' ||
+    !selectsEverything(webhook.objectSelector) ||
     webhook.matchConditions.length > 0 ||
     attempt.target.resource.kind === 'Namespace';
   if (!readsObject || mutatorsBefore(callout, attempt).length === 0) return true;

@@ -1,7 +1,7 @@
 import { NAMESPACE_NAME_LABEL } from '../admission/request.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { hasStatus, isUnreachable } from '../kube/errors.ts';
-import { UserError } from '../model/errors.ts';
+import { asRefusal, hasStatus } from '../kube/errors.ts';
+import { cached, uniqueBy } from '../model/groups.ts';
 import type { CustomResourceDefinition } from '../model/kinds.ts';
 import { apiVersionOf, type KubeObject, type Labels } from '../model/objects.ts';
 import type { ApiResource } from '../model/resources.ts';
@@ -15,12 +15,6 @@ const FILLINGS: Filling[] = ['none', 'first', 'all'];
 const EXISTING_OBJECTS_READ = 5;
 // A list of custom resources hangs while their conversion webhook does.
 const LIST_TIMEOUT_MS = 5000;
-
-/** A probe outlives any refusal, but not the loss of the cluster. */
-export function asRefusal(error: unknown): UserError {
-  if (!(error instanceof UserError) || isUnreachable(error)) throw error;
-  return error;
-}
 
 export function holdsSecrets({ group, kind }: ApiResource): boolean {
   return group === '' && kind === 'Secret';
@@ -68,7 +62,7 @@ export class Samples {
     const schema: Schema | undefined = served?.schema?.openAPIV3Schema;
     if (!schema) return [object({ spec: {} }, SAMPLE_NAME)];
     const objects = FILLINGS.map((filling) => object(fieldsFor(schema, filling), nameFor(schema, SAMPLE_NAME)));
-    return [...new Map(objects.map((each) => [JSON.stringify(each), each])).values()];
+    return uniqueBy(objects, (each) => JSON.stringify(each));
   }
 
   /** A few objects that exist, or why they cannot be listed. Of a Secret, only the metadata is read. */
@@ -77,8 +71,7 @@ export class Samples {
     labelSelector: string,
   ): Promise<KubeObject[] | string> {
     const key = [definitionName(resource), version, namespace, labelSelector].join('|');
-    const list =
-      this.#lists.get(key) ??
+    return cached(this.#lists, key, () =>
       this.#client
         .list(resource, {
           namespace,
@@ -96,22 +89,19 @@ export class Samples {
             if (error instanceof Error && /^(Abort|Timeout)Error$/.test(error.name)) return 'the list took too long';
             return hasStatus(error, 403) ? `no permission to list ${resource.resource}` : asRefusal(error).message;
           },
-        );
-    this.#lists.set(key, list);
-    return list;
+        ),
+    );
   }
 
   #definitionOf(resource: ApiResource): Promise<CustomResourceDefinition | undefined> {
     const name = definitionName(resource);
     const known = this.#snapshot.get('CustomResourceDefinition', name);
     if (known?.spec) return Promise.resolve(known);
-    const definition =
-      this.#definitions.get(name) ??
+    return cached(this.#definitions, name, () =>
       this.#client.get('CustomResourceDefinition', name).catch((error: unknown) => {
         asRefusal(error);
         return known;
-      });
-    this.#definitions.set(name, definition);
-    return definition;
+      }),
+    );
   }
 }

@@ -7,6 +7,7 @@ import { limiter } from '../kube/limiter.ts';
 import { portForward } from '../kube/port-forward.ts';
 import { type Backend, backendOf, readyEndpoints } from '../model/backend.ts';
 import { type Callout, serverNameOf } from '../model/callout.ts';
+import { cached } from '../model/groups.ts';
 import type { ServedCertificate } from '../model/probe-result.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 
@@ -44,9 +45,7 @@ export class ServedChains {
   of(callout: Callout): Promise<ServedCertificate[]> {
     const backend = backendOf(this.#snapshot, callout);
     if (!backend) return Promise.resolve([]);
-    const chains = this.#read.get(backend) ?? this.#readBackend(backend, serverNameOf(callout));
-    this.#read.set(backend, chains);
-    return chains;
+    return cached(this.#read, backend, () => this.#readBackend(backend, serverNameOf(callout)));
   }
 
   async #readBackend(backend: Backend, servername: string | undefined): Promise<ServedCertificate[]> {
@@ -65,7 +64,7 @@ export class ServedChains {
   ): Promise<string | undefined> {
     if (this.#forbiddenIn.has(place.namespace)) return undefined;
     try {
-      const socket = await portForward(this.#client, place, { timeoutMs: FORWARD_TIMEOUT_MS });
+      const socket = await portForward(this.#client, place, FORWARD_TIMEOUT_MS);
       // The chain is wanted whatever is wrong with it.
       const tls = connect({ socket, servername, rejectUnauthorized: false }).on('error', () => {});
       const ended = new AbortController();

@@ -1,15 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import type { KubeClient } from '../kube/client.ts';
-import { ApiError, ConnectionError } from '../kube/errors.ts';
+import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
 import type { ApiResponse } from '../kube/exchange.ts';
 import { pathOf } from '../kube/paths.ts';
 import { backendOf } from '../model/backend.ts';
 import { type AdmissionCallout, callsApiServer } from '../model/callout.ts';
-import { groupOf, isRecord, type KubeObject, versionOf } from '../model/objects.ts';
+import { groupOf, isRecord, type KubeObject, parseRecord, versionOf } from '../model/objects.ts';
 import { guessPlural } from '../model/resources.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { SAMPLE_NAME } from './built-in-samples.ts';
-import { asRefusal } from './samples.ts';
 import { acceptsDryRuns } from './targets.ts';
 
 export type ProxyResult =
@@ -60,22 +59,13 @@ function reviewOf({ webhook }: AdmissionCallout, object: KubeObject, uid: string
   };
 }
 
-function isReview(text: string): boolean {
-  try {
-    const body: unknown = JSON.parse(text);
-    return isRecord(body) && isRecord(body.response);
-  } catch {
-    return false;
-  }
-}
-
 export function readProxyResponse({
   status,
   text,
   elapsedMs,
 }: Pick<ApiResponse, 'status' | 'text' | 'elapsedMs'>): ProxyResult {
   if (status >= 200 && status < 300) {
-    return isReview(text)
+    return isRecord(parseRecord(text)?.response)
       ? { state: 'answered', elapsedMs }
       : { state: 'failed', error: 'the answer is no AdmissionReview' };
   }
@@ -119,7 +109,7 @@ export async function reviewThroughProxy(
     return readProxyResponse(response);
   } catch (error) {
     if (signal.aborted) return { state: 'unavailable', why: 'it was not needed' };
-    if (error instanceof ConnectionError && error.fault === 'timeout') {
+    if (isTimeout(error)) {
       return { state: 'failed', error: `deadline exceeded: no answer within ${webhook.timeoutSeconds} s` };
     }
     return { state: 'unavailable', why: asRefusal(error).message };

@@ -2,6 +2,7 @@ import { webhooksCovering, webhooksSelecting } from '../admission/candidates.ts'
 import { formatResource, NAMESPACE_NAME_LABEL, requestFor } from '../admission/request.ts';
 import { matchRules, type RuleRequest, whyExempt } from '../admission/rules.ts';
 import { type AdmissionCallout, type Webhook, webhooksOf } from '../model/callout.ts';
+import { cached } from '../model/groups.ts';
 import { apiVersionOf, type Labels } from '../model/objects.ts';
 import type { ApiResource } from '../model/resources.ts';
 import { formatSelector, type LabelSelector, requirementsOf, selects } from '../model/selectors.ts';
@@ -181,11 +182,11 @@ function crowdAt(snapshot: Snapshot, target: Target, labels: Labels): number {
   const key = JSON.stringify([version, formatWrite(target), labels]);
   const metadata = { name: labels[NAMESPACE_NAME_LABEL] ?? SAMPLE_NAME, namespace, labels };
   const object = { apiVersion: apiVersionOf(resource.group, version), kind: resource.kind, metadata };
-  const crowd =
-    crowds(snapshot).get(key) ??
-    webhooksSelecting(snapshot, requestFor(object, operation, snapshot, { subresource })).length;
-  crowds(snapshot).set(key, crowd);
-  return crowd;
+  return cached(
+    crowds(snapshot),
+    key,
+    () => webhooksSelecting(snapshot, requestFor(object, operation, snapshot, { subresource })).length,
+  );
 }
 
 /** The targets of `targetsFor`, those that the fewest other webhooks intercept first. */

@@ -1,7 +1,14 @@
 import { webhooksOf } from '../model/callout.ts';
 import { perSnapshot, type Snapshot } from '../model/snapshot.ts';
 import { type Dependencies, dependenciesOf } from './dependencies.ts';
-import { holdingEdges, knotsIn, neverStarting, type RestartEdge, type RestartNode } from './graph.ts';
+import {
+  holdingEdges,
+  isServiceProvider,
+  knotsIn,
+  neverStarting,
+  type RestartEdge,
+  type RestartNode,
+} from './graph.ts';
 import { waitingEdges, wasRefused } from './present.ts';
 
 /** `stuck` is behind a deadlock or behind something that is `missing`, and on no cycle itself. */
@@ -58,8 +65,7 @@ export const analyseRestart: (snapshot: Snapshot) => RestartAnalysis = perSnapsh
   const certainlyDown = neverStarting(restart.edges, { down: idsOf(nodes.filter(({ missing }) => missing)) });
   const possiblyDown = neverStarting(graph.edges, {
     down: idsOf(nodes.filter(({ missing, unread }) => missing ?? unread)),
-    // Of several network plugins or tunnel agents, any one may be the one that matters.
-    isAlternative: ({ type, from }) => type === 'provider' && graph.backends.has(from),
+    isAlternative: isServiceProvider,
   });
   const outcomeOf = ({ id, missing }: RestartNode): RestartOutcome => {
     if (deadlocked.has(id)) return 'deadlocked';

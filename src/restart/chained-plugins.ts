@@ -1,6 +1,6 @@
 // Some plugins write the CNI folders, but only add to the network that another one makes.
 import type { Workload } from '../model/kinds.ts';
-import { templateOf } from '../model/workloads.ts';
+import { containersOf, templateOf } from '../model/workloads.ts';
 
 const BINARY_FOLDER = /(^\/opt\/cni|\/cni\/bin)\/?$/;
 const CONFIGURATION_FOLDER = /(^\/etc\/cni|\/cni\/(net\.d|conf))\/?$/;
@@ -15,9 +15,7 @@ function mounts(plugin: Workload, path: RegExp): boolean {
 }
 
 function seemsChained(plugin: Workload): boolean {
-  const { containers, initContainers } = templateOf(plugin).spec ?? {};
-  const all = [...(containers ?? []), ...(initContainers ?? [])];
-  const saysSo = all.some(
+  const saysSo = containersOf(templateOf(plugin).spec).some(
     ({ command, args, env }) =>
       [...(command ?? []), ...(args ?? [])].some((word) => CHAINING_FLAG.test(word)) ||
       (env ?? []).some(({ name, value }) => CHAINING_SWITCH.test(name) && value === 'true'),

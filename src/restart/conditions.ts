@@ -3,6 +3,8 @@
 import { SERVICE_NAME_LABEL } from '../model/backend.ts';
 import type { Workload } from '../model/kinds.ts';
 import type { KubeObject } from '../model/objects.ts';
+import { literalPattern } from '../model/phrases.ts';
+import { serviceAccountIn, templateOf } from '../model/workloads.ts';
 import { BOOTSTRAP_GROUP, CONTROLLER_MANAGER, HEARTBEAT_NAMESPACE, LEADER_NAMESPACE } from './control-plane.ts';
 import {
   controllerAccount,
@@ -13,7 +15,6 @@ import {
   RANDOM,
   SCHEDULER,
   type Step,
-  serviceAccountOf,
   usesDefaultScheduler,
 } from './way-up.ts';
 
@@ -22,10 +23,6 @@ const SUFFIX = `[${RANDOM}]{5}`;
 /** Every escape of JSON means the same in CEL. */
 function quote(value: string | string[]): string {
   return Array.isArray(value) ? `[${value.map(quote).join(', ')}]` : JSON.stringify(value);
-}
-
-function literal(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 }
 
 function all(...tests: string[]): string {
@@ -80,7 +77,7 @@ function isPodOf(workload: Workload): string {
   const owners = 'object.metadata.ownerReferences';
   const named = hashLabel
     ? all(
-        matches(name, `${literal(prefix)}${HASH}-`),
+        matches(name, `${literalPattern(prefix)}${HASH}-`),
         hasLabel(hashLabel, (hash) => `${name} == ${quote(prefix)} + ${hash} + "-"`),
       )
     : is(name, prefix);
@@ -90,8 +87,8 @@ function isPodOf(workload: Workload): string {
 /** For the requests that carry nothing of a pod but its name. */
 function podNamePattern(workload: Workload): string {
   const { prefix, hashLabel } = originOf(workload);
-  if (workload.kind === 'StatefulSet') return `${literal(prefix)}[0-9]+`;
-  const start = literal(prefix.slice(0, LONGEST_NAME_PREFIX));
+  if (workload.kind === 'StatefulSet') return `${literalPattern(prefix)}[0-9]+`;
+  const start = literalPattern(prefix.slice(0, LONGEST_NAME_PREFIX));
   const room = LONGEST_NAME_PREFIX - prefix.length;
   if (!hashLabel || room <= 0) return `${start}${SUFFIX}`;
   return room > 10 ? `${start}${HASH}-${SUFFIX}` : `${start}[${RANDOM}]{1,${room}}-?${SUFFIX}`;
@@ -112,7 +109,7 @@ function testFor(subject: KubeObject, step: Step): string {
       return all(
         write(['CREATE'], 'serviceaccounts', 'token'),
         inGroup(NODES_GROUP),
-        is('request.name', serviceAccountOf(subject)),
+        is('request.name', serviceAccountIn(templateOf(subject).spec)),
         matches('object.spec.boundObjectRef.name', podNamePattern(subject)),
       );
     case 'status':

@@ -1,5 +1,6 @@
-import { matchWebhook, rulesMatch } from '../admission/match.ts';
+import { matchWebhook } from '../admission/match.ts';
 import { type AdmissionRequest, type Operation, type RequestOptions, requestFor } from '../admission/request.ts';
+import { rulesMatch } from '../admission/rules.ts';
 import { backendOf } from '../model/backend.ts';
 import type { AdmissionCallout } from '../model/callout.ts';
 import { perSnapshot, type Snapshot } from '../model/snapshot.ts';

@@ -1,5 +1,5 @@
 import { groupBy } from '../model/groups.ts';
-import { holdingEdges, knotsIn, neverStarting, type RestartEdge } from './graph.ts';
+import { holdingEdges, isServiceProvider, knotsIn, neverStarting, type RestartEdge } from './graph.ts';
 
 // Trying each edge of the cut again costs a pass over the graph.
 const PRUNING_BUDGET = 200_000;
@@ -16,9 +16,8 @@ function priceOf(
     if (edge.type !== 'admission') return priceOf(edge.to, outgoing, canLift);
     return canLift(edge) ? [edge] : undefined;
   };
-  const isChoice = ({ type }: RestartEdge): boolean => type === 'provider' && id !== 'network' && id !== 'tunnel';
-  const needs = edges.filter((edge) => !isChoice(edge)).map(priced);
-  if (edges.some(isChoice)) needs.push(cheapest(edges.filter(isChoice).map(priced)));
+  const needs = edges.filter((edge) => !isServiceProvider(edge)).map(priced);
+  if (edges.some(isServiceProvider)) needs.push(cheapest(edges.filter(isServiceProvider).map(priced)));
   return needs.every((need) => need !== undefined) ? [...new Set(needs.flat())] : undefined;
 }
 
@@ -31,8 +30,7 @@ function withoutSpare(edges: RestartEdge[], cut: Set<RestartEdge>): RestartEdge[
   const stillDown = (): number =>
     neverStarting(
       edges.filter((edge) => !cut.has(edge)),
-      // Any of several plugins or agents may be the one that matters, so all keep their exemptions.
-      { isAlternative: ({ type, from }) => type === 'provider' && from !== 'network' && from !== 'tunnel' },
+      { isAlternative: isServiceProvider },
     ).size;
   const least = stillDown();
   for (const edge of Array.from(cut)) {

@@ -1,5 +1,5 @@
 import { type Backend, backendOf, formatService, podPort } from '../model/backend.ts';
-import { type Callout, calloutsIn, calloutsOf } from '../model/callout.ts';
+import { type Callout, calloutsOf, callsApiServer, relayOf } from '../model/callout.ts';
 import type { Workload } from '../model/kinds.ts';
 import { isProviderManaged } from '../model/managed.ts';
 import { controllerOf, formatObject, keyOf, refKey, refOf } from '../model/objects.ts';
@@ -25,13 +25,8 @@ const CHAINED = 'it seems to be chained to another plugin, so pods may start wit
 
 /** Undefined where no Service of the cluster is involved. */
 function servingBackend(snapshot: Snapshot, callout: Callout): Backend | undefined {
-  const { service } = callout;
-  if (service?.namespace !== 'default' || service.name !== 'kubernetes') return backendOf(snapshot, callout);
-  // The API server calls itself here, and passes the call on to an aggregated API.
-  const [, group, version] = /^\/apis\/([^/]+)\/([^/]+)/.exec(service.path ?? '') ?? [];
-  const api = snapshot.get('APIService', `${version}.${group}`);
-  const [aggregated] = api ? calloutsIn(api) : [];
-  return aggregated && backendOf(snapshot, aggregated);
+  const served = callsApiServer(callout) ? relayOf(snapshot, callout) : callout;
+  return served && backendOf(snapshot, served);
 }
 
 function serviceNode({ target: { name, namespace } }: Backend): RestartNode {

@@ -31,6 +31,11 @@ export interface RestartEdge {
   doubt?: string;
 }
 
+/** Any one workload will do for a Service. Of several network plugins or tunnel agents, each may be the one that matters. */
+export function isServiceProvider({ type, from }: RestartEdge): boolean {
+  return type === 'provider' && from !== 'network' && from !== 'tunnel';
+}
+
 interface Assumptions {
   /** The nodes that are down whatever else happens. */
   down?: ReadonlySet<string>;

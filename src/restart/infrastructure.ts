@@ -4,7 +4,7 @@ import type { Workload } from '../model/kinds.ts';
 import { formatObject } from '../model/objects.ts';
 import type { PodSpec } from '../model/pod-spec.ts';
 import { perSnapshot, type Snapshot } from '../model/snapshot.ts';
-import { desiredPods, templateOf, workloadsOf } from '../model/workloads.ts';
+import { containersOf, desiredPods, templateOf, workloadsOf } from '../model/workloads.ts';
 import type { RestartNode } from './graph.ts';
 
 export type Infrastructure = 'network' | 'tunnel';
@@ -15,11 +15,11 @@ const TUNNEL_FLAG = /(^|\s)--?proxy-server-host(=|\s|$)/;
 const TUNNEL_AUDIENCE = 'system:konnectivity-server';
 const TUNNEL_PROGRAM = /(^|\/)((kas|apiserver)-network-proxy[/-](proxy-)?agent|konnectivity-agent)([:@]|$)/;
 
-function installsCni({ hostNetwork, volumes, containers, initContainers }: PodSpec): boolean {
+function installsCni(spec: PodSpec): boolean {
   // A plugin that itself needs the pod network only adds to it, and one that cannot write only looks.
-  if (!hostNetwork) return false;
-  const mounts = [...(containers ?? []), ...(initContainers ?? [])].flatMap(({ volumeMounts }) => volumeMounts ?? []);
-  return (volumes ?? []).some(({ name, hostPath }) => {
+  if (!spec.hostNetwork) return false;
+  const mounts = containersOf(spec).flatMap(({ volumeMounts }) => volumeMounts ?? []);
+  return (spec.volumes ?? []).some(({ name, hostPath }) => {
     if (!CNI_FOLDER.test(hostPath?.path ?? '')) return false;
     const uses = mounts.filter((mount) => mount.name === name);
     return uses.length === 0 || uses.some(({ readOnly }) => !readOnly);

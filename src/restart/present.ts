@@ -1,9 +1,9 @@
 // Which of the needs in the graph are holding something back at this moment.
-import { type Backend, readyEndpoints } from '../model/backend.ts';
+import { type Backend, hasWorkingEndpoint } from '../model/backend.ts';
 import { findCondition, type Pod, type Workload } from '../model/kinds.ts';
 import { keyOf } from '../model/objects.ts';
 import { formatSelector, selects } from '../model/selectors.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import { ageOf, type Snapshot } from '../model/snapshot.ts';
 import { desiredPods, isPodFinished, isPodReady } from '../model/workloads.ts';
 import type { Dependencies } from './dependencies.ts';
 import type { RestartEdge } from './graph.ts';
@@ -19,10 +19,6 @@ export const YOUNG_WORKLOAD_MS = 30_000;
 const YOUNG_POD_MS = 5000;
 const STARTING = new Set(['ContainerCreating', 'PodInitializing']);
 
-function ageOf(snapshot: Snapshot, { metadata }: Pod | Workload): number {
-  return metadata.creationTimestamp ? snapshot.now - Date.parse(metadata.creationTimestamp) : Number.POSITIVE_INFINITY;
-}
-
 function stageOfPod(snapshot: Snapshot, pod: Pod): Stage {
   if (isPodReady(pod)) return 'ready';
   if (!pod.spec?.nodeName) {
@@ -35,7 +31,7 @@ function stageOfPod(snapshot: Snapshot, pod: Pod): Stage {
   // A pod has no container statuses until the kubelet gets a report through.
   const isStarting = containers.every(({ state }) => STARTING.has(state?.waiting?.reason ?? ''));
   if (!isStarting || pod.status?.phase === 'Running') return 'other';
-  return ageOf(snapshot, pod) < YOUNG_POD_MS ? 'status' : 'token';
+  return (ageOf(snapshot, pod) ?? Infinity) < YOUNG_POD_MS ? 'status' : 'token';
 }
 
 /** Whether its controller has said lately that a webhook refused its pods. With a name: that webhook. */
@@ -55,7 +51,7 @@ function isYoung(snapshot: Snapshot, workload: Workload): boolean {
   const { kind, status } = workload;
   // A Deployment is observed before its ReplicaSet has tried anything.
   const wasTried = kind === 'Deployment' ? status?.readyReplicas : status?.observedGeneration;
-  return ageOf(snapshot, workload) < YOUNG_WORKLOAD_MS && !wasTried && !wasRefused(snapshot, workload);
+  return (ageOf(snapshot, workload) ?? Infinity) < YOUNG_WORKLOAD_MS && !wasTried && !wasRefused(snapshot, workload);
 }
 
 function stageOf(snapshot: Snapshot, workload: Workload, podsWereRead: boolean): Stage {
@@ -75,13 +71,6 @@ function stageOf(snapshot: Snapshot, workload: Workload, podsWereRead: boolean):
   return hasNone && wasRefused(snapshot, workload) ? 'create' : 'other';
 }
 
-/** An EndpointSlice that cannot be updated still lists the pods that are gone. */
-function hasWorkingEndpoint(backend: Backend): boolean {
-  if (backend.endpointsUnread || backend.podsUnread) return true;
-  const addresses = new Set(backend.pods.filter(isPodReady).map(({ status }) => status?.podIP));
-  return readyEndpoints(backend).some(({ address }) => addresses.has(address));
-}
-
 /** The edges whose `from` is still waiting for what they stand for. */
 export function waitingEdges(snapshot: Snapshot, graph: Dependencies, edges: readonly RestartEdge[]): RestartEdge[] {
   if (!snapshot.isLive) return [];
@@ -96,6 +85,8 @@ export function waitingEdges(snapshot: Snapshot, graph: Dependencies, edges: rea
   const isAnswering = (id: string): boolean =>
     nodes.get(id)?.callouts.some((callout) => snapshot.data.probes?.[callout]?.state === 'answering') ?? false;
   const awaitsEndpoints = (backend: Backend): boolean =>
+    !backend.endpointsUnread &&
+    !backend.podsUnread &&
     !hasWorkingEndpoint(backend) &&
     backend.workloads.some((own) => !['other', 'no-node'].includes(stageAt(keyOf(own)) ?? 'other'));
 

@@ -1,4 +1,4 @@
-import { calloutsOf, webhooksOf } from '../model/callout.ts';
+import { CONFIGURATION_KINDS, calloutsOf, webhooksOf } from '../model/callout.ts';
 import { count } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { analyseRestart, type RestartAnalysis } from './analysis.ts';
@@ -7,9 +7,7 @@ import { whyNoTunnel } from './infrastructure.ts';
 import { whyInfrastructureUnread } from './unknowns.ts';
 
 function caveats(snapshot: Snapshot, hasUnknown: boolean): string[] {
-  const unlisted = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'].some((kind) =>
-    snapshot.data.gaps.some((gap) => gap.kind === kind),
-  );
+  const unlisted = CONFIGURATION_KINDS.some((kind) => snapshot.data.gaps.some((gap) => gap.kind === kind));
   const stopper = webhooksOf(snapshot).find((callout) => locksOut(snapshot, callout, 'leadership'));
   const gate = stopper ? undefined : webhooksOf(snapshot).find((callout) => locksOut(snapshot, callout, 'joining'));
   const unread = snapshot.isLive && (unlisted || whyInfrastructureUnread(snapshot) !== undefined);

@@ -1,11 +1,11 @@
-import { type AdmissionRequest, type Requester, requestFor } from '../admission/request.ts';
+import { type AdmissionRequest, impersonated, type Requester, requestFor } from '../admission/request.ts';
 import { SERVICE_NAME_LABEL } from '../model/backend.ts';
 import type { Pod, Workload } from '../model/kinds.ts';
 import { minorOf } from '../model/kube-version.ts';
 import { controllerOf, type KubeObject, type Labels } from '../model/objects.ts';
 import type { PodSpec } from '../model/pod-spec.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { templateOf } from '../model/workloads.ts';
+import { serviceAccountIn, templateOf } from '../model/workloads.ts';
 
 /** The writes between "no pod" and "the API server can call it", in order. */
 export const STEPS = {
@@ -51,8 +51,7 @@ export function controllerAccount(controller: string): string {
 }
 
 function asController(controller: string): Requester {
-  const groups = ['system:serviceaccounts', 'system:serviceaccounts:kube-system', 'system:authenticated'];
-  return { username: controllerAccount(controller), groups };
+  return impersonated(controllerAccount(controller));
 }
 
 export function originOf(workload: Workload): PodOrigin {
@@ -72,8 +71,7 @@ export function originOf(workload: Workload): PodOrigin {
 }
 
 export function serviceAccountOf(workload: Workload): string {
-  const { spec } = templateOf(workload);
-  return spec?.serviceAccountName || spec?.serviceAccount || 'default';
+  return serviceAccountIn(templateOf(workload).spec);
 }
 
 export function usesDefaultScheduler(workload: Workload): boolean {
@@ -109,7 +107,7 @@ function podOf(workload: Workload): Pod & { metadata: { generateName: string } }
       ...(metadata?.annotations && { annotations: metadata.annotations }),
       ownerReferences: [owner],
     },
-    spec: { ...spec, serviceAccountName: serviceAccountOf(workload) },
+    spec: { ...spec, serviceAccountName: serviceAccountIn(spec) },
   };
 }
 
@@ -119,9 +117,9 @@ function needsToken(spec: PodSpec, account: KubeObject | undefined): boolean {
   return (spec.automountServiceAccountToken ?? account?.automountServiceAccountToken) !== false;
 }
 
-function tokenRequest(snapshot: Snapshot, workload: Workload, pod: Pod): StepRequest[] {
-  const { namespace } = workload.metadata;
-  const name = serviceAccountOf(workload);
+function tokenRequest(snapshot: Snapshot, pod: Pod): StepRequest[] {
+  const { namespace } = pod.metadata;
+  const name = serviceAccountIn(pod.spec);
   const account = snapshot.lookup('ServiceAccount', name, namespace);
   const spec = pod.spec ?? {};
   if (!needsToken(spec, account.state === 'found' ? account.object : undefined)) return [];
@@ -147,16 +145,14 @@ export function podRequests(snapshot: Snapshot, workload: Workload, phase: 'muta
   const named = { ...sent, metadata: { ...sent.metadata, name } };
   const bound = { ...named, spec: { ...named.spec, nodeName: named.spec?.nodeName || 'node-1' } };
   const creator = asController(originOf(workload).controller);
-  const scheduler = usesDefaultScheduler(workload)
-    ? { username: SCHEDULER, groups: ['system:authenticated'] }
-    : undefined;
+  const scheduler = usesDefaultScheduler(workload) ? impersonated(SCHEDULER) : undefined;
   const create = requestFor(phase === 'mutating' ? sent : named, 'CREATE', snapshot, { user: creator });
   const bind = requestFor(named, 'CREATE', snapshot, { subresource: 'binding', user: scheduler });
   const status = requestFor(bound, 'UPDATE', snapshot, { subresource: 'status', oldObject: bound, user: KUBELET });
   return [
     { step: 'create', request: create },
     ...(sent.spec?.nodeName ? [] : [{ step: 'bind', request: bind } as const]),
-    ...tokenRequest(snapshot, workload, named),
+    ...tokenRequest(snapshot, named),
     { step: 'status', request: status },
   ];
 }

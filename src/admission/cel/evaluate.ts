@@ -1,6 +1,7 @@
 // The library parses. Its evaluator has no unknown values and differs from the API server's on has() and
 // on regular expressions, so the tree is walked here.
 import { type ASTNode, Environment } from '@marcbachmann/cel-js';
+import { cached } from '../../model/groups.ts';
 import { callFunction, isFunction, unsupported } from './functions.ts';
 import { isSet, negate, not, OPERATORS, select } from './operators.ts';
 import {
@@ -161,8 +162,7 @@ function parse(expression: string): ASTNode | Unknown {
 
 /** Evaluates CEL as Kubernetes does. The result is unknown only if it depends on something that is. */
 export function evaluate(expression: string, variables: Variables): Result {
-  const tree = trees.get(expression) ?? parse(expression);
-  trees.set(expression, tree);
+  const tree = cached(trees, expression, () => parse(expression));
   if (tree instanceof Unknown) return tree;
   try {
     return run(tree, { variables, budget: { left: BUDGET } });

@@ -1,4 +1,6 @@
-import { RE2JS } from 're2js';
+import type { RE2JS } from 're2js';
+import { cached } from '../../model/groups.ts';
+import { compilePattern } from '../pattern.ts';
 import { compare, OPERATORS } from './operators.ts';
 import {
   checkedInt,
@@ -21,19 +23,11 @@ type Implementation = (...values: Value[]) => Result | undefined;
 
 const LONGEST_STRING = 1 << 22;
 const OUT_OF_RANGE = new Fault('index out of range');
-const patterns = new Map<string, RE2JS | Unknown>();
+const patterns = new Map<string, RE2JS | undefined>();
 
 function withPattern(source: string, use: (pattern: RE2JS) => Result): Result {
-  let pattern = patterns.get(source);
-  if (!pattern) {
-    try {
-      pattern = RE2JS.compile(source);
-    } catch {
-      pattern = new Unknown('its regular expression could not be read');
-    }
-    patterns.set(source, pattern);
-  }
-  return pattern instanceof Unknown ? pattern : use(pattern);
+  const pattern = cached(patterns, source, () => compilePattern(source));
+  return pattern ? use(pattern) : new Unknown('its regular expression could not be read');
 }
 
 function findAll(text: string, source: string, most: bigint): Result {

@@ -7,6 +7,7 @@ import { NoClusterError } from '../../kube/errors.ts';
 import { isWebhookConfiguration, webhooksOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Unknown } from '../../model/finding.ts';
+import { uniqueBy } from '../../model/groups.ts';
 import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { formatObject, groupOf, type KubeObject, keyOf } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
@@ -17,7 +18,7 @@ import { templateOf } from '../../model/workloads.ts';
 import { readAdmission, readRequester, readStored } from '../../sources/cluster-admission.ts';
 import { readManifests } from '../../sources/inputs.ts';
 import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
-import { addInputFlags, type InputFlags, inputOptions } from '../input-flags.ts';
+import { addInputFlags, collect, type InputFlags, inputOptions } from '../input-flags.ts';
 import { addReportFlags, emitReport, type ReportFlags } from '../output.ts';
 
 interface TraceFlags extends ClusterFlags, InputFlags, ReportFlags {
@@ -47,10 +48,6 @@ function parseOperation(text: string): Operation {
 function parseSubresource(text: string): string {
   if (/^[a-z]+$/.test(text)) return text;
   throw new InvalidArgumentError('Give the subresource alone, such as status, scale or exec.');
-}
-
-function collect(path: string, earlier: string[] = []): string[] {
-  return [...earlier, path];
 }
 
 function lackedSubresource({ apiVersion, kind }: KubeObject, subresource?: string): Unknown[] {
@@ -119,7 +116,10 @@ async function trace(flags: TraceFlags): Promise<Report> {
   const options = { ...inputOptions(flags), namespace: flags.namespace ?? (client?.namespace || undefined) };
   const input = await readManifests(flags.filename, options);
   const extra = flags.webhooks ? await readManifests(flags.webhooks, options) : undefined;
-  const objects = [...new Map(input.manifests.map(({ object }) => [keyOf(object), object])).values()];
+  const objects = uniqueBy(
+    input.manifests.map(({ object }) => object),
+    keyOf,
+  );
   const added = operation === 'DELETE' ? [] : objects;
   const snapshot = new Snapshot(
     client
@@ -153,7 +153,7 @@ async function trace(flags: TraceFlags): Promise<Report> {
 
   const calls = traces.flatMap((traced) => traced.calls);
   const doubts = [...input.unknown, ...(extra?.unknown ?? []), ...traces.flatMap((traced) => traced.unknown)];
-  const unknown: Unknown[] = [...new Map(doubts.map((doubt) => [`${doubt.what}|${doubt.why}`, doubt])).values()];
+  const unknown = uniqueBy(doubts, ({ what, why }) => `${what}|${why}`);
   const own = added.filter(isWebhookConfiguration).length;
   const what = `${operation} of ${subresource ? `the ${subresource} of ` : ''}${count(objects.length, 'object')}`;
   const subject = `${what} ${client ? `on ${client.cluster}` : 'against the given webhooks'}`;

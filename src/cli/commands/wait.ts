@@ -17,7 +17,7 @@ import { type ArgocdFlag, argocdOption, connectArgocd } from '../argocd-flag.ts'
 import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
 import { parseDuration } from '../duration.ts';
 import { filled } from '../filled.ts';
-import { addInputFlags, type InputFlags, inputOptions } from '../input-flags.ts';
+import { addInputFlags, collect, type InputFlags, inputOptions } from '../input-flags.ts';
 import { addReportFlags, emitReport, type ReportFlags } from '../output.ts';
 import { print, progress, say } from '../terminal.ts';
 
@@ -43,10 +43,6 @@ interface Request {
 
 const DEFAULT_TIMEOUT_MS = 120_000;
 const HOLDUPS_SHOWN = 8;
-
-function collect(path: string, earlier: string[] = []): string[] {
-  return [...earlier, path];
-}
 
 function checkUsage(names: string[], { release, selector, filename, sample, printJob, image }: WaitFlags): void {
   if (names.length === 0 && !release && !selector && !filename) {

@@ -1,5 +1,5 @@
 import { ApiError, ConnectionError } from '../../kube/errors.ts';
-import { classifyCallFailure } from '../../model/call-failure.ts';
+import { classifyCallFailure, withoutPreamble } from '../../model/call-failure.ts';
 import { type Callout, formatTarget } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Unknown } from '../../model/finding.ts';
@@ -50,10 +50,7 @@ export function strictly(probe: ProbeResult): ProbeResult {
 function holdupOf({ id, name }: Callout, probe: ProbeResult | undefined): Holdup[] {
   if (probe?.state === 'answering' && !probe.intermittent) return [];
   const detail = probe?.detail ?? 'it was not probed';
-  const words = probe?.error?.replace(
-    /^.*?failed calling webhook "[^"]*": (failed to call webhook: )?(Post "[^"]*": )?/s,
-    '',
-  );
+  const words = probe?.error && withoutPreamble(probe.error);
   const key = `${id} ${probe?.state} ${words ? classifyCallFailure(words) : detail.replace(/\d+/g, '')}`;
   return [{ what: name, why: words ? `${detail}: ${words}` : detail, key }];
 }

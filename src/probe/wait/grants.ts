@@ -1,8 +1,13 @@
 import { NAMESPACE_NAME_LABEL } from '../../admission/request.ts';
-import type { AdmissionCallout, Callout, ConversionCallout } from '../../model/callout.ts';
+import {
+  type AdmissionCallout,
+  type Callout,
+  CONFIGURATION_GROUP,
+  type ConversionCallout,
+} from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { KubeObject } from '../../model/objects.ts';
-import { formatSelector } from '../../model/selectors.ts';
+import { requirementsOf, selectsEverything } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { givenTargetFor } from '../attempts.ts';
 import { builtInFields } from '../built-in-samples.ts';
@@ -24,7 +29,7 @@ export interface Grant {
 const DEFINITIONS = { group: 'apiextensions.k8s.io', resource: 'customresourcedefinitions' };
 
 export const BASE_GRANTS: Grant[] = ['mutatingwebhookconfigurations', 'validatingwebhookconfigurations'].map(
-  (resource) => ({ verb: 'list', group: 'admissionregistration.k8s.io', resource }),
+  (resource) => ({ verb: 'list', group: CONFIGURATION_GROUP, resource }),
 );
 
 function toWrite({ operation, resource, subresource, namespace }: Target): Grant[] {
@@ -56,8 +61,7 @@ function chosenTargets(snapshot: Snapshot, callout: AdmissionCallout, home: stri
     targets.find(canBeMade) ??
     targets.find(({ operation, resource }) => operation === 'UPDATE' && resource.kind !== 'Secret');
   if (!best) return [];
-  const { matchLabels = {}, matchExpressions = [] } = callout.webhook.namespaceSelector;
-  const keys = [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
+  const keys = requirementsOf(callout.webhook.namespaceSelector).map(({ key }) => key);
   // Manifests do not show the labels that the release's namespace will get, and these often exempt it.
   const isUnsure = !snapshot.isLive && best.namespace === home && keys.some((key) => key !== NAMESPACE_NAME_LABEL);
   const spare = targets.find(
@@ -74,7 +78,7 @@ function forWebhook(snapshot: Snapshot, callout: AdmissionCallout, given: Target
   if (targets.length === 0 && noProxy) {
     throw new UserError(`a Job could not prove ${callout.name}: ${whyNoTarget(snapshot, callout)}, and ${noProxy}`);
   }
-  const readsLabels = targets.length > 0 && formatSelector(webhook.namespaceSelector) !== '';
+  const readsLabels = targets.length > 0 && !selectsEverything(webhook.namespaceSelector);
   return [
     ...targets.flatMap(toWrite),
     ...(readsLabels ? [{ verb: 'list', resource: 'namespaces' }] : []),

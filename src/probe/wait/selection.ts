@@ -1,16 +1,24 @@
 import { listedIn } from '../../delivery/hooks.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
-import { answersToName, type Callout, calloutsIn, calloutsOf, isWebhookConfiguration } from '../../model/callout.ts';
+import { asRefusal, hasStatus } from '../../kube/errors.ts';
+import {
+  answersToName,
+  type Callout,
+  CONFIGURATION_KINDS,
+  calloutsIn,
+  calloutsOf,
+  isWebhookConfiguration,
+  REGISTERING_KINDS,
+} from '../../model/callout.ts';
 import { claimsOn, instanceOf } from '../../model/claims.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Unknown } from '../../model/finding.ts';
+import { uniqueBy } from '../../model/groups.ts';
 import { formatObject, formatRef, type KubeObject, keyOf, type ObjectRef, refKey, refOf } from '../../model/objects.ts';
 import { isSameRelease, type Release } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { loadRelease } from '../../sources/owners-by-name.ts';
 import { convertedResource } from '../conversion-probe.ts';
-import { asRefusal } from '../samples.ts';
 
 /** What the user asked for. Each part adds to the others, and each must match something. */
 export interface Wanted {
@@ -27,9 +35,6 @@ export interface Selection {
   /** What was asked for and is not there yet. */
   missing: Unknown[];
 }
-
-const CONFIGURATION_KINDS = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'] as const;
-const KINDS = [...CONFIGURATION_KINDS, 'CustomResourceDefinition', 'APIService'] as const;
 
 /** A hook that does not run on install, or that is deleted once it has, may never be there. */
 function lasts(events: readonly string[], deletePolicies: readonly string[]): boolean {
@@ -48,14 +53,14 @@ export function lastingRegistrations(objects: readonly KubeObject[]): KubeObject
 }
 
 function registrationsOf(snapshot: Snapshot): KubeObject[] {
-  return KINDS.flatMap((kind): readonly KubeObject[] => snapshot.all(kind));
+  return REGISTERING_KINDS.flatMap((kind): readonly KubeObject[] => snapshot.all(kind));
 }
 
 function combine(selections: Selection[]): Selection {
   const missing = selections.flatMap((selection) => selection.missing);
   return {
     callouts: [...new Set(selections.flatMap(({ callouts }) => callouts))],
-    missing: [...new Map(missing.map((entry) => [entry.what, entry])).values()],
+    missing: uniqueBy(missing, ({ what }) => what),
   };
 }
 
@@ -91,7 +96,7 @@ function byName(snapshot: Snapshot, name: string): Selection {
   const found = combine([{ callouts, missing: [] }, ...objects.map((object) => ofObject(snapshot, object))]);
   if (found.callouts.length + found.missing.length > 0) return found;
   if (objects[0]) return awaited(name, `${formatObject(objects[0])} names no webhook or Service to call`);
-  const unread = name.includes('.') && KINDS.map((kind) => snapshot.whyUnread({ kind })).find(Boolean);
+  const unread = name.includes('.') && REGISTERING_KINDS.map((kind) => snapshot.whyUnread({ kind })).find(Boolean);
   const blind = unread && snapshot.isLive ? ` among what could be read (${unread})` : ' yet';
   return awaited(name, `nothing has this name${blind}`);
 }
@@ -101,7 +106,7 @@ function orAwaited(selection: Selection, what: string, why: string): Selection {
 }
 
 async function byLabels(client: KubeClient, snapshot: Snapshot, labelSelector: string): Promise<Selection> {
-  const lists = KINDS.map((kind) =>
+  const lists = REGISTERING_KINDS.map((kind) =>
     client.list(kind, { labelSelector, metadataOnly: true }).catch((error: unknown) => {
       if (hasStatus(error, 400)) throw new UserError(`-l ${labelSelector} is no label selector: ${error.message}`);
       if (hasStatus(error, 403)) return [];
