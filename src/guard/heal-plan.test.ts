@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { cniDaemonSet, workloadObject } from '../../test/cluster/fixtures.ts';
+import { cniDaemonSet, rule, workloadObject } from '../../test/cluster/fixtures.ts';
 import { podHook } from '../../test/guarding.ts';
 import { snapshotOf } from '../../test/snapshots.ts';
 import { planHeal } from './heal-plan.ts';
@@ -44,6 +44,17 @@ it('wakes a backend that only waits behind the cycle, but keeps no exemption for
       wakes: ['Deployment behind', 'Deployment self'],
     },
   ]);
+});
+
+it.each([
+  ['kube-system', true],
+  ['kube-node-lease', true],
+  ['elsewhere', false],
+])('frees the control plane too, where the webhook refuses the Leases of %s: %s', (namespace, isFreed) => {
+  const rules = [rule(['pods']), rule(['leases'], ['UPDATE'], ['coordination.k8s.io'])];
+  const snapshot = afterColdStart([podHook('self', ['self', namespace], { rules })]);
+  const [{ exemptions }] = planHeal(snapshot, { isDue: () => true, canEdit: () => true }).steps;
+  expect(exemptions.some(({ covers }) => covers.includes('Leases'))).toBe(isFreed);
 });
 
 it('looks again at the moment when a new workload without pods counts as deadlocked', () => {
