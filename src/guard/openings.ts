@@ -60,9 +60,14 @@ function without(configuration: WebhookConfiguration, added: readonly Added[]): 
   return applyEdits(configuration, removals).result;
 }
 
-/** Takes out the conditions whose names start so. */
-export function withoutConditions(configuration: WebhookConfiguration, prefix: string): WebhookConfiguration {
-  const conditions = (configuration.webhooks ?? []).flatMap(({ name: webhook, matchConditions = [] }) =>
+/** Takes out the conditions whose names start so, except in the webhooks that are spared. */
+export function withoutConditions(
+  configuration: WebhookConfiguration,
+  prefix: string,
+  spared?: ReadonlySet<string>,
+): WebhookConfiguration {
+  const webhooks = (configuration.webhooks ?? []).filter(({ name }) => !spared?.has(name));
+  const conditions = webhooks.flatMap(({ name: webhook, matchConditions = [] }) =>
     matchConditions.filter(({ name }) => name.startsWith(prefix)).map(({ name }) => ({ webhook, condition: name })),
   );
   return without(configuration, conditions);

@@ -85,8 +85,6 @@ export class Passes {
     const changed = own.metadata.deletionTimestamp ? undefined : await this.#standing?.reconcile(snapshot, own);
     const blockers = blockersOf(snapshot, own).filter(({ callout }) => !changed?.has(refKey(callout.object)));
     this.#metrics.showBlockers(blockers.map(({ callout }) => callout));
-    this.#notices.update(
-      blockers.map((blocker): [string, Entry] => [blocker.callout.id, describeBlocker(blocker, own)]),
-    );
+    this.#notices.update(blockers.map((blocker): [string, Entry] => [blocker.callout.id, describeBlocker(blocker)]));
   }
 }

@@ -5,7 +5,7 @@ import type { WebhookConfiguration, Workload } from '../model/kinds.ts';
 import { keyOf, type ObjectRef } from '../model/objects.ts';
 import { formatSpan } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { toYaml } from '../repair/diff.ts';
+import { strategicPatch } from '../repair/strategic-patch.ts';
 import { type Exemption, exemptionsForWorkload } from '../restart/exemption.ts';
 import { BackOff } from './back-off.ts';
 import {
@@ -27,31 +27,15 @@ export function guardName({ namespace, name }: Pick<ObjectRef, 'namespace' | 'na
   return `${namespace}/${name}`;
 }
 
-/** A strategic merge patch, as kustomize and `kubectl patch` take it. */
-function patchFor(configuration: WebhookConfiguration, exemptions: Exemption[], prefix: string): string {
-  const { opened } = open(
-    configuration,
-    exemptions.map((exemption) => named(exemption, prefix)),
-  );
-  const webhooks = (opened.webhooks ?? []).flatMap((entry) => {
-    const { field } = exemptions.find(({ webhook }) => webhook === entry.name)?.addition ?? {};
-    if (!field) return [];
-    // Conditions are merged by name, and a selector is replaced whole.
-    const ours = entry.matchConditions?.filter(({ name }) => name.startsWith(prefix));
-    return [{ name: entry.name, [field]: field === 'matchConditions' ? ours : entry[field] }];
-  });
-  const { apiVersion, kind, metadata } = configuration;
-  return `${toYaml({ apiVersion, kind, metadata: { name: metadata.name }, webhooks })}\n`;
-}
-
-export function describeBlocker({ callout, exemption }: Blocker, workload: Workload): Entry {
+export function describeBlocker({ callout, exemption }: Blocker): Entry {
   const common = { level: 'warning', event: 'guard-blocked', about: callout.source } as const;
   const lead = `After a restart the guard itself could not start: ${callout.name} blocks`;
   if (!exemption) {
     const cure = 'Exempt the network plugin with "webhook-doctor fix", or run the guard on the host network.';
     return { ...common, message: `${lead} the pod network. ${cure}` };
   }
-  const patch = patchFor(callout.source, [exemption], standingPrefix(guardName(workload.metadata)));
+  // Not under the name of a standing exemption, which the guard removes from a webhook that is not opted in.
+  const patch = `${strategicPatch(callout.source, open(callout.source, [exemption]).opened)}\n`;
   const message = `${lead} its pods. Commit the patch, or run the guard outside the cluster. ${exemption.openTo}`;
   return { ...common, message, fields: { patch } };
 }
@@ -86,9 +70,10 @@ export class StandingExemption {
     const optedIn = calloutsIn(about).filter((callout) => isAdmission(callout) && isOptedIn(callout, this.#only));
     const own = needed.filter(({ callout }) => optedIn.some(({ id }) => id === callout));
     const key = keyOf(about);
+    const openings = own.map((exemption) => named(exemption, prefix));
+    let next = withoutConditions(about, prefix, new Set(optedIn.map(({ name }) => name)));
     try {
-      const openings = own.map((exemption) => named(exemption, prefix));
-      const next = optedIn.length > 0 ? open(about, openings).opened : withoutConditions(about, prefix);
+      next = open(next, openings).opened;
       if (isDeepStrictEqual(next, about)) return false;
       if (!(await updateConfiguration(this.#client, about, next))) return true;
     } catch (error) {
@@ -100,10 +85,10 @@ export class StandingExemption {
     }
     if (own[0]) {
       const message = `Exempted ${own[0].covers}, so that the guard starts after a restart. Commit the patch, so that a sync keeps it.`;
-      const fields = { openTo: own[0].openTo, patch: patchFor(about, own, prefix) };
+      const fields = { openTo: own[0].openTo, patch: `${strategicPatch(withoutConditions(next, prefix), next)}\n` };
       this.#log({ level: 'info', event: 'standing-exemption-added', message, about, fields });
     } else {
-      const message = "Removed the exemption for the guard's own pods, since the configuration is not opted in.";
+      const message = "Removed the exemption for the guard's own pods, since the webhook is not opted in.";
       this.#log({ level: 'info', event: 'standing-exemption-removed', message, about });
     }
     const pause = this.backOff.fail(key, Date.now(), FREE_WRITES);
