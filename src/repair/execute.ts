@@ -4,9 +4,10 @@ import { messageOf, UserError } from '../model/errors.ts';
 import { formatRef, refKey } from '../model/objects.ts';
 import { type ApplyOptions, applyChange, failedWebhookIn, OvertakenError, StalledError } from './apply.ts';
 import { awaitRollout, bringUp, type Waiting, wakeBystanders } from './await-pods.ts';
+import { invertEdits } from './edits.ts';
 import { JournalError } from './journal.ts';
 import type { Repair } from './repair.ts';
-import { isChange, type Step, wakesBystanders } from './step.ts';
+import { isChange, isPassage, passageIn, type Step, type Update, wakesBystanders } from './step.ts';
 
 export const SETTLING_MS = 10_000;
 
@@ -58,8 +59,8 @@ export async function rehearse(client: KubeClient, repairs: readonly Repair[]): 
   }
 }
 
-function closesPassage(step: Step): boolean {
-  return step.action === 'update' && step.passage === 'closes';
+function closesPassage(step: Step): step is Update & { passage: 'closes' } {
+  return isPassage(step) && step.passage === 'closes';
 }
 
 async function take(step: Step, execution: Execution): Promise<void> {
@@ -100,6 +101,12 @@ async function makeChanges(repair: Repair, execution: Execution): Promise<void> 
   let failure: unknown;
   for (const step of repair.steps) {
     if (step.state === 'done' || wakesBystanders(step) || (failure && !closesPassage(step))) continue;
+    if (closesPassage(step)) {
+      // What was there already stays: before Kubernetes 1.28, a passage is the same selector as a lasting exemption.
+      const [opening] = passageIn(repair.steps, step.object);
+      if (!opening?.state) continue;
+      step.edits = invertEdits(opening.edits);
+    }
     try {
       await take(step, execution);
     } catch (error) {

@@ -6,6 +6,7 @@ import { hasMatchConditions } from '../model/kube-version.ts';
 import { controllerOf, type KubeObject } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { templateOf } from '../model/workloads.ts';
+import { LONGEST_NAME_PREFIX, RANDOM, serviceAccountOf } from '../restart/way-up.ts';
 
 /** Writes that a repair needs, and that the broken webhook itself would refuse. They pass for as long as it takes. */
 export interface Passage {
@@ -39,8 +40,11 @@ export function passageForUpdate(snapshot: Snapshot, object: KubeObject, subreso
 }
 
 function namedAfter(names: string[], field: string): string {
-  const pattern = `^(${[...new Set(names)].map((name) => name.replaceAll('.', '[.]')).join('|')})${GENERATED_SUFFIX}$`;
-  return `${field}.matches(${cel(pattern)})`;
+  const patterns = [...new Set(names)].flatMap((name) => {
+    const literal = (length?: number): string => name.slice(0, length).replaceAll('.', '[.]');
+    return name.length < LONGEST_NAME_PREFIX ? literal() : [literal(), `${literal(LONGEST_NAME_PREFIX)}[${RANDOM}]{5}`];
+  });
+  return `${field}.matches(${cel(`^(${patterns.join('|')})${GENERATED_SUFFIX}$`)})`;
 }
 
 /** What `wakeWorkload` writes. */
@@ -83,7 +87,7 @@ export function passageForRollout(snapshot: Snapshot, workload: Workload, servic
   const tests = [
     `request.namespace == ${cel(namespace)}`,
     `request.userInfo.username.matches(${cel(CONTROL_PLANE)})`,
-    namedAfter([name, ...services, spec?.serviceAccountName || 'default'], subject),
+    namedAfter([name, ...services, serviceAccountOf(workload)], subject),
   ];
   return { requests, expression: tests.join(' && ') };
 }

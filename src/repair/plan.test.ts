@@ -187,6 +187,9 @@ describe('a rollout', () => {
     ['Deployment', { strategy: { type: 'Recreate' }, replicas: 3 }, ['hook']],
     ['Deployment', { strategy: { rollingUpdate: { maxUnavailable: 1 } } }, ['hook']],
     ['Deployment', { strategy: { rollingUpdate: { maxUnavailable: '50%' } }, replicas: 2 }, []],
+    ['Deployment', { strategy: { rollingUpdate: { maxSurge: 0 } } }, ['hook']],
+    ['Deployment', { strategy: { rollingUpdate: { maxSurge: '0%' } } }, ['hook']],
+    ['Deployment', { strategy: { rollingUpdate: { maxSurge: 0 } }, replicas: 2 }, []],
     ['StatefulSet', {}, ['hook']],
     ['StatefulSet', { replicas: 2 }, []],
   ])('of a %s with %j gets past a webhook that answers only if that goes down', (workloadKind, spec, names) => {

@@ -2,7 +2,7 @@ import { answersToName, type Callout } from '../model/callout.ts';
 import type { Finding } from '../model/finding.ts';
 import { groupBy } from '../model/groups.ts';
 import type { RepairStatus } from '../model/report.ts';
-import { isChange, type Step } from './step.ts';
+import { isChange, isInEffect, type Step } from './step.ts';
 
 /** In the order in which they are made. Webhook configurations can always be written, and unblock the rest. */
 export const ACTIONS = [
@@ -89,7 +89,7 @@ export function isAbout({ faults, steps }: Repair, name: string): boolean {
 }
 
 export function hasWritten({ steps }: Repair): boolean {
-  return steps.some(({ state }) => state === 'started' || state === 'done');
+  return steps.some(isInEffect);
 }
 
 /** The items in groups of equal key, each of which has at least one. */

@@ -1,4 +1,4 @@
-import { type KubeObject, type ObjectRef, refOf } from '../model/objects.ts';
+import { type KubeObject, type ObjectRef, refKey, refOf } from '../model/objects.ts';
 import { type Edit, editsBetween, invertEdits } from './edits.ts';
 
 /** The revision of an object that a change was planned on, and that the user was shown. */
@@ -60,6 +60,19 @@ export function updating(before: KubeObject, after: KubeObject): Update {
 
 export function deleting(object: KubeObject): Delete {
   return { action: 'delete', object: refOf(object), basis: basisOf(object), saved: object };
+}
+
+/** The steps of a repair that open and close a passage in this object, in that order. */
+export function passageIn(steps: readonly Step[], object: ObjectRef): Update[] {
+  return steps.filter(isPassage).filter((step) => refKey(step.object) === refKey(object));
+}
+
+export function isPassage(step: Step): step is Update & Required<Pick<Update, 'passage'>> {
+  return step.action === 'update' && step.passage !== undefined;
+}
+
+export function isInEffect({ state }: Step): boolean {
+  return state === 'started' || state === 'done';
 }
 
 export function isChange(step: Step): step is Update | Delete {

@@ -1,6 +1,15 @@
 import type { FixRecord } from './journal-format.ts';
 import type { Repair } from './repair.ts';
-import { type Create, inUndoOrder, invertChange, isLasting, type Step, type Update } from './step.ts';
+import {
+  type Create,
+  inUndoOrder,
+  invertChange,
+  isInEffect,
+  isLasting,
+  passageIn,
+  type Step,
+  type Update,
+} from './step.ts';
 
 /** A step of a repair, and the change that takes it back. A wake has none. */
 export interface Reversal {
@@ -8,22 +17,17 @@ export interface Reversal {
   change?: Update | Create;
 }
 
-function isInEffect({ state }: Step): boolean {
-  return state === 'started' || state === 'done';
-}
-
 /** What is left to take back of a repair, in order. A passage is opened again only where a write needs it. */
 export function reversalsOf({ steps }: Repair): Reversal[] {
   const needsPassage = steps.some(
     (step) => isLasting(step) && isInEffect(step) && !step.object.kind.endsWith('WebhookConfiguration'),
   );
-  const passages = steps.filter((step) => step.action === 'update' && step.passage !== undefined);
-  const wasOpened = passages.some(isInEffect);
-  const mayBeOpen = wasOpened && passages.some(({ state }) => state !== 'done');
   const isDue = (step: Step): boolean => {
     if (step.action === 'wake') return step.state === 'started';
     if (step.action === 'delete' || !step.passage) return isInEffect(step);
-    return wasOpened && (needsPassage || (mayBeOpen && step.passage === 'opens'));
+    const passage = passageIn(steps, step.object);
+    const mayBeOpen = passage.some(({ state }) => state !== 'done');
+    return passage.some(isInEffect) && (needsPassage || (mayBeOpen && step.passage === 'opens'));
   };
   return inUndoOrder(steps)
     .filter(isDue)

@@ -255,6 +255,21 @@ describeCluster('fix, before match conditions', { version: '1.24' }, (cluster) =
     expect(await contentsOf(cluster, hook.configuration)).toEqual(before);
   });
 
+  it('keeps the lasting selector that a restart in the same run would have added for a time', async () => {
+    await cluster.install(webhookFixture({ name: 'both', rules: PODS }));
+    const renewed = webhookFixture({ name: 'both', rules: PODS });
+    await cluster.api.apply(renewed.secret, renewed.configuration);
+    await refused(cluster, podObject('app'), 'unknown authority');
+    const before = await contentsOf(cluster, renewed.configuration);
+    const user = operator(cluster);
+
+    await user.fixes(['exempt-pods', 'restart-pods'], 'both');
+    await cluster.coldStart();
+    await cluster.waitForPods(renewed.pods);
+    await user.undoes();
+    expect(await contentsOf(cluster, renewed.configuration)).toEqual(before);
+  });
+
   it('ends a deadlock with a selector, and says who can claim it', async () => {
     const hook = webhookFixture({ name: 'elder', rules: WORKLOADS });
     await deadlock(cluster, hook);

@@ -41,13 +41,14 @@ function obstacleTo(workload: Workload): string | undefined {
 function podsStoppedFirst(workload: Workload): number {
   const pods = desiredPods(workload) ?? 1;
   if (valueAt(workload, ['spec', 'strategy', 'type']) === 'Recreate') return pods;
-  const isDeployment = workload.kind === 'Deployment';
-  const limit =
-    valueAt(workload, ['spec', isDeployment ? 'strategy' : 'updateStrategy', 'rollingUpdate', 'maxUnavailable']) ??
-    (isDeployment ? '25%' : 1);
-  if (typeof limit !== 'string') return Number(limit);
-  const share = (pods * Number.parseInt(limit, 10)) / 100;
-  return isDeployment ? Math.floor(share) : Math.ceil(share);
+  const limit = (strategy: string, field: string, otherwise: string | number): number => {
+    const value = valueAt(workload, ['spec', strategy, 'rollingUpdate', field]) ?? otherwise;
+    return typeof value === 'string' ? (pods * Number.parseInt(value, 10)) / 100 : Number(value);
+  };
+  if (workload.kind !== 'Deployment') return Math.ceil(limit('updateStrategy', 'maxUnavailable', 1));
+  const unavailable = Math.floor(limit('strategy', 'maxUnavailable', '25%'));
+  // One that may add no pod stops one, even where its share rounds down to none.
+  return limit('strategy', 'maxSurge', '25%') === 0 ? Math.max(unavailable, 1) : unavailable;
 }
 
 function mayStopAllPods(workload: Workload): boolean {
