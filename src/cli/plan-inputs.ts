@@ -1,11 +1,11 @@
-import type { DeliveryTool } from '../delivery/tool.ts';
+import { type DeliveryTool, toolOf } from '../delivery/tool.ts';
 import { connect } from '../kube/connect.ts';
 import { isHook } from '../model/claims.ts';
 import { UserError } from '../model/errors.ts';
 import type { Unknown } from '../model/finding.ts';
 import { formatObject, refOf } from '../model/objects.ts';
 import { formatRelease, type Release, type ReleaseTool } from '../model/release.ts';
-import { type Start, startFromRelease, toolOf } from '../plan/start.ts';
+import { type Start, startFromRelease } from '../plan/start.ts';
 import { readCluster } from '../sources/cluster.ts';
 import { type Input, readManifests } from '../sources/inputs.ts';
 import { valueArguments } from '../sources/manifests/chart.ts';

@@ -61,11 +61,6 @@ export interface LiveRelease {
   cluster: SnapshotData;
 }
 
-export function toolOf(release: Release): DeliveryTool {
-  if (release.tool !== 'helm') return release.tool;
-  return release.applyMethod ? 'helm4' : 'helm3';
-}
-
 export function startFromRelease(
   tool: DeliveryTool,
   { release, manifests, objects, cluster }: LiveRelease,

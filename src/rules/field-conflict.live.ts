@@ -2,7 +2,8 @@ import { bundleFieldOf, type ContestedField, fieldsOwnedByRivals } from '../deli
 import { isPatchedTwoWay } from '../delivery/helm.ts';
 import { markIgnored } from '../delivery/ignored-differences.ts';
 import { applyOver } from '../delivery/merge.ts';
-import type { DeliveryTool } from '../delivery/tool.ts';
+import { modelOf } from '../delivery/models.ts';
+import { type DeliveryTool, toolOf } from '../delivery/tool.ts';
 import { calloutsIn } from '../model/callout.ts';
 import { decodeCertificates } from '../model/certificates.ts';
 import { lastAppliedOf } from '../model/last-applied.ts';
@@ -15,9 +16,10 @@ import { bundleFillerOf, bundleManagersOf, isDeliveryManager } from '../model/wr
 
 const RECONCILER = /^(argocd|kustomize-controller)/;
 
-function toolOf(release: Release | undefined): DeliveryTool {
-  if (release?.tool !== 'helm') return release?.tool ?? 'kubectl';
-  return release.applyMethod === 'ssa' ? 'helm4' : 'helm3';
+/** Helm 4 merges as Helm 3 does, for a release that is on client-side apply. */
+function mergerOf(release: Release | undefined): DeliveryTool {
+  const tool = release ? toolOf(release) : 'kubectl';
+  return tool === 'helm4' && release?.applyMethod !== 'ssa' ? 'helm3' : tool;
 }
 
 /** Server-side apply leaves no copy of the manifest, so the sign is a placeholder that the reconciler has just put back. */
@@ -37,13 +39,14 @@ export function contestedInCluster(
   live: KubeObject,
 ): { tool: DeliveryTool; fields: ContestedField[] } {
   const { state, release } = standingOf(snapshot, live);
-  const tool = toolOf(release);
+  const tool = mergerOf(release);
   const member = membersNamed(release?.current, refOf(live)).find(({ hook }) => !hook);
   const isDelivered = state === 'unclaimed' || member !== undefined;
   const wanted = member?.declared ?? (tool === 'argocd' || tool === 'kubectl' ? lastAppliedOf(live) : undefined);
   // A placeholder that has just been put back equals the manifest, so being synced says nothing there.
   if (member && !wanted) return { tool, fields: markIgnored(foughtOver(snapshot, live), live, release?.policy) };
-  if (!isDelivered || !wanted || (tool === 'helm3' && isPatchedTwoWay(live))) return { tool, fields: [] };
+  const isTwoWay = modelOf(tool).isHelm && release?.applyMethod !== 'ssa' && isPatchedTwoWay(live);
+  if (!isDelivered || !wanted || isTwoWay) return { tool, fields: [] };
   const fields =
     tool === 'helm4'
       ? fieldsOwnedByRivals(live, wanted, (manager) => !manager.startsWith('helm'))

@@ -101,6 +101,19 @@ describe('in a cluster', () => {
     ]);
   });
 
+  it('is silent on an APIService that Flux patches on the client side', () => {
+    const declared = apiServiceFixture({ name: 'hook' }).objects.find(({ kind }) => kind === 'APIService');
+    const managedFields = [{ manager: 'injector', fieldsV1: { 'f:spec': { 'f:caBundle': {} } } }];
+    const live = { ...declared, metadata: { ...declared.metadata, managedFields } };
+    const members = [{ object: refOf(live), declared: { ...declared, spec: { ...declared.spec, caBundle: 'Cg==' } } }];
+    const rules = (applyMethod: 'ssa' | 'csa') => {
+      const release = { tool: 'flux-helm', name: 'app', state: 'deployed', detail: 'ready', applyMethod } as const;
+      return findingsOf([live], { releases: [{ ...release, current: { members } }] }).map(({ rule }) => rule);
+    };
+    expect(rules('ssa')).toContain('field-conflict');
+    expect(rules('csa')).not.toContain('field-conflict');
+  });
+
   it('is silent where the manifest omits the field or agrees', () => {
     expect(scan('injector', (live) => withBundle(undefined, live), 'ssa')).toEqual([]);
     expect(scan('injector', (live) => live, 'ssa')).toEqual([]);

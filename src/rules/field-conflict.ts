@@ -7,7 +7,7 @@ import { calloutsIn } from '../model/callout.ts';
 import { isHook } from '../model/claims.ts';
 import type { Severity } from '../model/finding.ts';
 import type { KubeObject } from '../model/objects.ts';
-import { listSome } from '../model/phrases.ts';
+import { firstLines, listSome } from '../model/phrases.ts';
 import { isDeliveryManager } from '../model/writers.ts';
 import { docs } from './field-conflict.docs.ts';
 import { contestedInCluster } from './field-conflict.live.ts';
@@ -53,10 +53,7 @@ function diagnosisOf(object: KubeObject, tool: DeliveryTool, fields: ContestedFi
     active: false,
     cause: tool === 'helm4' ? 'upgrade-fails' : 'overwritten',
     message: `Both its manifest and another writer set ${names}, so ${effect}.${harm}`,
-    evidence: [
-      ...evidence.slice(0, MOST_LISTED),
-      ...(evidence.length > MOST_LISTED ? [`and ${evidence.length - MOST_LISTED} more`] : []),
-    ],
+    evidence: firstLines(evidence, MOST_LISTED),
     remedy: `Leave ${names} out of the manifest${hardening}.${workaround ?? ''}`,
   };
 }

@@ -169,6 +169,11 @@ describe('with a healthy backend', () => {
     ],
     ['Prune=false', { annotations: { 'argocd.argoproj.io/sync-options': 'Prune=false' } }, {}],
     ['it is a hook', { annotations: { 'argocd.argoproj.io/hook': 'PostSync' } }, {}],
+    [
+      'pruning is off',
+      { annotations: { 'argocd.argoproj.io/sync-options': 'Delete=false' } },
+      { policy: { ...ARGO.policy, prune: false } },
+    ],
     ['pruning is off', {}, { policy: { ...ARGO.policy, prune: false } }],
   ])('says why it stayed under Argo CD: %s', (reason, metadata, release) => {
     const { objects, configuration, backend } = liveWebhook();
@@ -179,6 +184,14 @@ describe('with a healthy backend', () => {
       probe: ANSWERED,
     });
     expect(evidence).toContainEqual(expect.stringContaining(reason));
+  });
+
+  it('does not say that pruning is off where the policy is not known', () => {
+    const { objects, configuration, backend } = liveWebhook();
+    annotate(configuration, TRACKING);
+    const releases = [releaseOf(backend, { ...ARGO, policy: undefined })];
+    const [{ evidence }] = findingsOf(objects, { releases, probe: ANSWERED });
+    expect(evidence.join()).not.toContain('it stayed because');
   });
 
   it.each([
