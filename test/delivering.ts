@@ -54,6 +54,13 @@ export function configurationRole(...verbs: string[]): any {
   return { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: 'controller' }, rules };
 }
 
+/** Gives a role to a service account of the namespace that `job` uses. */
+export function bound(role: any, account = 'default'): any[] {
+  const { apiVersion, kind, metadata } = role;
+  const subjects = [{ kind: 'ServiceAccount', name: account, namespace: 'hook' }];
+  return [role, { apiVersion, kind: 'ClusterRoleBinding', metadata, roleRef: { kind, name: metadata.name }, subjects }];
+}
+
 function withoutAdvice<T extends { findings: any[] }>(result: T): T {
   return { ...result, findings: result.findings.filter(({ severity }) => severity !== 'info') };
 }

@@ -142,7 +142,7 @@ function retains(removal: Removal): Explanation | undefined {
   const { live, role, operation, settings } = removal;
   const [owner] = live.metadata.ownerReferences ?? [];
   if (owner) {
-    const why = `it has an owner reference (to ${owner.kind} ${owner.name}), and Argo CD never prunes such an object`;
+    const why = `it has an owner reference to ${owner.kind} ${owner.name}, and Argo CD never prunes an object that has one`;
     return { reason: 'owner-reference', why };
   }
   if (isDefinition(live)) return { reason: 'untracked', why: 'Argo CD does not track CRDs, so it deletes none' };
@@ -161,6 +161,7 @@ export const argocd: DeliveryModel = {
   isHelm: false,
   checksOwnership: false,
   reconciles: true,
+  onRefusal: 'goes-on',
   roleOf,
   schedule,
   retains,

@@ -1,28 +1,40 @@
 import type { Role, RoleBinding } from '../model/kinds.ts';
-import type { KubeObject, Manifest } from '../model/objects.ts';
+import { groupOf, type KubeObject, type Manifest } from '../model/objects.ts';
+import type { PodTemplate } from '../model/pod-spec.ts';
 import { guessPlural } from '../model/resources.ts';
-import type { Transition } from './transition.ts';
+import { templateOf } from '../model/workloads.ts';
+import { startsHookTask, type Transition } from './transition.ts';
 
-function allowsDeleting(object: Role & RoleBinding, { kind, metadata }: KubeObject): boolean {
-  if (object.kind === 'ClusterRoleBinding') return object.roleRef?.name === 'cluster-admin';
+function allowsDeleting({ kind, rules = [] }: Role, object: KubeObject): boolean {
   const lists = (values: string[] = [], ...wanted: string[]): boolean =>
     values.some((value) => value === '*' || wanted.includes(value));
-  return (object.kind === 'ClusterRole' ? (object.rules ?? []) : []).some(
-    ({ verbs, resources, resourceNames }) =>
+  return (kind === 'ClusterRole' ? rules : []).some(
+    ({ verbs, apiGroups, resources, resourceNames }) =>
       lists(verbs, 'delete', 'deletecollection') &&
-      lists(resources, guessPlural(kind)) &&
-      (!resourceNames?.length || resourceNames.includes(metadata.name)),
+      lists(apiGroups, groupOf(object.apiVersion)) &&
+      lists(resources, guessPlural(object.kind)) &&
+      (!resourceNames?.length || resourceNames.includes(object.metadata.name)),
   );
 }
 
-/** A hook Job of this change that has permission to delete a cluster-scoped object. What it really does is not known. */
+function isBoundBy({ kind, subjects = [] }: RoleBinding, task: KubeObject): boolean {
+  const { spec }: PodTemplate = task.kind === 'Pod' ? task : templateOf(task);
+  const account = spec?.serviceAccountName || spec?.serviceAccount || 'default';
+  // A group may hold any account.
+  return (
+    kind === 'ClusterRoleBinding' && subjects.some((subject) => subject.kind === 'Group' || subject.name === account)
+  );
+}
+
+/** A hook of this change that has permission to delete a cluster-scoped object. What it really does is not known. */
 export function cleanerOf(
   { writes }: Transition,
   manifests: readonly Manifest[],
   object: KubeObject,
 ): KubeObject | undefined {
-  const job = writes.find(
-    (write) => write.stage && write.verb !== 'DELETE' && ['Job', 'Pod'].includes(write.object.kind),
-  );
-  return job && manifests.some((manifest) => allowsDeleting(manifest.object, object)) ? job.object : undefined;
+  const objects: (Role & RoleBinding)[] = manifests.map((manifest) => manifest.object);
+  const roles = objects.filter((role) => allowsDeleting(role, object)).map(({ metadata }) => metadata.name);
+  const bindings = objects.filter(({ roleRef }) => ['cluster-admin', ...roles].includes(roleRef?.name ?? ''));
+  return writes.filter(startsHookTask).find((task) => bindings.some((binding) => isBoundBy(binding, task.object)))
+    ?.object;
 }

@@ -49,3 +49,8 @@ export function leftoverConflict(existing: Workload, stage: string, isCreated: b
     ? { reason: 'hook-exists', why: `${formatObject(existing)} has failed and will not run again, as ${lacking}` }
     : undefined;
 }
+
+/** Only a plain create takes a `generateName`. To apply, to look up or to delete takes a name. */
+export function namelessConflict({ metadata }: KubeObject, title: string): Explanation | undefined {
+  return metadata.name ? undefined : { reason: 'nameless', why: `it has only generateName, and ${title} needs a name` };
+}

@@ -73,6 +73,7 @@ export const fluxKustomize: DeliveryModel = {
   isHelm: false,
   checksOwnership: false,
   reconciles: true,
+  onRefusal: 'applies-nothing',
   roleOf,
   schedule,
   retains,

@@ -17,6 +17,7 @@ export const helm3: DeliveryModel = {
   isHelm: true,
   checksOwnership: true,
   reconciles: false,
+  onRefusal: 'fails',
   roleOf: helmRoleOf,
   schedule: (assignment) => helmSchedule(FLAVOUR, assignment),
   retains: helmRetains,

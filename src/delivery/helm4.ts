@@ -16,6 +16,7 @@ export const helm4: DeliveryModel = {
   isHelm: true,
   checksOwnership: true,
   reconciles: false,
+  onRefusal: 'fails',
   roleOf: helmRoleOf,
   schedule: (assignment) => helmSchedule(HELM4_FLAVOUR, assignment),
   retains: helmRetains,

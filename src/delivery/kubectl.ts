@@ -26,6 +26,7 @@ export const kubectl: DeliveryModel = {
   isHelm: false,
   checksOwnership: false,
   reconciles: false,
+  onRefusal: 'goes-on',
   roleOf: () => ({ type: 'ordinary' }),
   schedule,
   retains,

@@ -58,7 +58,9 @@ export interface DeliveryModel {
   checksOwnership: boolean;
   /** Whether it applies again, unasked, when the cluster differs or a delivery failed. */
   reconciles: boolean;
-  roleOf(manifest: Manifest): Role;
+  /** After a refused write. `goes-on`: as far as its next wait. `applies-nothing`: it has tried all as dry runs first. */
+  onRefusal: 'fails' | 'goes-on' | 'applies-nothing';
+  roleOf: (manifest: Manifest) => Role;
   schedule(assignment: Assignment): Step[];
   /** Why an object that is wanted no more stays. */
   retains(removal: Removal): Explanation | undefined;

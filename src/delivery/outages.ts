@@ -8,7 +8,7 @@ import { selects } from '../model/selectors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { templateOf } from '../model/workloads.ts';
 import { differingFields } from './merge.ts';
-import type { State, Transition, Write } from './transition.ts';
+import { type State, startsHookTask, type Transition, type Write } from './transition.ts';
 
 /** `unborn`: not applied yet. `starting`: no pod is ready yet. `outdated`: the old pods lack the new path. */
 export type Trouble = 'unborn' | 'starting' | 'outdated' | 'removed';
@@ -119,7 +119,8 @@ class Timeline {
     else this.#registered.delete(keyOf(object));
   }
 
-  #perform({ verb, object, stage }: Write): void {
+  #perform(write: Write): void {
+    const { verb, object } = write;
     const key = keyOf(object);
     if (verb === 'DELETE') {
       this.#state.delete(key);
@@ -128,7 +129,7 @@ class Timeline {
     }
     if (isWorkload(object)) this.#rollouts.set(key, rolloutOf(this.#state.get(key), object));
     // The tool waits for a hook's Job, and that Job may be there to wait for the backend.
-    if (stage && (object.kind === 'Job' || object.kind === 'Pod')) this.#rollouts.clear();
+    if (startsHookTask(write)) this.#rollouts.clear();
     this.#state.set(key, object);
     this.#register(object);
   }

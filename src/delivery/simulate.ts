@@ -1,10 +1,10 @@
 import { groupOf, isDefinition, type KubeObject, keyOf, type Manifest } from '../model/objects.ts';
 import { resourceOfDefinition } from '../model/resources.ts';
-import { expires, fieldConflict, immutableConflict, leftoverConflict } from './conflicts.ts';
+import { expires, fieldConflict, immutableConflict, leftoverConflict, namelessConflict } from './conflicts.ts';
 import type { ContestedField } from './contested.ts';
 import { acceptedBy } from './duplicates.ts';
 import { isPatchedTwoWay, needsVersion, whyNotAdopted } from './helm.ts';
-import { isRecreated, runsOn } from './hooks.ts';
+import { isDeletedOnSuccess, isRecreated, runsOn } from './hooks.ts';
 import { withIgnoredKept } from './ignored-differences.ts';
 import { applyOver, patchOver, recalled, withEncodedData } from './merge.ts';
 import type { DeliveryModel, Explanation, Merging, Settings, Step } from './model.ts';
@@ -147,7 +147,11 @@ class Simulation {
       this.#write(manifest, undefined, stage);
       return;
     }
-    const conflict = existing && leftoverConflict(existing, stage, model.createsHooks(this.#settings, operation));
+    const isCreated = model.createsHooks(this.#settings, operation);
+    // Argo CD names a hook by itself.
+    const needsName = model.isHelm && (!isCreated || isRecreated(hook) || isDeletedOnSuccess(hook));
+    if (needsName) fate.conflict ??= namelessConflict(manifest.object, model.title);
+    const conflict = existing && leftoverConflict(existing, stage, isCreated);
     const isTwin = fate.written && fate.manifest !== manifest && !this.#before.has(keyOf(manifest.object));
     fate.conflict ??=
       conflict && isTwin
@@ -162,6 +166,7 @@ class Simulation {
     const fate = this.#fateOf(manifest);
     fate.passedOver = existing && model.passesOver?.(existing);
     if (fate.passedOver) return;
+    fate.conflict ??= namelessConflict(manifest.object, model.title);
     if (model.isHelm && !this.#isOrdinary(this.#stored.get(key))) {
       // Helm checks ownership after it has installed crds/, and before any hook.
       const present =

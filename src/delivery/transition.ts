@@ -22,7 +22,8 @@ export type Reason =
   | 'duplicate'
   | 'owned-elsewhere'
   | 'field-owned'
-  | 'immutable';
+  | 'immutable'
+  | 'nameless';
 
 export interface Change extends PlannedChange {
   reason: Reason;
@@ -51,4 +52,9 @@ export interface Transition {
   after: State;
   changes: Change[];
   writes: Write[];
+}
+
+/** Whether it applies a hook that the tool then waits for. */
+export function startsHookTask({ verb, object, stage }: Write): boolean {
+  return stage !== undefined && verb !== 'DELETE' && (object.kind === 'Job' || object.kind === 'Pod');
 }

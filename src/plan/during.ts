@@ -1,5 +1,5 @@
 import { outagesDuring, type Trouble } from '../delivery/outages.ts';
-import type { Transition } from '../delivery/transition.ts';
+import { startsHookTask, type Transition } from '../delivery/transition.ts';
 import { describeIntercepts } from '../model/intercepts.ts';
 import { formatObject, keyOf } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
@@ -33,9 +33,7 @@ export function interruptionsDuring(transition: Transition, snapshot: Snapshot):
 
 /** A hook that is deleted after its run is no change, so this is where it shows. */
 export function hooksRunDuring({ writes }: Transition): string[] {
-  const tasks = writes.filter(
-    ({ stage, verb, object }) => stage && verb === 'CREATE' && ['Job', 'Pod'].includes(object.kind),
-  );
+  const tasks = writes.filter((write) => startsHookTask(write) && write.verb === 'CREATE');
   const names = tasks.map(({ object, stage = '' }) => `${formatObject(object)} (${stage.replace(/ hook$/, '')})`);
   return names.length > 0 ? [`Hooks that run, and are taken to succeed: ${listSome(names, 5)}.`] : [];
 }

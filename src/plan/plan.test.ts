@@ -1,8 +1,19 @@
 import { describe, expect, it } from 'vitest';
 import { conversionFixture, rule, webhookFixture } from '../../test/cluster/fixtures.ts';
-import { annotated, asHook, configurationRole, inCrds, job, linted, planned, verdicts } from '../../test/delivering.ts';
+import {
+  annotated,
+  asHook,
+  bound,
+  configurationRole,
+  inCrds,
+  job,
+  linted,
+  planned,
+  verdicts,
+} from '../../test/delivering.ts';
 
 const { backend, configuration, objects, service } = webhookFixture({ name: 'hook' });
+const OWN_RESOURCES = { apiGroups: ['example.com'], resources: ['*'], verbs: ['*'] };
 const ORPHAN = ['warning orphaned-webhook'];
 
 describe('a configuration that the new version drops', () => {
@@ -60,9 +71,17 @@ describe('an uninstall', () => {
       ...backend,
       asHook(configuration, 'post-install'),
       asHook(job('clean'), 'pre-delete'),
-      configurationRole('delete'),
+      ...bound(configurationRole('delete')),
     ]);
     expect(result).toMatchObject({ findings: [], unknown: [{ why: expect.stringContaining('Job hook/clean') }] });
+  });
+
+  it.each([
+    ['is for another API group', bound({ ...configurationRole(), rules: [OWN_RESOURCES] })],
+    ["is another account's", bound(configurationRole('delete'), 'controller')],
+  ])('expects nothing of a Job where the permission %s', (_, permission) => {
+    const chart = [...backend, asHook(configuration, 'post-install'), asHook(job('clean'), 'pre-delete')];
+    expect(verdicts(planned('helm4', [...chart, ...permission]))).toEqual(['error orphaned-webhook']);
   });
 });
 
@@ -118,5 +137,28 @@ describe('the resulting state', () => {
     const chart = [...deadlocking.slice(0, -1), asHook(deadlocking.at(-1), 'test')];
     expect(verdicts(linted('helm4', chart))).toEqual([]);
     expect(verdicts(linted('flux-kustomize', chart))).toEqual(['error restart-deadlock']);
+  });
+});
+
+describe('an object with only generateName', () => {
+  const task = { ...job(''), metadata: { name: '', generateName: 'task-', namespace: 'hook' } };
+
+  it.each([
+    ['kubectl', task, true],
+    ['flux-kustomize', task, true],
+    ['argocd', task, true],
+    ['argocd', asHook(task, 'pre-upgrade'), false],
+    ['helm3', task, true],
+    ['helm3', asHook(task, 'pre-upgrade'), true],
+    ['helm3', asHook(task, 'pre-upgrade', 'hook-succeeded'), true],
+    ['helm3', asHook(task, 'pre-upgrade', 'hook-failed'), false],
+    ['helm4', asHook(task, 'pre-upgrade', 'hook-failed'), true],
+    ['helm4', asHook(task, 'test'), false],
+  ] as const)('case %# under %s', (tool, object, isRefused) => {
+    const expected = isRefused ? [{ what: expect.stringContaining('Job hook/task-') }] : [];
+    expect(linted(tool, [...objects, object]).unknown).toMatchObject(expected);
+    const { unknown, changes } = planned(tool, objects, [...objects, object]);
+    expect(unknown).toMatchObject(expected);
+    expect(changes.some(({ action }) => action === 'conflict')).toBe(isRefused);
   });
 });

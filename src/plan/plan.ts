@@ -10,8 +10,8 @@ import type { PlannedChange } from '../model/report.ts';
 import { type Diagnosed, diagnose } from '../rules/diagnose.ts';
 import { runRules } from '../rules/run.ts';
 import type { Suppression } from '../rules/suppression.ts';
+import { namelessObjects, untimelyHooks } from './caveats.ts';
 import { hooksRunDuring, interruptionsDuring } from './during.ts';
-import { untimelyHooks } from './lint.ts';
 import { withoutRenderedMismatches } from './mismatches.ts';
 import { snapshotsAround } from './settled.ts';
 import type { Start } from './start.ts';
@@ -73,7 +73,11 @@ export function plan(start: Start, next: Render | undefined, ignore?: readonly S
   }));
   return {
     findings,
-    unknown: [...diagnosed.unknown.filter((entry) => !known.has(identityOf(entry))), ...fresh.unknown],
+    unknown: [
+      ...namelessObjects([transition]),
+      ...diagnosed.unknown.filter((entry) => !known.has(identityOf(entry))),
+      ...fresh.unknown,
+    ],
     silenced: diagnosed.silenced,
     topologies: diagnosed.topologies,
     changes: transition.changes.map((change) => published(change, model.isHelm)),

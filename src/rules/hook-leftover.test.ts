@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { webhookFixture } from '../../test/cluster/fixtures.ts';
-import { asHook, configMap, configurationRole, job, linted, planned, verdicts } from '../../test/delivering.ts';
+import { asHook, bound, configMap, configurationRole, job, linted, planned, verdicts } from '../../test/delivering.ts';
 import { findingsOf } from '../../test/snapshots.ts';
 import { refOf } from '../model/objects.ts';
 
@@ -42,7 +42,7 @@ describe('a configuration that is a hook', () => {
     const twin = asHook({ ...configuration, webhooks: [] }, 'post-delete', 'before-hook-creation,hook-succeeded');
     expect(verdicts(linted('helm3', [...chart, twin]))).toEqual([]);
     expect(
-      verdicts(linted('helm3', [...chart, asHook(job('clean'), 'pre-delete'), configurationRole('delete')])),
+      verdicts(linted('helm3', [...chart, asHook(job('clean'), 'pre-delete'), ...bound(configurationRole('delete'))])),
     ).toEqual([]);
   });
 });

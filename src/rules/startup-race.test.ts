@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { conversionFixture, rule, webhookFixture } from '../../test/cluster/fixtures.ts';
-import { annotated, asHook, job, linted, planned, verdicts } from '../../test/delivering.ts';
+import { annotated, asHook, configMap, job, linted, planned, verdicts } from '../../test/delivering.ts';
 
 const RACE = ['warning startup-race'];
 const custom = (kind: string, name = 'z') => ({
@@ -70,4 +70,26 @@ it('on upgrade minds only a path that the running image may lack', () => {
   const next = [...newer, hook.configuration, custom('Issuer')];
   expect(verdicts(planned('helm4', hook.objects, next))).toEqual([]);
   expect(planned('helm4', hook.backend, next).findings).toMatchObject([{ rule: 'startup-race', cause: 'outdated' }]);
+});
+
+it('is an error under a Flux Kustomization, whose dry run needs a converter that is not applied yet', () => {
+  const { objects, sample } = conversionFixture({ name: 'hook' });
+  expect(linted('flux-kustomize', [...objects, sample]).findings).toMatchObject([
+    { rule: 'startup-race', severity: 'error', cause: 'unborn', remedy: expect.stringContaining('dependsOn') },
+  ]);
+  expect(verdicts(planned('flux-kustomize', objects, [...objects, sample]))).toEqual([]);
+});
+
+it.each(['argocd', 'kubectl'] as const)('under %s is an error only if the backend is held up too', (tool) => {
+  const severities = (options: object, map: any) => {
+    const { backend, configuration } = webhookFixture({ name: 'hook', rules: [rule(['configmaps'])], ...options });
+    const early = annotated(configuration, { 'argocd.argoproj.io/sync-wave': '-2' });
+    const findings = linted(tool, [early, map, ...backend]).findings;
+    return findings.filter(({ rule }) => rule === 'startup-race').map(({ severity }) => severity);
+  };
+  const map = configMap('settings');
+  expect(severities({}, map)).toEqual(['warning']);
+  expect(severities({ container: { envFrom: [{ configMapRef: { name: 'settings' } }] } }, map)).toEqual(['error']);
+  const inEarlierWave = annotated(map, { 'argocd.argoproj.io/sync-wave': '-1' });
+  expect(severities({}, inEarlierWave)).toEqual([tool === 'argocd' ? 'error' : 'warning']);
 });

@@ -1,11 +1,15 @@
 import { transitionsOf } from '../delivery/lifecycle.ts';
+import type { DeliveryModel } from '../delivery/model.ts';
 import { modelOf } from '../delivery/models.ts';
 import { type Outage, outagesDuring, type Trouble } from '../delivery/outages.ts';
+import { settingsUsedBy } from '../delivery/settings.ts';
 import type { DeliveryTool } from '../delivery/tool.ts';
-import type { Operation, Write } from '../delivery/transition.ts';
-import { formatObject, keyOf } from '../model/objects.ts';
-import { count } from '../model/phrases.ts';
+import type { Transition, Write } from '../delivery/transition.ts';
+import type { Workload } from '../model/kinds.ts';
+import { formatObject, keyOf, refKey, refOf } from '../model/objects.ts';
+import { count, firstLines } from '../model/phrases.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
+import { templateOf } from '../model/workloads.ts';
 import { type Diagnosis, defineRule } from './rule.ts';
 import { docs } from './startup-race.docs.ts';
 
@@ -28,7 +32,8 @@ const LATER: Record<DeliveryTool, string> = {
 };
 
 function remedyOf(tool: DeliveryTool, { callout, trouble, blocked }: Outage): string {
-  if (trouble === 'unborn') return "Register it after its backend, or exempt the release's own objects from it.";
+  if (trouble === 'unborn' && callout.webhook)
+    return "Register it after its backend, or exempt the release's own objects from it.";
   if (trouble === 'removed') {
     return callout.webhook
       ? `Exempt the release's own objects from it, or delete the registration first, in a pre-delete hook or by hand:\n${kubectlOn('delete', callout.object)}`
@@ -45,15 +50,42 @@ function describeWrite({ verb, object, stage }: Write): string {
   return `${verb} of ${formatObject(object)}${stage ? `, a ${stage}` : ''}`;
 }
 
-function diagnosisOf(tool: DeliveryTool, operation: Operation, outage: Outage): Diagnosis {
-  const { callout, trouble, backend, blocked } = outage;
-  const parts = new Set(backend.map(keyOf));
-  // kubectl goes on past an error, so there only the backend's own objects are stuck for good.
-  const isStuck =
-    trouble === 'unborn' && (tool !== 'kubectl' || blocked.some(({ object }) => parts.has(keyOf(object))));
+/** A workload or Service, and what it cannot start without. */
+function keysNeededBy(object: Workload): string[] {
+  const { namespace } = object.metadata;
+  const account = templateOf(object).spec?.serviceAccountName ?? 'default';
+  return [
+    refOf(object),
+    { group: '', kind: 'Namespace', name: namespace ?? '' },
+    { group: '', kind: 'ServiceAccount', name: account, namespace },
+    ...settingsUsedBy(object).map(({ settings }) => settings),
+  ].map(refKey);
+}
+
+/** Whether the refused writes keep the backend from ever starting, however often the tool tries. */
+function holdsUpBackend(
+  { onRefusal }: DeliveryModel,
+  { before, writes }: Transition,
+  { trouble, backend, blocked }: Outage,
+): boolean {
+  if (onRefusal === 'applies-nothing' && trouble === 'starting') {
+    return backend.some((part) => !before.has(keyOf(part))) && blocked.some(({ verb }) => verb !== 'DELETE');
+  }
+  if (trouble !== 'unborn') return false;
+  if (onRefusal !== 'goes-on') return true;
+  const needed = new Set(backend.flatMap(keysNeededBy));
+  const isNeeded = ({ verb, object }: Write): boolean => verb !== 'DELETE' && needed.has(keyOf(object));
+  const first = writes.findIndex((write) => blocked.includes(write));
+  const untilBackend = writes.slice(first + 1, writes.findLastIndex(isNeeded) + 1);
+  return blocked.some(isNeeded) || untilBackend.some(({ afterWait }) => afterWait);
+}
+
+function diagnosisOf(model: DeliveryModel, transition: Transition, outage: Outage): Diagnosis {
+  const { tool, title, reconciles } = model;
+  const { callout, backend, blocked } = outage;
+  const isStuck = holdsUpBackend(model, transition, outage);
+  const trouble = isStuck ? 'unborn' : outage.trouble;
   const requests = [...new Set(blocked.map(describeWrite))];
-  const more = requests.length > MOST_LISTED ? [`and ${requests.length - MOST_LISTED} more`] : [];
-  const { title, reconciles } = modelOf(tool);
   const outcome = isStuck ? 'cannot finish' : reconciles ? 'can fail, until a retry passes' : 'can fail';
   return {
     callout,
@@ -61,12 +93,12 @@ function diagnosisOf(tool: DeliveryTool, operation: Operation, outage: Outage): 
     cause: trouble,
     severity: isStuck ? 'error' : 'warning',
     active: false,
-    message: `${title} sends it ${count(requests.length, 'request')} ${MOMENTS[trouble]}, so the ${operation} ${outcome}.`,
-    blocks: [...requests.slice(0, MOST_LISTED), ...more],
+    message: `${title} sends it ${count(requests.length, 'request')} ${MOMENTS[trouble]}, so the ${transition.operation} ${outcome}.`,
+    blocks: firstLines(requests, MOST_LISTED),
     evidence: [
       `it fails closed, and the same delivery holds its backend: ${[...new Set(backend.map(formatObject))].join(', ')}`,
     ],
-    remedy: remedyOf(tool, outage),
+    remedy: remedyOf(tool, { ...outage, trouble }),
   };
 }
 
@@ -78,7 +110,7 @@ export const startupRace = defineRule({
     if (!delivery) return;
     for (const transition of transitionsOf(delivery, snapshot)) {
       for (const outage of outagesDuring(transition, snapshot)) {
-        if (outage.blocked.length > 0) yield diagnosisOf(delivery.tool, transition.operation, outage);
+        if (outage.blocked.length > 0) yield diagnosisOf(modelOf(delivery.tool), transition, outage);
       }
     }
   },

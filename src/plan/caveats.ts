@@ -1,0 +1,31 @@
+// What goes wrong with a delivery, and is no rule's to report.
+import type { Delivery } from '../delivery/delivery.ts';
+import { EVENTS_OF, helmEventsOf } from '../delivery/hooks.ts';
+import { modelOf } from '../delivery/models.ts';
+import type { Transition } from '../delivery/transition.ts';
+import type { Unknown } from '../model/finding.ts';
+import { formatObject, formatRef } from '../model/objects.ts';
+import { listSome } from '../model/phrases.ts';
+
+/** A tool that knows no hooks runs a chart's clean-up Job on install. */
+export function untimelyHooks({ tool, render }: Delivery): string[] {
+  const model = modelOf(tool);
+  const untimely = render.manifests.filter((manifest) => {
+    const events = helmEventsOf(manifest.object);
+    const cleansUp = events.length > 0 && events.every((event) => EVENTS_OF.uninstall.includes(event));
+    return cleansUp && manifest.object.kind === 'Job' && model.roleOf(manifest).type === 'ordinary';
+  });
+  const names = listSome(untimely.map(({ object }) => formatObject(object)));
+  return names
+    ? [`${model.title} knows no Helm hooks, so it runs at once what is meant for an uninstall: ${names}.`]
+    : [];
+}
+
+/** The objects that the tool refuses for want of a name. */
+export function namelessObjects(transitions: readonly Transition[]): Unknown[] {
+  const refused = transitions.flatMap(({ changes }) => changes).filter(({ reason }) => reason === 'nameless');
+  return [...new Map(refused.map((change) => [formatRef(change.object), change]))].map(([name, { manifest, why }]) => ({
+    what: `how ${name} (${manifest.location.file}:${manifest.location.line}) is to be delivered`,
+    why,
+  }));
+}
