@@ -68,8 +68,9 @@ export function settingsUsedBy(workload: Workload): SettingsUse[] {
 }
 
 /** Whether a controller is asked to roll the workload when its settings change. */
-export function hasReloader({ metadata }: KubeObject): boolean {
-  return Object.entries(metadata.annotations ?? {}).some(([key, value]) => RELOADER.test(key) && value !== 'false');
+export function hasReloader(workload: Workload): boolean {
+  const annotations = { ...templateOf(workload).metadata?.annotations, ...workload.metadata.annotations };
+  return Object.entries(annotations).some(([key, value]) => RELOADER.test(key) && value !== 'false');
 }
 
 /** The annotations and labels of its pod template that seem to hold a checksum. */

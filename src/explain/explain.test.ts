@@ -78,6 +78,10 @@ describe("Argo CD's repeated resource", () => {
     expect(explained(message, [application([])]).state).toBe('cleared');
     expect(explained(message, []).state).toBe('unknown');
   });
+
+  it('is not cleared by an Application that holds a namesake in another namespace', () => {
+    expect(explained(message.replace('/a/', '/b/'), [application([])]).state).toBe('unknown');
+  });
 });
 
 it('does not blame a hook for an ordinary object that exists', () => {

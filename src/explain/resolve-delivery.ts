@@ -97,7 +97,9 @@ export function resolveDuplicate({ object }: ClueOf<'duplicate'>, snapshot: Snap
   });
   if (findings.length > 0) return confirmed(findings);
   const holder = applications.find(({ status }) =>
-    status?.resources?.some((member) => member.kind === kind && member.name === name),
+    status?.resources?.some(
+      (member) => member.kind === kind && member.name === name && (member.namespace ?? '') === namespace,
+    ),
   );
   if (holder) return cleared(`Application ${holder.metadata.name} no longer warns of it`);
   const why =

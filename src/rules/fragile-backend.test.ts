@@ -31,6 +31,19 @@ describe('fragile-backend', () => {
     expect(weaknesses([...hook.objects, second, budget])).toEqual([]);
   });
 
+  it('leaves the number of replicas only to its own autoscaler', () => {
+    const hook = liveWebhook();
+    delete hook.workload.spec.replicas;
+    const scaling = (name) => ({
+      apiVersion: 'autoscaling/v2',
+      kind: 'HorizontalPodAutoscaler',
+      metadata: { name, namespace: 'hook' },
+      spec: { scaleTargetRef: { kind: 'Deployment', name } },
+    });
+    expect(weaknesses([...hook.objects, scaling('hook')])).not.toContain('it has one replica');
+    expect(weaknesses([...hook.objects, scaling('other')])).toContain('it has one replica');
+  });
+
   it('is silent on a webhook that fails open, and on budgets that could not be read', () => {
     expect(weaknesses(liveWebhook({ webhook: { failurePolicy: 'Ignore' } }).objects)).toEqual([]);
     expect(weaknesses(liveWebhook().objects, { forbidden: ['PodDisruptionBudget'] })).not.toContain(

@@ -1,4 +1,5 @@
 import { type Backend, backendOf, formatService } from '../model/backend.ts';
+import type { KubeObject } from '../model/objects.ts';
 import { selects } from '../model/selectors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { desiredPods, isPodReady, templateOf } from '../model/workloads.ts';
@@ -6,14 +7,24 @@ import { docs } from './fragile-backend.docs.ts';
 import { defineCauseRule } from './rule.ts';
 import { isNeverCalled } from './symptoms.ts';
 
+interface Autoscaler extends KubeObject {
+  spec?: { scaleTargetRef?: { name?: string } };
+}
+
 /** Each weakness, with its cure. */
 function weaknessesOf(snapshot: Snapshot, { workloads, pods, target }: Backend): [string, string][] {
   const templates = workloads.map(templateOf);
   const onEveryNode = workloads.some(({ kind }) => kind === 'DaemonSet');
   // A manifest without `replicas` often leaves the number to an autoscaler.
-  const autoscaled = snapshot
-    .ofKind('autoscaling', 'HorizontalPodAutoscaler', target.namespace)
-    .some(() => workloads.some(({ spec }) => spec?.replicas === undefined));
+  const autoscalers: readonly Autoscaler[] = snapshot.ofKind(
+    'autoscaling',
+    'HorizontalPodAutoscaler',
+    target.namespace,
+  );
+  const autoscaled = workloads.some(
+    ({ metadata, spec }) =>
+      spec?.replicas === undefined && autoscalers.some((each) => each.spec?.scaleTargetRef?.name === metadata.name),
+  );
   const replicas = workloads.reduce((sum, workload) => sum + (desiredPods(workload) ?? 0), 0);
   const nodes = pods.filter(isPodReady).map((pod) => pod.spec?.nodeName);
   const budgetsKnown =

@@ -26,6 +26,11 @@ const job = (events: string, name = 'apply') =>
     { 'helm.sh/hook': events },
   );
 
+function withPodAnnotations(workload, annotations) {
+  workload.spec.template.metadata.annotations = annotations;
+  return workload;
+}
+
 describe('in a plan', () => {
   function causes(before, after = before, { tool = 'helm3', second }: any = {}) {
     const surroundings = { kubeVersion: '1.34', capturedAt: new Date().toISOString() };
@@ -45,6 +50,7 @@ describe('in a plan', () => {
     ['a volume', [app(mounted())], []],
     ["a backend's volume", webhookFixture({ name: 'hook', ...mounted() }).objects, ['mounted-settings']],
     ['a reloader', [annotate(app(FROM_ENV), { 'reloader.stakater.com/auto': 'true' })], []],
+    ['a reloader on the pods', [withPodAnnotations(app(FROM_ENV), { 'reloader.stakater.com/auto': 'true' })], []],
     ['an install hook', [job('post-install')], ['hook-not-rerun']],
     ['a hook that reruns', [job('post-install,post-upgrade')], []],
     ['an install hook with a twin', [job('post-install'), job('post-upgrade', 'reapply')], []],

@@ -46,6 +46,12 @@ describe('wrong-backend', () => {
     expect(findingsOf(onPort(10250), { probe })).toMatchObject([{ cause: 'kubelet-port' }]);
   });
 
+  it('only warns of a webhook that is never called', () => {
+    expect(findingsOf(withNeighbour(liveWebhook({ rules: [] })))).toMatchObject([
+      { cause: 'loose-selector', severity: 'warning', active: false },
+    ]);
+  });
+
   it('only warns while every call is answered', () => {
     expect(findingsOf(withNeighbour(liveWebhook()), { probe: ANSWERED })).toMatchObject([
       { cause: 'loose-selector', severity: 'warning', active: false },

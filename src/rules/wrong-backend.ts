@@ -61,10 +61,9 @@ function looseSelector(snapshot: Snapshot, callout: Callout, backend: Backend, p
     ]
       .filter(Boolean)
       .join(' and ');
-  const active = snapshot.isLive && !isAnswering(snapshot, callout);
+  const mayFailNow = snapshot.isLive && !isAnswering(snapshot, callout);
   return {
-    severity: active ? 'error' : 'warning',
-    active,
+    ...(mayFailNow ? outage(snapshot, callout) : { severity: 'warning', active: false }),
     // Failures that a stranger cannot cause have a cause of their own.
     onlyRisk: !snapshot.isLive || (failure !== undefined && WHICHEVER_POD.includes(failure)),
     cause: 'loose-selector',
