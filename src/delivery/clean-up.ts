@@ -2,24 +2,23 @@ import type { Role, RoleBinding } from '../model/kinds.ts';
 import { groupOf, type KubeObject, type Manifest } from '../model/objects.ts';
 import type { PodTemplate } from '../model/pod-spec.ts';
 import { guessPlural } from '../model/resources.ts';
-import { templateOf } from '../model/workloads.ts';
+import { coversAny } from '../model/selectors.ts';
+import { serviceAccountIn, templateOf } from '../model/workloads.ts';
 import { startsHookTask, type Transition } from './transition.ts';
 
 function allowsDeleting({ kind, rules = [] }: Role, object: KubeObject): boolean {
-  const lists = (values: string[] = [], ...wanted: string[]): boolean =>
-    values.some((value) => value === '*' || wanted.includes(value));
   return (kind === 'ClusterRole' ? rules : []).some(
     ({ verbs, apiGroups, resources, resourceNames }) =>
-      lists(verbs, 'delete', 'deletecollection') &&
-      lists(apiGroups, groupOf(object.apiVersion)) &&
-      lists(resources, guessPlural(object.kind)) &&
+      coversAny(verbs, 'delete', 'deletecollection') &&
+      coversAny(apiGroups, groupOf(object.apiVersion)) &&
+      coversAny(resources, guessPlural(object.kind)) &&
       (!resourceNames?.length || resourceNames.includes(object.metadata.name)),
   );
 }
 
 function isBoundBy({ kind, subjects = [] }: RoleBinding, task: KubeObject): boolean {
   const { spec }: PodTemplate = task.kind === 'Pod' ? task : templateOf(task);
-  const account = spec?.serviceAccountName || spec?.serviceAccount || 'default';
+  const account = serviceAccountIn(spec);
   // A group may hold any account.
   return (
     kind === 'ClusterRoleBinding' && subjects.some((subject) => subject.kind === 'Group' || subject.name === account)

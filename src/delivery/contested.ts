@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Callout, calloutsIn } from '../model/callout.ts';
 import { decodeCertificates } from '../model/certificates.ts';
-import { isRecord, type KubeObject } from '../model/objects.ts';
+import { isRecord, type KubeObject, parseRecord } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { bundleFillerOf } from '../model/writers.ts';
 
@@ -31,12 +31,7 @@ export function childOf(value: unknown, step: string): unknown {
 }
 
 function keysIn(step: string): Record<string, unknown> {
-  try {
-    const keys: unknown = step.startsWith('k:') ? JSON.parse(step.slice(2)) : {};
-    return isRecord(keys) ? keys : {};
-  } catch {
-    return {};
-  }
+  return (step.startsWith('k:') ? parseRecord(step.slice(2)) : undefined) ?? {};
 }
 
 function spell(step: string): string {

@@ -1,17 +1,11 @@
+import { groupBy } from '../model/groups.ts';
 import { keyOf, type Manifest } from '../model/objects.ts';
 import type { DeliveryModel } from './model.ts';
 
 /** The copies of each identity that occurs more than once, in the order rendered. A generated name never repeats. */
 export function duplicatesIn(manifests: readonly Manifest[]): Manifest[][] {
-  const copies = new Map<string, Manifest[]>();
-  for (const manifest of manifests) {
-    if (!manifest.object.metadata.name) continue;
-    const key = keyOf(manifest.object);
-    const known = copies.get(key);
-    if (known) known.push(manifest);
-    else copies.set(key, [manifest]);
-  }
-  return [...copies.values()].filter((group) => group.length > 1);
+  const named = manifests.filter(({ object }) => object.metadata.name);
+  return [...groupBy(named, ({ object }) => keyOf(object)).values()].filter((copies) => copies.length > 1);
 }
 
 /** The documents that the tool goes on with, once it has settled duplicates. */

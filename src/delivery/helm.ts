@@ -1,5 +1,5 @@
 import { groupOf, isDefinition, type KubeObject, type Manifest } from '../model/objects.ts';
-import { BUILT_IN_RESOURCES } from '../model/resources.ts';
+import { isBuiltInGroup } from '../model/resources.ts';
 import {
   EVENTS_OF,
   helmEventsOf,
@@ -114,7 +114,7 @@ export function whyNotAdopted({ metadata }: KubeObject, { release }: Settings): 
 
 /** Client-side, Helm compares only its two manifests for the kinds that it has no schema of. */
 export function isPatchedTwoWay({ apiVersion, kind }: KubeObject): boolean {
-  return kind === 'APIService' || !BUILT_IN_RESOURCES.some(({ group }) => group === groupOf(apiVersion));
+  return kind === 'APIService' || !isBuiltInGroup(groupOf(apiVersion));
 }
 
 /** Client-side, Helm 4 patches an object that it did not expect without a `resourceVersion`, which these kinds refuse. */

@@ -1,3 +1,4 @@
+import { cached } from '../model/groups.ts';
 import { perSnapshot, type Snapshot } from '../model/snapshot.ts';
 import { bundlesSetTwice } from './contested.ts';
 import type { Delivery } from './delivery.ts';
@@ -27,7 +28,5 @@ const simulated = perSnapshot(() => new WeakMap<Delivery, Transition[]>());
 /** What the rules examine: the planned change, or else an install, an upgrade that changes nothing, and an uninstall. */
 export function transitionsOf(delivery: Delivery, snapshot: Snapshot): Transition[] {
   if (delivery.plan) return [delivery.plan.transition];
-  const transitions = simulated(snapshot).get(delivery) ?? wholeLife(delivery, snapshot);
-  simulated(snapshot).set(delivery, transitions);
-  return transitions;
+  return cached(simulated(snapshot), delivery, () => wholeLife(delivery, snapshot));
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { matchWebhook } from '../admission/match.ts';
 import { requestFor } from '../admission/request.ts';
 import { type Callout, calloutsIn, formatTarget } from '../model/callout.ts';
+import { cached } from '../model/groups.ts';
 import type { Service, Workload } from '../model/kinds.ts';
 import { groupOf, isRecord, type KubeObject, keyOf, refKey, versionOf } from '../model/objects.ts';
 import { selects } from '../model/selectors.ts';
@@ -136,10 +137,10 @@ class Timeline {
 
   #backendOf(callout: Callout): KubeObject[] {
     const { before, after } = this.#transition;
-    const key = serviceKeyOf(callout);
-    const backend = this.#backends.get(key) ?? [...backendIn(before, callout), ...backendIn(after, callout)];
-    this.#backends.set(key, backend);
-    return backend;
+    return cached(this.#backends, serviceKeyOf(callout), () => [
+      ...backendIn(before, callout),
+      ...backendIn(after, callout),
+    ]);
   }
 
   #troubleOf(callout: Callout): Trouble | undefined {
@@ -161,8 +162,12 @@ class Timeline {
         const trouble = this.#troubleOf(callout);
         if (!trouble) continue;
         const id = `${callout.id} ${trouble}`;
-        const outage = this.outages.get(id) ?? { callout, trouble, backend: this.#backendOf(callout), blocked: [] };
-        this.outages.set(id, outage);
+        const outage = cached(this.outages, id, () => ({
+          callout,
+          trouble,
+          backend: this.#backendOf(callout),
+          blocked: [],
+        }));
         if (write && needs(callout, trouble, write, this.#snapshot)) outage.blocked.push(write);
       }
     }

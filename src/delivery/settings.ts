@@ -1,6 +1,8 @@
 // Which pods read which ConfigMaps and Secrets, and whether a change reaches them.
+
 import { isDeepStrictEqual } from 'node:util';
 import { calloutsIn } from '../model/callout.ts';
+import { uniqueBy } from '../model/groups.ts';
 import type { Workload } from '../model/kinds.ts';
 import {
   groupOf,
@@ -12,9 +14,9 @@ import {
   refKey,
   refOf,
 } from '../model/objects.ts';
-import type { Container, PodSpec, Volume } from '../model/pod-spec.ts';
+import type { Container, Volume } from '../model/pod-spec.ts';
 import type { StrandedSettings } from '../model/release.ts';
-import { templateOf } from '../model/workloads.ts';
+import { containersOf, templateOf } from '../model/workloads.ts';
 import { isDeletedOnSuccess, type Role, runsOn } from './hooks.ts';
 
 const RELOADER = /reloader\.|update-on-config-change/;
@@ -53,13 +55,14 @@ function contentsOf({ configMap, secret, projected }: Volume): Source[] {
 
 /** The ConfigMaps and Secrets that a workload's pods read. */
 export function settingsUsedBy(workload: Workload): SettingsUse[] {
-  const { containers = [], initContainers = [], volumes = [] }: PodSpec = templateOf(workload).spec ?? {};
+  const { spec } = templateOf(workload);
+  const volumes = spec?.volumes ?? [];
   const { namespace } = workload.metadata;
   const uses = (sources: Source[], reads: SettingsUse['reads']): SettingsUse[] =>
     sources.flatMap(([kind, name, key]) =>
       name ? [{ settings: { group: '', kind, name, namespace }, key, reads }] : [],
     );
-  return [...containers, ...initContainers].flatMap((container) => [
+  return containersOf(spec).flatMap((container) => [
     ...uses(variablesOf(container), 'at-start'),
     ...(container.volumeMounts ?? []).flatMap(({ name, subPath }) =>
       uses(volumes.filter((volume) => volume.name === name).flatMap(contentsOf), subPath ? 'at-start' : 'mounted'),
@@ -169,9 +172,11 @@ export function strandedSettings({ previous, next, again = [], roleOf }: Upgrade
       ({ object }) =>
         isRolling(object) && settingsUsedBy(object).some((use) => refKey(use.settings) === refKey(settings)),
     );
-  const distinct = (uses: SettingsUse[]): ObjectRef[] => [
-    ...new Map(uses.map(({ settings }) => [refKey(settings), settings])).values(),
-  ];
+  const distinct = (uses: SettingsUse[]): ObjectRef[] =>
+    uniqueBy(
+      uses.map(({ settings }) => settings),
+      refKey,
+    );
 
   return next.flatMap((manifest): StrandedSettings[] => {
     const { object } = manifest;

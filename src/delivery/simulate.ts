@@ -1,3 +1,4 @@
+import { cached } from '../model/groups.ts';
 import { groupOf, isDefinition, type KubeObject, keyOf, type Manifest } from '../model/objects.ts';
 import { resourceOfDefinition } from '../model/resources.ts';
 import { expires, fieldConflict, immutableConflict, leftoverConflict, namelessConflict } from './conflicts.ts';
@@ -98,10 +99,7 @@ class Simulation {
   }
 
   #fateOf(manifest: Manifest): Fate {
-    const key = keyOf(manifest.object);
-    const fate = this.#fates.get(key) ?? { manifest, contested: [] };
-    this.#fates.set(key, fate);
-    return fate;
+    return cached(this.#fates, keyOf(manifest.object), () => ({ manifest, contested: [] }));
   }
 
   #take(step: Step): void {

@@ -1,5 +1,6 @@
 import { calloutsOf } from '../model/callout.ts';
 import type { Finding, Unknown } from '../model/finding.ts';
+import { uniqueBy } from '../model/groups.ts';
 import { count } from '../model/phrases.ts';
 import type { Report, Symptom, Verdict } from '../model/report.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -77,9 +78,10 @@ export function explain(sightings: Sighting[], { snapshot, ignore = [], unknown 
   const run = snapshot && runRules(snapshot, { callouts });
   const resolutions = sightings.map(({ clue }) => snapshot && run && resolve(clue, snapshot, run));
   const symptoms = sightings.map((sighting, index) => settled(symptomOf(sighting), resolutions[index]));
-  const causes = [
-    ...new Map(resolutions.flatMap((found) => found?.findings ?? []).map((finding) => [finding.id, finding])).values(),
-  ];
+  const causes = uniqueBy(
+    resolutions.flatMap((found) => found?.findings ?? []),
+    ({ id }) => id,
+  );
   const findings = causes.filter((finding) => !isSilenced(finding, snapshot?.find(finding.object), ignore));
   const doubts = [
     ...(sightings.length === 0 ? [UNRECOGNISED] : []),
@@ -92,7 +94,7 @@ export function explain(sightings: Sighting[], { snapshot, ignore = [], unknown 
     subject: cluster,
     verdict: verdictOf(symptoms, findings, cluster),
     findings,
-    unknown: [...new Map(doubts.map((doubt) => [`${doubt.what}\n${doubt.why}`, doubt])).values()],
+    unknown: uniqueBy(doubts, ({ what, why }) => `${what}\n${why}`),
     silenced: causes.length - findings.length,
     symptoms,
   };

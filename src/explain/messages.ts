@@ -1,5 +1,7 @@
 // The messages that are recognised: each has a fixed anchor, and a reader for what stands around it.
+
 import type { CallFailure } from '../model/call-failure.ts';
+import { configurationNamed } from '../model/expectations.ts';
 import { groupOf } from '../model/objects.ts';
 import { BUILT_IN_RESOURCES } from '../model/resources.ts';
 import { endOfLine, endsOfLines, type Place, readCall, serviceIn } from './call-text.ts';
@@ -118,7 +120,7 @@ const CONFIGURATION = /(mutating|validating)webhookconfigurations?(?:\.admission
 function missingConfiguration([type = '', name = '']: string[]): Clue | undefined {
   const prefix = CONFIGURATION.exec(joinWraps(type).slice(-70))?.[1]?.toLowerCase();
   const kind = `${prefix === 'mutating' ? 'Mutating' : 'Validating'}WebhookConfiguration`;
-  const configuration = { group: 'admissionregistration.k8s.io', kind, name: joinWraps(name) };
+  const configuration = configurationNamed(kind, joinWraps(name));
   return prefix ? { type: 'missing', configuration } : undefined;
 }
 

@@ -1,5 +1,7 @@
-import type { Finding, Unknown } from '../model/finding.ts';
+import type { Finding, RuleId, Unknown } from '../model/finding.ts';
+import { type ObjectRef, refKey } from '../model/objects.ts';
 import type { Symptom } from '../model/report.ts';
+import type { RunResult } from '../rules/run.ts';
 
 /** What the cluster says about one clue. */
 export interface Resolution extends Pick<Symptom, 'ruledOut' | 'next'> {
@@ -7,6 +9,10 @@ export interface Resolution extends Pick<Symptom, 'ruledOut' | 'next'> {
   outcome: string;
   findings: Finding[];
   unknown: Unknown[];
+}
+
+export function findingsOn({ findings }: RunResult, rule: RuleId, object: ObjectRef): Finding[] {
+  return findings.filter((finding) => finding.rule === rule && refKey(finding.object) === refKey(object));
 }
 
 export function confirmed(findings: Finding[]): Resolution {

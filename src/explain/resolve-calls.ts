@@ -1,8 +1,8 @@
 import { backendOf } from '../model/backend.ts';
 import { type Callout, calloutsOf, probeOf } from '../model/callout.ts';
-import type { Finding, RuleId } from '../model/finding.ts';
+import type { Finding } from '../model/finding.ts';
 import { findCondition } from '../model/kinds.ts';
-import { formatRef, refKey } from '../model/objects.ts';
+import { formatRef } from '../model/objects.ts';
 import { count, formatSpan, listSome } from '../model/phrases.ts';
 import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -10,7 +10,7 @@ import type { RunResult } from '../rules/run.ts';
 import { isAnswering, observedFailure, probeEvidence } from '../rules/symptoms.ts';
 import { candidatesFor } from './candidates.ts';
 import type { ClueOf } from './clue.ts';
-import { cleared, confirmed, type Resolution, unsettled } from './resolution.ts';
+import { cleared, confirmed, findingsOn, type Resolution, unsettled } from './resolution.ts';
 import { ruledOutFor } from './ruled-out.ts';
 import { subjectsOf } from './subjects.ts';
 
@@ -20,15 +20,6 @@ const RECENT_MS = 15 * 60_000;
 
 function nameOf(callout: Callout): string {
   return callout.webhook?.name ?? formatRef(callout.object);
-}
-
-function findingsOn({ findings }: RunResult, callout: Callout, rule: RuleId): Finding[] {
-  return findings.filter(
-    (found) =>
-      found.rule === rule &&
-      refKey(found.object) === refKey(callout.object) &&
-      (found.webhook ?? callout.name) === callout.name,
-  );
 }
 
 function isNamed(clue: CallClue): boolean {
@@ -51,7 +42,11 @@ function causesOf(clue: CallClue, snapshot: Snapshot, run: RunResult, callout: C
     (isNamed(clue) || failsAlike(clue, snapshot, callout));
   if (applies) return [cause];
   const isAboutTime = clue.type === 'deadline' || (clue.type === 'call' && clue.failure === 'timeout' && isNamed(clue));
-  return isAboutTime ? findingsOn(run, callout, 'slow-admission').filter(({ severity }) => severity !== 'info') : [];
+  return isAboutTime
+    ? findingsOn(run, 'slow-admission', callout.object).filter(
+        ({ severity, webhook }) => severity !== 'info' && webhook === callout.name,
+      )
+    : [];
 }
 
 function notRegistered(clue: CallClue, snapshot: Snapshot): Resolution {

@@ -4,16 +4,7 @@ import { calloutsOf } from '../model/callout.ts';
 import { isHook } from '../model/claims.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Condition } from '../model/kinds.ts';
-import {
-  formatObject,
-  formatRef,
-  isRecord,
-  type KubeObject,
-  keyOf,
-  type ObjectRef,
-  refKey,
-  refOf,
-} from '../model/objects.ts';
+import { formatObject, formatRef, isRecord, type KubeObject, type ObjectRef, refOf } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
 import type { ApiResource } from '../model/resources.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
@@ -21,15 +12,11 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { ADD_POLICY, clearingOf } from '../rules/hook-leftover.live.ts';
 import { type RunResult, toFinding } from '../rules/run.ts';
 import type { ClueOf } from './clue.ts';
-import { cleared, confirmed, type Resolution, unsettled } from './resolution.ts';
+import { cleared, confirmed, findingsOn, type Resolution, unsettled } from './resolution.ts';
 import { subjectsOf } from './subjects.ts';
 
 interface Application extends KubeObject {
   status?: { conditions?: Condition[]; resources?: Partial<ObjectRef>[] };
-}
-
-function found({ findings }: RunResult, rule: Finding['rule'], object: KubeObject): Finding | undefined {
-  return findings.find((finding) => finding.rule === rule && refKey(finding.object) === keyOf(object));
 }
 
 export function resourceNamed(snapshot: Snapshot, name: string): ApiResource | undefined {
@@ -61,7 +48,9 @@ export function resolveExists({ resource, name }: ClueOf<'exists'>, snapshot: Sn
   const type = resourceNamed(snapshot, resource);
   if (!type) return unsettled(what, `${snapshot.data.cluster} serves no ${resource}`);
   const objects = snapshot.ofKind(type.group, type.kind).filter(({ metadata }) => metadata.name === name);
-  const findings = objects.flatMap((object) => found(run, 'hook-leftover', object) ?? leftover(snapshot, object) ?? []);
+  const findings = objects.flatMap(
+    (object) => findingsOn(run, 'hook-leftover', refOf(object))[0] ?? leftover(snapshot, object) ?? [],
+  );
   if (findings.length > 0) return confirmed(findings);
   const unread = snapshot.whyUnread({ kind: type.kind, name });
   if (unread) return unsettled(what, unread);
@@ -134,7 +123,7 @@ export function resolveConflict(clue: ClueOf<'conflict'>, snapshot: Snapshot, ru
       metadata.managedFields?.some((entry) => entry.manager === manager && holdsPath(entry.fieldsV1, field)),
     )
     .map((object) => {
-      const known = found(run, 'field-conflict', object);
+      const [known] = findingsOn(run, 'field-conflict', refOf(object));
       const finding =
         known ??
         toFinding(snapshot, 'field-conflict', {

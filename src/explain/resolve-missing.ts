@@ -10,7 +10,7 @@ import { imageSkewOf } from '../rules/version-skew.image.ts';
 import { ofImage } from '../rules/version-skew.ts';
 import { absencesLoggedBy } from '../rules/webhook-missing.logs.ts';
 import type { ClueOf } from './clue.ts';
-import { cleared, confirmed, type Resolution } from './resolution.ts';
+import { cleared, confirmed, findingsOn, type Resolution } from './resolution.ts';
 
 interface Controller {
   workload: Workload;
@@ -57,10 +57,7 @@ function sought(snapshot: Snapshot, object: ObjectRef, controller: Controller | 
 /** Settles a message about a configuration that a controller cannot find. */
 export function resolveMissing({ configuration }: ClueOf<'missing'>, snapshot: Snapshot, run: RunResult): Resolution {
   if (snapshot.find(configuration)) return cleared(`${formatRef(configuration)} exists now`);
-  const deleted = run.findings.filter(
-    ({ rule, cause, object }) =>
-      rule === 'webhook-missing' && cause === 'deleted' && refKey(object) === refKey(configuration),
-  );
+  const deleted = findingsOn(run, 'webhook-missing', configuration).filter(({ cause }) => cause === 'deleted');
   if (deleted.length > 0)
     return { ...confirmed(deleted), ruledOut: [{ rule: 'version-skew', why: 'its release holds it' }] };
 

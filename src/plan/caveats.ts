@@ -1,9 +1,11 @@
 // What goes wrong with a delivery, and is no rule's to report.
+
 import type { Delivery } from '../delivery/delivery.ts';
 import { EVENTS_OF, helmEventsOf } from '../delivery/hooks.ts';
 import { modelOf } from '../delivery/models.ts';
 import type { Transition } from '../delivery/transition.ts';
 import type { Unknown } from '../model/finding.ts';
+import { uniqueBy } from '../model/groups.ts';
 import { formatObject, formatRef } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
 
@@ -24,8 +26,8 @@ export function untimelyHooks({ tool, render }: Delivery): string[] {
 /** The objects that the tool refuses for want of a name. */
 export function namelessObjects(transitions: readonly Transition[]): Unknown[] {
   const refused = transitions.flatMap(({ changes }) => changes).filter(({ reason }) => reason === 'nameless');
-  return [...new Map(refused.map((change) => [formatRef(change.object), change]))].map(([name, { manifest, why }]) => ({
-    what: `how ${name} (${manifest.location.file}:${manifest.location.line}) is to be delivered`,
+  return uniqueBy(refused, ({ object }) => formatRef(object)).map(({ object, manifest, why }) => ({
+    what: `how ${formatRef(object)} (${manifest.location.file}:${manifest.location.line}) is to be delivered`,
     why,
   }));
 }

@@ -5,7 +5,7 @@ import { formatObject, refOf } from '../model/objects.ts';
 import { formatSpan } from '../model/phrases.ts';
 import { formatSelector } from '../model/selectors.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import { ageOf, type Snapshot } from '../model/snapshot.ts';
 import { desiredPods, isPodReady, requiredSecretNames } from '../model/workloads.ts';
 
 /** Why a Service has no ready endpoint. `because` finishes that sentence. */
@@ -84,10 +84,10 @@ function placementTrouble(snapshot: Snapshot, pod: Pod): Shortage | undefined {
 }
 
 function notReady(snapshot: Snapshot, pod: Pod): Shortage {
-  const age = snapshot.now - Date.parse(pod.metadata.creationTimestamp ?? '');
+  const age = ageOf(snapshot, pod);
   const why = findCondition(pod.status?.conditions, 'Ready')?.message;
-  const state = `${pod.status?.phase ?? 'Pending'}${Number.isNaN(age) ? '' : `, ${formatSpan(age)} old`}`;
-  const young = age < START_UP_MS;
+  const state = `${pod.status?.phase ?? 'Pending'}${age === undefined ? '' : `, ${formatSpan(age)} old`}`;
+  const young = age !== undefined && age < START_UP_MS;
   return {
     cause: young ? 'starting' : 'not-ready',
     because: young ? 'its pods are new and not ready yet' : 'its pods are not ready',

@@ -9,9 +9,9 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { isPodReady, workloadsOf } from '../model/workloads.ts';
 import { docs } from './backend-unavailable.docs.ts';
 import { explainShortage, scaledToZero } from './backend-unavailable.pods.ts';
+import { withWayBack } from './backend-unavailable.way-back.ts';
 import { type Cause, defineCauseRule } from './rule.ts';
 import { isAnswering, ON_OLD_CONNECTION, outage, probeEvidence, provenFailure } from './symptoms.ts';
-import { withWayBack } from './way-back.ts';
 
 function inManifests(snapshot: Snapshot, callout: Callout, backend: Backend): Cause | Unknown | undefined {
   const { target, service, selector, workloads, pods } = backend;

@@ -15,8 +15,8 @@ import {
   isolationOf,
   platformStep,
 } from './backend-unreachable.network.ts';
+import { stoppedTunnel } from './backend-unreachable.tunnel.ts';
 import { type Cause, defineCauseRule } from './rule.ts';
-import { stoppedTunnel } from './stopped-tunnel.ts';
 import {
   hasFailingRelay,
   isAnswering,

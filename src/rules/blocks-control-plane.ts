@@ -6,10 +6,9 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { locksOut, type VitalRequest, vitalInterceptions } from '../restart/control-plane.ts';
 import { controlPlaneExemption } from '../restart/exemption.ts';
 import { docs } from './blocks-control-plane.docs.ts';
-import { isDownNow } from './down-now.ts';
 import { exemptionYaml } from './exemption-remedy.ts';
 import { type Diagnosis, defineRule } from './rule.ts';
-import { isAnswering, provenFailure } from './symptoms.ts';
+import { isAnswering, isDownNow, provenFailure } from './symptoms.ts';
 
 const HARM = {
   leadership: 'the controller manager and the scheduler lose their leases',

@@ -8,6 +8,7 @@ import { formatRef } from '../model/objects.ts';
 import { count } from '../model/phrases.ts';
 import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { serviceAccountIn } from '../model/workloads.ts';
 import { bundleFillerOf } from '../model/writers.ts';
 import { docs } from './ca-bundle-invalid.docs.ts';
 import { type Cause, defineCauseRule } from './rule.ts';
@@ -54,7 +55,7 @@ function injectionSourceFault(snapshot: Snapshot, { source }: Callout): string |
 function showsAllPermissions(snapshot: Snapshot, callout: Callout): boolean {
   const backend = backendOf(snapshot, callout);
   if (!backend) return true;
-  const accounts = podSpecsOf(backend).map((spec) => spec.serviceAccountName || 'default');
+  const accounts = podSpecsOf(backend).map(serviceAccountIn);
   const delivered = (name: string): boolean =>
     name === 'default' || snapshot.get('ServiceAccount', name, backend.target.namespace) !== undefined;
   return accounts.length > 0 && accounts.every(delivered);

@@ -122,10 +122,9 @@ function ownedElsewhere({ manifest, why }: Change): Diagnosis {
 }
 
 function repeatedIn(release: Release): Diagnosis[] {
-  const { tool, name, namespace, repeated = [] } = release;
-  return repeated.map((object) => ({
+  return (release.repeated ?? []).map((object) => ({
     object,
-    owner: { tool, name, namespace },
+    owner: release,
     severity: 'warning',
     cause: 'last-wins',
     active: false,

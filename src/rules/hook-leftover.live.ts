@@ -4,7 +4,7 @@ import { isDefinition, type KubeObject, refOf } from '../model/objects.ts';
 import { formatSpan } from '../model/phrases.ts';
 import { formatRelease, type Member, type Release } from '../model/release.ts';
 import { commandLine } from '../model/shell.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import { ageOf, type Snapshot } from '../model/snapshot.ts';
 import { isPodFinished } from '../model/workloads.ts';
 import type { Diagnosis, RuleContext } from './rule.ts';
 import { releasesInScope } from './scope.ts';
@@ -44,10 +44,6 @@ export function clearingOf(object: KubeObject, deletes: string[]): Pick<Diagnosi
   };
 }
 
-function ageOf(snapshot: Snapshot, { metadata }: KubeObject): number {
-  return snapshot.now - Date.parse(metadata.creationTimestamp ?? '');
-}
-
 function hasEnded(job: Workload, type: string): boolean {
   return findCondition(job.status?.conditions, type)?.status === 'True';
 }
@@ -59,7 +55,9 @@ function isRunningHooks(snapshot: Snapshot, { state, current }: Release): boolea
     task.kind === 'Job'
       ? !hasEnded(task, 'Complete') && !hasEnded(task, 'Failed')
       : task.kind === 'Pod' && !isPodFinished(task);
-  return state === 'changing' && tasks.some((task) => isRunning(task) && !(ageOf(snapshot, task) > HOOK_TIMEOUT_MS));
+  return (
+    state === 'changing' && tasks.some((task) => isRunning(task) && (ageOf(snapshot, task) ?? 0) <= HOOK_TIMEOUT_MS)
+  );
 }
 
 function blockedOperations({ applyMethod }: Release, events: string[], live: KubeObject): string[] {
@@ -78,18 +76,17 @@ function examine(snapshot: Snapshot, release: Release, { object, hook }: Member)
   const operations = isRecreated({ deletes }) && !isDefinition(live) ? [] : blockedOperations(release, events, live);
   if (operations.length === 0) return [];
   const age = ageOf(snapshot, live);
-  const { tool, name, namespace } = release;
   return [
     {
       object: live,
-      owner: { tool, name, namespace },
+      owner: release,
       severity: 'error',
       active: true,
       blocks: operations.map((operation) => `The next ${operation} of ${formatRelease(release)}`),
       message: `This hook is left over from an earlier run, and Helm does not replace it, so the next ${operations.join(' or ')} fails.`,
       evidence: [
         `it runs on ${events.join(', ')}, with the delete policy ${deletes.join(', ')}`,
-        ...(Number.isNaN(age) ? [] : [`it has existed for ${formatSpan(age)}`]),
+        ...(age === undefined ? [] : [`it has existed for ${formatSpan(age)}`]),
         `the release is ${release.detail}`,
       ],
       ...clearingOf(live, deletes),

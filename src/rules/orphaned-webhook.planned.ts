@@ -1,6 +1,5 @@
 import { cleanerOf } from '../delivery/clean-up.ts';
 import type { Delivery, Plan } from '../delivery/delivery.ts';
-import { modelOf } from '../delivery/models.ts';
 import { removedBackendOf } from '../delivery/outages.ts';
 import type { Change, Reason } from '../delivery/transition.ts';
 import { type Callout, calloutsIn, isWebhookConfiguration } from '../model/callout.ts';
@@ -14,17 +13,19 @@ import { Snapshot } from '../model/snapshot.ts';
 import { rolesThatMayUpdate } from '../model/writers.ts';
 import type { Diagnosis, RuleContext } from './rule.ts';
 
+export function conversionOff({ object }: Callout): string {
+  const patch = kubectlOn(
+    'patch',
+    object,
+    '--type=merge',
+    '-p',
+    '{"spec":{"conversion":{"strategy":"None","webhook":null}}}',
+  );
+  return `Do not delete the CRD: that deletes all its objects. If they are all stored in the one version that is still used, turn conversion off instead:\n${patch}`;
+}
+
 function remedyOf(callout: Callout, reason: Reason | undefined, isBackendRemoved: boolean): string {
-  if (callout.type === 'conversion') {
-    const patch = kubectlOn(
-      'patch',
-      callout.object,
-      '--type=merge',
-      '-p',
-      '{"spec":{"conversion":{"strategy":"None","webhook":null}}}',
-    );
-    return `Keep the converter. Do not delete the CRD: that deletes all its objects. If they are all stored in the one version that is still used, turn conversion off first:\n${patch}`;
-  }
+  if (callout.type === 'conversion') return `Keep the converter. ${conversionOff(callout)}`;
   const action = reason === 'keep' ? 'Unless it is meant to stay, delete it' : 'Delete it';
   return `${action} ${isBackendRemoved ? 'before its backend goes' : 'once the new version runs'}:\n${kubectlOn('delete', callout.object)}`;
 }
@@ -104,7 +105,8 @@ function mayEscapePruning(snapshot: Snapshot, { transition }: Plan): (Diagnosis 
       severity: 'warning',
       active: false,
       cause: 'may-be-left-behind',
-      message: `${modelOf('argocd').title} should prune it, but will leave it registered if its controller has given it an owner reference.`,
+      message:
+        'Argo CD should prune it, but will leave it registered if its controller has given it an owner reference.',
       evidence: [
         `${formatObject(role)} lets the chart's controller update it`,
         'Argo CD never prunes an object that has an owner reference, and still reports Synced',

@@ -5,7 +5,7 @@ import { formatRelease, membersNamed, type Release } from '../model/release.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { docs } from './orphaned-webhook.docs.ts';
-import { plannedOrphans } from './orphaned-webhook.planned.ts';
+import { conversionOff, plannedOrphans } from './orphaned-webhook.planned.ts';
 import { whyItStayed } from './orphaned-webhook.stayed.ts';
 import { judgeOrphan, type Orphan } from './orphaned-webhook.verdict.ts';
 import { type Diagnosis, defineRule } from './rule.ts';
@@ -42,18 +42,8 @@ function recordOf(callout: Callout, release: Release | undefined): string[] {
 }
 
 function remedyOf(snapshot: Snapshot, callout: Callout, { cause, proven, state }: Orphan): string {
-  if (callout.type === 'conversion') {
-    return [
-      'Install its controller again, which brings the converter back. Do not delete the CRD: that deletes all its objects. If they are all stored in the one version that is still used, turn conversion off instead:',
-      kubectlOn(
-        'patch',
-        callout.object,
-        '--type=merge',
-        '-p',
-        '{"spec":{"conversion":{"strategy":"None","webhook":null}}}',
-      ),
-    ].join('\n');
-  }
+  if (callout.type === 'conversion')
+    return `Install its controller again, which brings the converter back. ${conversionOff(callout)}`;
   if (!proven) {
     const lead =
       cause === 'dropped' || cause === 'superseded'

@@ -1,7 +1,7 @@
 import { helmEventsOf } from '../delivery/hooks.ts';
-import { type Backend, backendOf, formatService } from '../model/backend.ts';
-import { type Callout, calloutsOf, isAdmission, probeOf } from '../model/callout.ts';
-import { instanceOf, isClaimedBy, isHook, trackingIdOf } from '../model/claims.ts';
+import { type Backend, backendOf } from '../model/backend.ts';
+import { type Callout, probeOf } from '../model/callout.ts';
+import { isClaimedBy, isHook, trackingIdOf } from '../model/claims.ts';
 import type { Unknown } from '../model/finding.ts';
 import type { Workload } from '../model/kinds.ts';
 import { formatObject, formatRef, refOf } from '../model/objects.ts';
@@ -10,14 +10,14 @@ import { formatSpan } from '../model/phrases.ts';
 import type { CalloutState } from '../model/probe-result.ts';
 import { formatRelease, helmReleasesIn, membersNamed, type Release } from '../model/release.ts';
 import { registrarOf, ruleKeeperOf } from '../model/reverters.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import { ageOf, type Snapshot } from '../model/snapshot.ts';
 import { labelGap } from '../model/versions.ts';
-import { desiredPods, mountedSecretNames, templateOf, workloadsOf } from '../model/workloads.ts';
-import { refusesPath } from './symptoms.ts';
+import { desiredPods, workloadsOf } from '../model/workloads.ts';
+import { type Absence, absenceOf } from './orphaned-webhook.absence.ts';
+import { isAnswering, refusesPath } from './symptoms.ts';
 
 /** Twice what Helm gives an install by default. A younger registration may still be waiting for its backend. */
 const INSTALL_GRACE_MS = 10 * 60_000;
-const KINSHIP_LABELS = ['app.kubernetes.io/name', 'app.kubernetes.io/part-of', 'app'];
 
 export interface Orphan {
   /**
@@ -34,69 +34,6 @@ export interface Orphan {
   evidence: string[];
 }
 
-/** Whether a workload looks like part of the same product. A wrong yes only keeps an orphan from being called one. */
-function isKin(workload: Workload, callout: Callout, service: string): boolean {
-  const { name, labels = {} } = workload.metadata;
-  const own = callout.source.metadata.labels ?? {};
-  const stem = (text: string | undefined): string | undefined => text?.split('-')[0];
-  return (
-    [service, registrarOf(callout)].some((other) => stem(other) === stem(name)) ||
-    (instanceOf(workload) !== undefined && instanceOf(workload) === instanceOf(callout.source)) ||
-    KINSHIP_LABELS.some((key) => own[key] !== undefined && own[key] === labels[key])
-  );
-}
-
-/** Whether a workload is told the Service's name, or is built to serve webhooks and has no registration that leads to it. */
-function mayServe(snapshot: Snapshot, workload: Workload, service: string): boolean {
-  const { spec } = templateOf(workload);
-  const containers = spec?.containers ?? [];
-  const words = containers.flatMap(({ command = [], args = [], env = [] }) => [
-    ...command,
-    ...args,
-    ...env.map(({ value }) => value ?? ''),
-  ]);
-  if (words.some((word) => word.split(/[=,.:\s]/).includes(service))) return true;
-  const parts = [...mountedSecretNames(spec), ...containers.flatMap(({ ports = [] }) => ports.map(({ name }) => name))];
-  return (
-    parts.some((name) => /webhook|admission/.test(name ?? '')) &&
-    !calloutsOf(snapshot).some((other) => backendOf(snapshot, other)?.workloads.includes(workload))
-  );
-}
-
-interface Absence {
-  evidence: string;
-  withNamespace?: boolean;
-}
-
-function absenceOf(snapshot: Snapshot, callout: Callout, backend: Backend): Absence | undefined {
-  const { target, service, selector, pods, podsUnread } = backend;
-  const namespace = snapshot.lookup('Namespace', target.namespace);
-  if (namespace.state === 'absent') {
-    return { evidence: `${formatService(target)} is gone, and so is its namespace`, withNamespace: true };
-  }
-  const isEmpty = service.state === 'found' && selector && pods.length === 0 && !podsUnread;
-  if (service.state !== 'absent' && !isEmpty) return undefined;
-  if (namespace.state === 'found' && namespace.object.metadata.deletionTimestamp) {
-    return { evidence: `${formatService(target)} is gone, and its namespace is being deleted`, withNamespace: true };
-  }
-  const kinds = ['Deployment', 'StatefulSet', 'DaemonSet'];
-  if (kinds.some((kind) => snapshot.whyUnread({ kind, namespace: target.namespace }))) return undefined;
-  const workloads = workloadsOf(snapshot, target.namespace);
-  if (service.state === 'found') {
-    // Beside any workload, an empty Service may as well have a wrong selector.
-    const isWanted =
-      workloads.length > 0 ||
-      keeperOf(service.object) ||
-      ['held', 'changing', 'unread'].includes(standingOf(snapshot, service.object).state);
-    return isWanted
-      ? undefined
-      : { evidence: `${formatService(target)} has no pods, and its namespace has no workload` };
-  }
-  if (workloads.some((workload) => isKin(workload, callout, target.name) || mayServe(snapshot, workload, target.name)))
-    return undefined;
-  return { evidence: `${formatService(target)} does not exist, and no workload of its own is left in that namespace` };
-}
-
 /** A CRD is often rendered for the chart's default namespace, while the Service goes to the release's. */
 function isMisdirected(snapshot: Snapshot, { type }: Callout, { target }: Backend): boolean {
   return (
@@ -107,7 +44,7 @@ function isMisdirected(snapshot: Snapshot, { type }: Callout, { target }: Backen
   );
 }
 
-function isInFlux(snapshot: Snapshot, { target, workloads }: Backend): boolean {
+function isBeingDelivered(snapshot: Snapshot, { target, workloads }: Backend): boolean {
   const own = workloads.flatMap((workload) => standingOf(snapshot, workload).release ?? []);
   const beside =
     workloads.length > 0
@@ -143,15 +80,15 @@ function withoutBackend(
   const found = { state: 'failing', release, proven: true, evidence: [absence.evidence] } satisfies Partial<Orphan>;
   if (release?.state === 'failed' || hasRunningRegistrar(snapshot, callout)) return undefined;
   if (release) return { ...found, cause: standing.state === 'dropped' ? 'dropped' : 'uninstalled' };
-  const age = snapshot.now - Date.parse(callout.source.metadata.creationTimestamp ?? '');
-  const isSettled = absence.withNamespace || age >= INSTALL_GRACE_MS || cameAfterBackend(callout);
+  const age = ageOf(snapshot, callout.source);
+  const isSettled = absence.withNamespace || (age ?? 0) >= INSTALL_GRACE_MS || cameAfterBackend(callout);
   if (!isSettled) return undefined;
   const unread = absence.withNamespace ? undefined : snapshot.whyUnread(helmReleasesIn(target.namespace));
   const unowned = unread
     ? `nothing claims it, but the Helm releases in ${target.namespace} are unknown: ${unread}`
     : 'no release or controller claims it';
   if (unread && isHook(callout.source)) return undefined;
-  const since = age >= 0 ? [`it was created ${formatSpan(age)} ago`] : [];
+  const since = age !== undefined && age >= 0 ? [`it was created ${formatSpan(age)} ago`] : [];
   return { ...found, cause: 'backend-gone', proven: !unread, evidence: [absence.evidence, unowned, ...since] };
 }
 
@@ -252,17 +189,13 @@ export function judgeOrphan(snapshot: Snapshot, callout: Callout): Orphan | Unkn
   if (standing.state === 'changing') return undefined;
   const backend = backendOf(snapshot, callout);
   const isScaledDown = backend?.workloads.length && backend.workloads.every((workload) => desiredPods(workload) === 0);
-  if (backend && (isScaledDown || isInFlux(snapshot, backend) || isMisdirected(snapshot, callout, backend)))
+  if (backend && (isScaledDown || isBeingDelivered(snapshot, backend) || isMisdirected(snapshot, callout, backend)))
     return undefined;
-  const isAnswering = probeOf(snapshot, callout)?.state === 'answering';
-  const absence = backend && !isAnswering ? absenceOf(snapshot, callout, backend) : undefined;
+  const absence = backend && !isAnswering(snapshot, callout) ? absenceOf(snapshot, callout, backend) : undefined;
   if (backend && absence && standing.state !== 'unread')
     return withoutBackend(snapshot, callout, backend, standing, absence);
   // A CRD stays for the sake of its objects, and needs its converter for as long as one is there.
-  const verdict =
-    isAdmission(callout) || callout.type === 'apiservice'
-      ? withBackend(snapshot, callout, backend, standing)
-      : undefined;
+  const verdict = callout.type === 'conversion' ? undefined : withBackend(snapshot, callout, backend, standing);
   if (verdict || standing.state !== 'unread') return verdict;
   // A dump holds no release, and saying so for each healthy webhook would bury what matters.
   if (snapshot.data.origin === 'dump' && !absence) return undefined;

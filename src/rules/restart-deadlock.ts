@@ -7,11 +7,10 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { type Deadlock, deadlocksOf } from '../restart/deadlocks.ts';
 import { infrastructureOf } from '../restart/infrastructure.ts';
 import { restartUnknowns } from '../restart/unknowns.ts';
-import { isDownNow } from './down-now.ts';
 import { exemptionYaml } from './exemption-remedy.ts';
 import { docs } from './restart-deadlock.docs.ts';
 import { type Diagnosis, defineRule } from './rule.ts';
-import { probeEvidence } from './symptoms.ts';
+import { isDownNow, probeEvidence } from './symptoms.ts';
 
 const MOST_SHOWN = 8;
 

@@ -1,6 +1,6 @@
 import type { Delivery } from '../delivery/delivery.ts';
 import type { Callout } from '../model/callout.ts';
-import type { Finding, RuleId, Unknown } from '../model/finding.ts';
+import type { Finding, Owner, RuleId, Unknown } from '../model/finding.ts';
 import { groupBy } from '../model/groups.ts';
 import type { KubeObject, Location, ObjectRef } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -27,8 +27,9 @@ export interface RuleContext {
   causeOf: (callout: Callout) => RuleId | undefined;
 }
 
-interface Statement
-  extends Pick<Finding, 'severity' | 'active' | 'message' | 'evidence' | 'remedy' | 'cause' | 'owner'> {
+interface Statement extends Pick<Finding, 'severity' | 'active' | 'message' | 'evidence' | 'remedy' | 'cause'> {
+  /** Where the object's own marks do not tell. A whole release will do. */
+  owner?: Owner;
   /** For a callout, the runner adds what it intercepts and what is stuck behind it. */
   blocks?: string[];
   /** Callouts whose failure this explains, so that no later rule gives them another cause. */
@@ -59,8 +60,8 @@ export type Cause = Omit<Statement, 'explains'> & {
 };
 
 /** The same for callouts that have the same fault on the way to the same port. */
-function faultKey({ service, url, caBundle }: Callout, { cause, message }: Cause): string {
-  return JSON.stringify([service?.namespace, service?.name, service?.port, url, caBundle, cause ?? message]);
+function faultKey({ service, url, caBundle }: Callout, { cause }: Cause): string {
+  return JSON.stringify([service?.namespace, service?.name, service?.port, url, caBundle, cause]);
 }
 
 /** A rule that looks at each callout that has no cause yet, and may name it. */

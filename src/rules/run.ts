@@ -45,6 +45,7 @@ export function toFinding(snapshot: Snapshot, rule: RuleId, diagnosis: Diagnosis
   const { object, source } = subjectOf(snapshot, diagnosis);
   const { cluster, locations } = snapshot.data;
   const webhook = callout?.webhook?.name;
+  const owner = diagnosis.owner ?? (source && ownerOf(snapshot, source));
   const identity = [rule, calloutId(object, webhook), diagnosis.variant ?? ''].join('\n');
   const blocks = [
     ...new Set([...(callout ? blockedBy(snapshot, callout, diagnosis) : []), ...(diagnosis.blocks ?? [])]),
@@ -57,7 +58,7 @@ export function toFinding(snapshot: Snapshot, rule: RuleId, diagnosis: Diagnosis
     object,
     webhook,
     cluster,
-    owner: diagnosis.owner ?? (source && ownerOf(snapshot, source)),
+    owner: owner && { tool: owner.tool, name: owner.name, namespace: owner.namespace },
     blocks: blocks.length > 0 ? blocks : undefined,
     message,
     evidence,

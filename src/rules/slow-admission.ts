@@ -2,6 +2,7 @@ import { webhooksSelecting } from '../admission/candidates.ts';
 import { matchWebhook } from '../admission/match.ts';
 import { type AdmissionRequest, formatResource, type Operation, requestFor } from '../admission/request.ts';
 import { type AdmissionCallout, isAdmission, probeOf, webhooksOf } from '../model/callout.ts';
+import { groupBy } from '../model/groups.ts';
 import { apiVersionOf } from '../model/objects.ts';
 import type { ApiResource } from '../model/resources.ts';
 import { selects } from '../model/selectors.ts';
@@ -22,9 +23,7 @@ function byResource(snapshot: Snapshot): Map<ApiResource, AdmissionCallout[]> {
   const wildcards = new Set<AdmissionCallout>();
   const pods = snapshot.resources.named('', 'pods');
   if (pods) named.set(pods, new Set());
-  const byPlural = new Map<string, ApiResource[]>();
-  for (const each of snapshot.resources.all())
-    byPlural.set(each.resource, [...(byPlural.get(each.resource) ?? []), each]);
+  const byPlural = groupBy(snapshot.resources.all(), ({ resource }) => resource);
   for (const callout of webhooksOf(snapshot)) {
     for (const pattern of callout.webhook.rules.flatMap(({ resources }) => resources ?? [])) {
       if (pattern.startsWith('*')) wildcards.add(callout);

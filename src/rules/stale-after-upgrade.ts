@@ -80,10 +80,10 @@ function inRelease(
   release: Release,
   stranded: StrandedSettings,
 ): Diagnosis | Unknown | undefined {
-  const { tool, name, namespace, current } = release;
+  const { current } = release;
   const found = {
     ...describe(stranded, `revision ${current?.number} of ${formatRelease(release)} changed`),
-    owner: { tool, name, namespace },
+    owner: release,
   };
   if (stranded.reads === 'hook') return { ...found, active: true };
   const workload: Workload | undefined = snapshot.find(stranded.reader);
@@ -119,8 +119,7 @@ function inRender(
   { tool, render: { manifests } }: Delivery,
   manifest: Manifest,
 ): Diagnosis | undefined {
-  const model = modelOf(tool);
-  const roleOf = (candidate: Manifest): ReturnType<typeof model.roleOf> => model.roleOf(candidate);
+  const { roleOf } = modelOf(tool);
   const { object, location } = manifest;
   const role = roleOf(manifest);
   const uses = (object.kind === 'Job' || isRolling(object) ? settingsUsedBy(object) : []).filter(
@@ -163,9 +162,8 @@ function* inDelivery(context: RuleContext, delivery: Delivery): Iterable<Diagnos
     }
     return;
   }
-  const model = modelOf(tool);
   const upgrade = { previous: plan.previous.manifests, next: render.manifests, again: render.second };
-  for (const stranded of strandedSettings({ ...upgrade, roleOf: (manifest) => model.roleOf(manifest) })) {
+  for (const stranded of strandedSettings({ ...upgrade, roleOf: modelOf(tool).roleOf })) {
     const location = render.manifests.findLast(({ object }) => keyOf(object) === refKey(stranded.reader))?.location;
     if (matters(context, stranded))
       yield { ...describe(stranded, 'this upgrade changes'), location, owner: plan.owner };

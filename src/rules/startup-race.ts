@@ -9,7 +9,7 @@ import type { Workload } from '../model/kinds.ts';
 import { formatObject, keyOf, refKey, refOf } from '../model/objects.ts';
 import { count, firstLines } from '../model/phrases.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
-import { templateOf } from '../model/workloads.ts';
+import { serviceAccountIn, templateOf } from '../model/workloads.ts';
 import { type Diagnosis, defineRule } from './rule.ts';
 import { docs } from './startup-race.docs.ts';
 
@@ -53,7 +53,7 @@ function describeWrite({ verb, object, stage }: Write): string {
 /** A workload or Service, and what it cannot start without. */
 function keysNeededBy(object: Workload): string[] {
   const { namespace } = object.metadata;
-  const account = templateOf(object).spec?.serviceAccountName ?? 'default';
+  const account = serviceAccountIn(templateOf(object).spec);
   return [
     refOf(object),
     { group: '', kind: 'Namespace', name: namespace ?? '' },

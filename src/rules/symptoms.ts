@@ -1,4 +1,5 @@
-import { type CallFailure, classifyWholeError } from '../model/call-failure.ts';
+import { backendOf, readyEndpoints } from '../model/backend.ts';
+import { type CallFailure, classifyWholeError, withoutPreamble } from '../model/call-failure.ts';
 import { type Callout, probeOf, relayOf } from '../model/callout.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -20,6 +21,15 @@ export function observedFailure(snapshot: Snapshot, callout: Callout): CallFailu
 
 export function isAnswering(snapshot: Snapshot, callout: Callout): boolean {
   return probeOf(snapshot, callout)?.state === 'answering';
+}
+
+/** Whether calls fail at this moment, for whatever cause. */
+export function isDownNow(snapshot: Snapshot, callout: Callout): boolean {
+  if (!snapshot.isLive || isAnswering(snapshot, callout)) return false;
+  if (provenFailure(snapshot, callout)) return true;
+  const backend = backendOf(snapshot, callout);
+  if (backend?.service.state === 'absent') return true;
+  return backend?.selector !== undefined && !backend.endpointsUnread && readyEndpoints(backend).length === 0;
 }
 
 /** A webhook behind an aggregated API that fails has that API's cause. */
@@ -65,10 +75,7 @@ export function observedOutage(snapshot: Snapshot, callout: Callout): Pick<Findi
 export function probeEvidence(snapshot: Snapshot, callout: Callout): string[] {
   const probe = probeOf(snapshot, callout);
   if (!probe?.error || !observedFailure(snapshot, callout)) return [];
-  const words = probe.error.replace(
-    /^.*?failed calling webhook "[^"]*": (failed to call webhook: )?(Post "[^"]*": )?/s,
-    '',
-  );
+  const words = withoutPreamble(probe.error);
   return [`${probe.detail}: ${words.length > LONGEST_QUOTE ? `${words.slice(0, LONGEST_QUOTE)}…` : words}`];
 }
 

@@ -2,10 +2,10 @@ import type { Delivery } from '../delivery/delivery.ts';
 import { runsOn } from '../delivery/hooks.ts';
 import { modelOf } from '../delivery/models.ts';
 import { entriesOf } from '../delivery/settings.ts';
-import type { DeliveryTool } from '../delivery/tool.ts';
 import { backendOf } from '../model/backend.ts';
 import { type Callout, calloutsIn } from '../model/callout.ts';
 import type { Unknown } from '../model/finding.ts';
+import { uniqueBy } from '../model/groups.ts';
 import { formatObject, type KubeObject, keyOf, type Manifest, type ObjectRef, refKey } from '../model/objects.ts';
 import { standingOf } from '../model/owners.ts';
 import { listSome } from '../model/phrases.ts';
@@ -17,7 +17,6 @@ import { bundleManagersOf, isDeliveryManager } from '../model/writers.ts';
 import { type Diagnosis, defineRule, type RuleContext } from './rule.ts';
 import { docs } from './unstable-certificate.docs.ts';
 
-const TOOLS_WITH_LOOKUP: readonly DeliveryTool[] = ['helm3', 'helm4', 'flux-helm'];
 const USE_ISSUER =
   'Have cert-manager or the controller issue the certificate, or give the chart an existing one through its values.';
 const EFFECT = 'until every pod serves the new certificate, the new bundle does not verify it and calls fail';
@@ -65,9 +64,9 @@ function inRender(snapshot: Snapshot, delivery: Delivery, callout: Callout): Dia
   const random = [bundle, stored].flatMap((part) => (part?.differs ? [part] : []));
   const usesLookup = random.some(({ manifest }) => manifest.usesLookup);
   const replaced = random.filter(({ isUpgraded }) => isUpgraded);
-  if (replaced.length === 0 || (usesLookup && TOOLS_WITH_LOOKUP.includes(tool))) return undefined;
+  const { title, isHelm } = modelOf(tool);
+  if (replaced.length === 0 || (usesLookup && isHelm)) return undefined;
 
-  const { title } = modelOf(tool);
   const names = (parts: Rendered[]): string => listSome(parts.map(({ manifest }) => formatObject(manifest.object)));
   const kept = random.filter(({ isUpgraded }) => !isUpgraded);
   const evidence = [
@@ -132,11 +131,7 @@ function inCluster(snapshot: Snapshot, callout: Callout): Diagnosis | undefined 
 /** One callout for each object and backend, since those share their certificate. */
 function representatives({ snapshot, callouts }: RuleContext): Callout[] {
   const verified = callouts.filter(({ verifiesCertificate }) => verifiesCertificate);
-  return [
-    ...new Map(
-      verified.map((callout) => [`${keyOf(callout.source)} ${backendOf(snapshot, callout)?.target.name}`, callout]),
-    ).values(),
-  ];
+  return uniqueBy(verified, (callout) => `${keyOf(callout.source)} ${backendOf(snapshot, callout)?.target.name}`);
 }
 
 export const unstableCertificate = defineRule({

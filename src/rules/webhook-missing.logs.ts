@@ -1,3 +1,4 @@
+import { uniqueBy } from '../model/groups.ts';
 import type { Workload } from '../model/kinds.ts';
 import { type ObjectRef, refKey } from '../model/objects.ts';
 import type { LoggedAbsence } from '../model/release.ts';
@@ -16,5 +17,5 @@ export function absencesLoggedBy(snapshot: Snapshot, { metadata, spec }: Workloa
       found && spec?.selector && selects(spec.selector, found.metadata.labels) && isAbsent(snapshot, configuration)
     );
   });
-  return [...new Map(logged.map((absence) => [refKey(absence.configuration), absence])).values()];
+  return uniqueBy(logged, ({ configuration }) => refKey(configuration));
 }

@@ -5,7 +5,7 @@ import type { Unknown } from '../model/finding.ts';
 import type { Workload } from '../model/kinds.ts';
 import { formatObject, formatRef, keyOf } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { templateOf } from '../model/workloads.ts';
+import { containersOf, templateOf } from '../model/workloads.ts';
 import type { Diagnosis, RuleContext } from './rule.ts';
 import { imageSkewOf } from './version-skew.image.ts';
 
@@ -13,8 +13,7 @@ const EMBEDDED_CONFIGURATION = /kind"?: *"?(Mutating|Validating)WebhookConfigura
 const CHECK_LIVE = 'run "scan" on a cluster where it is installed';
 
 function instructionsOf(workload: Workload): string[] {
-  const { containers = [], initContainers = [] } = templateOf(workload).spec ?? {};
-  return [...containers, ...initContainers].flatMap(({ command = [], args = [], env = [] }) => [
+  return containersOf(templateOf(workload).spec).flatMap(({ command = [], args = [], env = [] }) => [
     ...command,
     ...args,
     ...env.map(({ name, value }) => `${name}=${value}`),

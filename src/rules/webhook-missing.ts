@@ -1,4 +1,4 @@
-import { isAdmission } from '../model/callout.ts';
+import { CONFIGURATION_GROUP, isAdmission } from '../model/callout.ts';
 import type { Unknown } from '../model/finding.ts';
 import { formatObject, formatRef, type ObjectRef, refKey } from '../model/objects.ts';
 import { ownerOf } from '../model/owners.ts';
@@ -17,7 +17,7 @@ import { missingFromManifests } from './webhook-missing.manifests.ts';
 /** A hook is meant to be there if it ran and no policy removed it. Argo CD's result does not say which policy it has. */
 function isExpected({ object, hook, skipped }: Member, { tool }: Release): boolean {
   if (skipped) return false;
-  if (object.group !== 'admissionregistration.k8s.io' || !object.kind.endsWith('WebhookConfiguration')) return false;
+  if (object.group !== CONFIGURATION_GROUP || !object.kind.endsWith('WebhookConfiguration')) return false;
   return (
     !hook || (tool !== 'argocd' && hook.lastRun === 'Succeeded' && !hook.deletePolicies.includes('hook-succeeded'))
   );
@@ -36,13 +36,13 @@ function restoration({ tool, name, namespace = '', current }: Release): string {
 
 function missingFrom(snapshot: Snapshot, release: Release): (Diagnosis & { object: ObjectRef })[] {
   if (release.state !== 'deployed') return [];
-  const { tool, name, namespace, current, awaitsSync } = release;
+  const { current, awaitsSync } = release;
   const revision = current?.number === undefined ? 'its inventory' : `its revision ${current.number}`;
   return (current?.members ?? [])
     .filter((member) => isExpected(member, release) && isAbsent(snapshot, member.object))
     .map(({ object, hook }) => ({
       object,
-      owner: { tool, name, namespace },
+      owner: release,
       severity: awaitsSync ? 'warning' : 'error',
       active: !awaitsSync,
       cause: 'deleted',

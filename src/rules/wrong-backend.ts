@@ -1,6 +1,7 @@
 import { type Backend, backendOf, formatService, podPort, podSpecsOf, readyEndpoints } from '../model/backend.ts';
 import type { CallFailure } from '../model/call-failure.ts';
 import { type Callout, probeOf } from '../model/callout.ts';
+import { uniqueBy } from '../model/groups.ts';
 import type { ServicePort } from '../model/kinds.ts';
 import { formatObject } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
@@ -29,9 +30,7 @@ function membersOf(snapshot: Snapshot, backend: Backend, port: ServicePort): Mem
         .map((pod) => ({ name: formatObject(topControllerOf(snapshot, pod)), spec: pod.spec ?? {} }))
     : backend.workloads.map((workload) => ({ name: formatObject(workload), spec: templateOf(workload).spec ?? {} }));
   // A pod without the named port never becomes an endpoint of it.
-  return [...new Map(members.map((member) => [member.name, member])).values()].filter(
-    ({ spec }) => podPort(port, spec) !== undefined,
-  );
+  return uniqueBy(members, ({ name }) => name).filter(({ spec }) => podPort(port, spec) !== undefined);
 }
 
 function looseSelector(snapshot: Snapshot, callout: Callout, backend: Backend, port: ServicePort): Cause | undefined {
