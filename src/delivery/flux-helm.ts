@@ -1,11 +1,22 @@
-import { type HelmFlavour, helmSchedule } from './helm.ts';
+import { type HelmFlavour, helmRetains, helmSchedule } from './helm.ts';
 import { HELM4_FLAVOUR, helm4 } from './helm4.ts';
-import type { DeliveryModel, Settings } from './model.ts';
+import type { Assignment, DeliveryModel, Explanation, Removal, Settings, Step } from './model.ts';
 
 function flavourOf({ upgradeCrds, clientSide }: Settings): HelmFlavour {
   // The default is Create, which under server-side apply also goes over a CRD that exists.
   const applied = upgradeCrds === 'CreateReplace' || !clientSide ? 'updated' : 'created';
   return { ...HELM4_FLAVOUR, waits: true, crdsOnUpgrade: upgradeCrds === 'Skip' ? 'skipped' : applied };
+}
+
+const SUSPENDED: Explanation = { reason: 'prune-off', why: 'Flux does not uninstall a HelmRelease that is suspended' };
+
+function isAbandoned({ operation, settings }: Assignment | Removal): boolean {
+  return operation === 'uninstall' && settings.cascades === false;
+}
+
+function schedule(assignment: Assignment): Step[] {
+  const steps = helmSchedule(flavourOf(assignment.settings), assignment);
+  return isAbandoned(assignment) ? steps.filter(({ action }) => action === 'remove') : steps;
 }
 
 /** A HelmRelease under helm-controller 1.5 or later, which embeds Helm 4. */
@@ -14,6 +25,7 @@ export const fluxHelm: DeliveryModel = {
   tool: 'flux-helm',
   title: 'Flux',
   checksOwnership: false,
-  schedule: (assignment) => helmSchedule(flavourOf(assignment.settings), assignment),
+  schedule,
+  retains: (removal) => (isAbandoned(removal) ? SUSPENDED : helmRetains(removal)),
   merging: ({ clientSide }) => (clientSide ? 'client-side' : 'forced'),
 };

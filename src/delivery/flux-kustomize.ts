@@ -1,4 +1,6 @@
+import { claimsOn } from '../model/claims.ts';
 import { groupOf, type KubeObject, type Manifest } from '../model/objects.ts';
+import { formatRelease, isSameRelease } from '../model/release.ts';
 import type { Role } from './hooks.ts';
 import type { Assignment, DeliveryModel, Explanation, Removal, Step } from './model.ts';
 import { by, byKind, byKindIn, byName, CONFIGURATION_KINDS, inTurn } from './order.ts';
@@ -63,6 +65,10 @@ const SPARING_MARKS = [['kustomize.toolkit.fluxcd.io/prune', 'disabled'], ...EXC
 function retains({ live, operation, settings }: Removal): Explanation | undefined {
   const mark = SPARING_MARKS.find(([key, value]) => isMarked(live, key, value));
   if (mark) return { reason: 'keep', why: `it is marked ${mark.join(': ')}` };
+  const holder = claimsOn(live).find(({ tool }) => tool === 'flux-kustomize');
+  if (holder && settings.release && !isSameRelease(holder, { ...settings.release, tool: holder.tool })) {
+    return { reason: 'handed-over', why: `its labels now give it to ${formatRelease(holder)}` };
+  }
   const deletes = operation === 'uninstall' ? (settings.cascades ?? settings.prune) : settings.prune;
   return deletes ? undefined : { reason: 'prune-off', why: 'pruning is off, and turning it on later will miss it' };
 }

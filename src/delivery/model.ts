@@ -9,9 +9,9 @@ export interface Settings extends Pick<SyncPolicy, 'syncOptions' | 'forces' | 'u
   prune?: boolean;
   /** A release that Helm 3 made stays on client-side apply under Helm 4. */
   clientSide?: boolean;
-  /** False for an Argo CD Application without the finalizer that deletes its objects. */
+  /** False where deleting the Application or the Flux object leaves its objects. */
   cascades?: boolean;
-  /** Whose ownership markers Helm accepts. */
+  /** The live release, as its ownership markers name it. */
   release?: { name: string; namespace?: string };
 }
 

@@ -16,6 +16,7 @@ export type Reason =
   | 'hook'
   | 'keep'
   | 'owner-reference'
+  | 'handed-over'
   | 'prune-off'
   | 'untracked'
   | 'hook-exists'

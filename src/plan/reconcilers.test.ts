@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { webhookFixture } from '../../test/cluster/fixtures.ts';
 import { annotated, asHook, configMap, inCrds, job, manifestsOf, planned } from '../../test/delivering.ts';
-import { application, kustomization } from '../../test/incidents/gitops.ts';
+import { application, fluxLabels, kustomization } from '../../test/incidents/gitops.ts';
 import { releaseOf } from '../../test/releases.ts';
 import { ANSWERED, findingsOf, liveWebhook, snapshotOf } from '../../test/snapshots.ts';
 import { modelOf } from '../delivery/models.ts';
@@ -143,6 +143,28 @@ describe('force', () => {
 });
 
 describe('Flux', () => {
+  it('uninstalls nothing, and runs no hook, for a HelmRelease that is suspended', async () => {
+    const uninstall = async (suspend: boolean) => {
+      const { policy } = await read('flux-helm', { metadata: { name: 'hook' }, spec: { suspend } });
+      const manifests = [configMap('a'), asHook(job('clean'), 'pre-delete')];
+      return plannedLive(releaseOf([], { tool: 'flux-helm', policy }), [configMap('a')], undefined, manifests);
+    };
+    expect(actions(await uninstall(false))).toContain('delete');
+    expect(await uninstall(true)).toMatchObject({ changes: [{ action: 'left-behind' }], summary: [] });
+  });
+
+  it.each([
+    ['hook', 'delete'],
+    ['successor', 'left-behind'],
+  ])('prunes only what has its own labels: %s', async (owner, action) => {
+    const { backend, configuration } = webhookFixture({ name: 'hook' });
+    Object.assign(configuration.metadata, fluxLabels('kustomize', owner));
+    const objects = [...backend, configuration];
+    const result = plannedLive(await read('flux-kustomize', kustomization('hook', objects)), objects, backend);
+    expect(actions(result).filter((each) => each !== 'unchanged')).toEqual([action]);
+    expect(result.findings).toEqual([]);
+  });
+
   it.each([{ [`${FLUX}/ssa`]: 'Ignore' }, { [`${FLUX}/reconcile`]: 'disabled' }])('skips %j', async (marks) => {
     const [old, next] = [configMap('a', 'old'), configMap('a', 'new')];
     expect(actions(planned('flux-kustomize', [], [annotated(next, marks)]))).toEqual([]);

@@ -34,7 +34,7 @@ function remedyOf(callout: Callout, reason: Reason | undefined, isBackendRemoved
 function isUnwanted(snapshot: Snapshot, callout: Callout, change: Change | undefined): boolean {
   if (!change) return standingOf(snapshot, callout.source).state === 'unclaimed';
   return (
-    change.action === 'left-behind' ||
+    (change.action === 'left-behind' && change.reason !== 'handed-over') ||
     (change.reason === 'crds-folder' && calloutsIn(change.manifest.object).length === 0)
   );
 }
