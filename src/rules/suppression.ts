@@ -1,6 +1,6 @@
 import { answersToName } from '../model/callout.ts';
 import { UserError } from '../model/errors.ts';
-import { type Finding, RULE_IDS } from '../model/finding.ts';
+import { type Finding, RULE_IDS, type RuleId } from '../model/finding.ts';
 import type { KubeObject } from '../model/objects.ts';
 
 const IGNORE_ANNOTATION = 'webhook-doctor/ignore';
@@ -10,13 +10,16 @@ export interface Suppression {
   name?: string;
 }
 
+export function parseRuleId(text: string): RuleId {
+  const id = RULE_IDS.find((known) => known === text);
+  if (!id) throw new UserError(`there is no rule "${text}"; "webhook-doctor rules" lists them`);
+  return id;
+}
+
 /** Reads `RULE[:NAME]`. A mistyped rule would silence nothing without saying so. */
 export function parseSuppression(text: string): Suppression {
   const [rule = '', name] = text.split(/:(.*)/);
-  if (!RULE_IDS.some((id) => id === rule)) {
-    throw new UserError(`there is no rule "${rule}"; "webhook-doctor rules" lists them`);
-  }
-  return { rule, name: name || undefined };
+  return { rule: parseRuleId(rule), name: name || undefined };
 }
 
 export function isSilenced(

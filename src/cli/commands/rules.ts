@@ -1,10 +1,10 @@
 import { type Command, Option } from 'commander';
-import { UserError } from '../../model/errors.ts';
 import { RULE_IDS } from '../../model/finding.ts';
 import { toJsonText } from '../../report/json.ts';
 import { labelled, marked, type TextStyle } from '../../report/text-style.ts';
 import { RULES } from '../../rules/index.ts';
 import type { Rule } from '../../rules/rule.ts';
+import { parseRuleId } from '../../rules/suppression.ts';
 import { print, textStyle } from '../terminal.ts';
 
 function renderList(rules: readonly Rule[], style: TextStyle): string[] {
@@ -28,8 +28,8 @@ export function define(command: Command): void {
     .argument('[id]', 'the rule to show in full')
     .addOption(new Option('-o, --output <format>', 'output format').choices(['text', 'json']).default('text'))
     .action((id: string | undefined, flags: { output: string }) => {
-      const rules = RULE_IDS.flatMap((known) => RULES.filter((rule) => rule.id === known && (id ?? known) === known));
-      if (rules.length === 0) throw new UserError(`there is no rule "${id}"; "webhook-doctor rules" lists them`);
+      const ids = id === undefined ? RULE_IDS : [parseRuleId(id)];
+      const rules = ids.flatMap((wanted) => RULES.filter((rule) => rule.id === wanted));
       if (flags.output === 'json') {
         print(toJsonText({ schemaVersion: 1, rules: rules.map((rule) => ({ id: rule.id, ...rule.docs })) }));
         return;
