@@ -1,14 +1,14 @@
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, ConnectionError, hasStatus } from '../kube/errors.ts';
-import { type AdmissionCallout, answersToName } from '../model/callout.ts';
+import { type AdmissionCallout, answersToName, CONFIGURATION_KINDS } from '../model/callout.ts';
 import { UserError } from '../model/errors.ts';
 import type { WebhookConfiguration } from '../model/kinds.ts';
 import { isProviderManaged } from '../model/managed.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { FIELD_MANAGER, releaseFields, sendPatch } from '../repair/write.ts';
+import { lastWriterOf, releaseFields } from '../repair/field-owners.ts';
+import { sendPatch } from '../repair/write.ts';
 
 export const OPT_IN_ANNOTATION = 'webhook-doctor/heal';
-export const CONFIGURATION_KINDS = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'] as const;
 
 export function configurationsOf(snapshot: Snapshot): WebhookConfiguration[] {
   return CONFIGURATION_KINDS.flatMap((kind) => snapshot.all(kind));
@@ -44,14 +44,13 @@ export async function updateConfiguration(
 }
 
 /** Who wrote the object last, as the end of a sentence. */
-export function byLastWriter({ metadata }: WebhookConfiguration): string {
-  const others = (metadata.managedFields ?? []).filter(({ manager }) => manager !== FIELD_MANAGER);
-  const last = others.toSorted((a, b) => (a.time ?? '').localeCompare(b.time ?? '')).at(-1);
-  return last ? `; the last recorded writer is ${last.manager}` : '';
+export function byLastWriter(configuration: WebhookConfiguration): string {
+  const writer = lastWriterOf(configuration);
+  return writer ? `; the last recorded writer is ${writer}` : '';
 }
 
 /** A failure of one write that a prompt retry would meet again, unlike that of a server that is restarting. */
-export function isRefusal(error: unknown): error is UserError {
+export function isLastingFailure(error: unknown): error is UserError {
   if (error instanceof ApiError) return error.status < 500 && !hasStatus(error, 401, 409, 429);
   return error instanceof UserError && !(error instanceof ConnectionError);
 }

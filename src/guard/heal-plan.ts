@@ -3,7 +3,8 @@ import { groupBy } from '../model/groups.ts';
 import type { WebhookConfiguration } from '../model/kinds.ts';
 import { keyOf, refKey } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { passageCondition, passageForUpdate, passagesBlockedBy, passagesForWake } from '../repair/passage.ts';
+import { passageCondition, passagesBlockedBy, passagesForWaking } from '../repair/passage.ts';
+import { groupsOf } from '../repair/repair.ts';
 import { type Standstill, standstillOf, standstillsOf } from '../restart/analysis.ts';
 import { locksOut } from '../restart/control-plane.ts';
 import { smallestCut } from '../restart/deadlocks.ts';
@@ -48,11 +49,7 @@ function afterExempting({ holding }: Standstill, exemptions: Exemption[]): Stand
 }
 
 function passageAt(snapshot: Snapshot, callout: AdmissionCallout, woken: Subject[]): Opening[] {
-  const passages = woken
-    .flatMap((ref) => snapshot.find(ref) ?? [])
-    .flatMap((object) =>
-      object.kind === 'Service' ? [passageForUpdate(snapshot, object)] : passagesForWake(snapshot, object),
-    );
+  const passages = passagesForWaking(snapshot, woken);
   const condition = passageCondition(snapshot, passagesBlockedBy(snapshot, callout, passages));
   return condition ? [{ webhook: callout.name, addition: { field: 'matchConditions', condition } }] : [];
 }
@@ -90,16 +87,16 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
     const openings = [...own, ...passageAt(snapshot, callout, woken)].map((opening) => named(opening, HEAL_PREFIX));
     return openings.length > 0 ? [{ callout, own, openings, knot, behind: reach(service, dependants, 'from') }] : [];
   });
-  const steps = [...groupBy(shares, ({ callout }) => keyOf(callout.source)).values()].flatMap((siblings) => {
+  const steps = groupsOf(shares, ({ callout }) => keyOf(callout.source)).map((siblings) => {
     const awaited = freed.filter(({ id }) => siblings.some(({ knot }) => knot.has(id)));
     const behind = freed.filter(({ id }) => siblings.some((share) => share.behind.has(id)));
-    return siblings.slice(0, 1).map(({ callout }) => ({
-      configuration: callout.source,
+    return {
+      configuration: siblings[0].callout.source,
       exemptions: siblings.flatMap(({ own }) => own),
       openings: siblings.flatMap(({ openings }) => openings),
       waitsFor: subjectsOf(awaited),
       wakes: subjectsOf([...new Set([...awaited, ...behind])].filter(needsWaking)),
-    }));
+    };
   });
   return { steps, staysDown: new Set([...down].flatMap((id) => graph.nodes.get(id)?.callouts ?? [])) };
 }

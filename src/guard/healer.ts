@@ -52,7 +52,7 @@ export class Healer {
     const present = new Set(configurations.map(keyOf));
     for (const key of underWay.keys()) if (!present.has(key)) underWay.delete(key);
     const written = await Promise.all(
-      configurations.map((configuration) => this.heals.follow(snapshot, configuration, readRecord(configuration, now))),
+      configurations.map((configuration) => this.heals.follow(snapshot, configuration)),
     );
 
     const deadlocked = deadlocksOf(snapshot).flatMap(({ active, callout }) => (active ? [callout] : []));

@@ -1,12 +1,13 @@
 import type { KubeClient } from '../kube/client.ts';
 import { messageOf, UserError } from '../model/errors.ts';
+import { uniqueBy } from '../model/groups.ts';
 import type { WebhookConfiguration } from '../model/kinds.ts';
 import { formatObject, formatRef, keyOf, refKey } from '../model/objects.ts';
 import { formatSpan, listSome } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { FIELD_MANAGER, releaseFields } from '../repair/write.ts';
+import { hasOurFields, releaseFields } from '../repair/field-owners.ts';
 import { BackOff } from './back-off.ts';
-import { byLastWriter, isRefusal, updateConfiguration } from './configurations.ts';
+import { byLastWriter, isLastingFailure, updateConfiguration } from './configurations.ts';
 import type { HealStep } from './heal-plan.ts';
 import type { Log } from './log.ts';
 import type { HealResult, Metrics } from './metrics.ts';
@@ -16,7 +17,6 @@ import {
   MOST_SUBJECTS,
   RECORD_ANNOTATION,
   RECORD_VERSION,
-  type Reading,
   readRecord,
   type Subject,
   withRecord,
@@ -28,10 +28,7 @@ const FREE_REVERTS = 1;
 const FREE_DISCARDS = 3;
 
 function union(before: Subject[] = [], more: Subject[]): Subject[] {
-  return [...new Map([...before, ...more].map((subject) => [refKey(subject), subject])).values()].slice(
-    0,
-    MOST_SUBJECTS,
-  );
+  return uniqueBy([...before, ...more], refKey).slice(0, MOST_SUBJECTS);
 }
 
 /** Begins, follows and ends the heals. The records in the cluster are the truth; this only remembers having seen them. */
@@ -87,7 +84,8 @@ export class Heals {
   }
 
   /** Takes one configuration a step further. True if it was written, or should have been. */
-  async follow(snapshot: Snapshot, configuration: WebhookConfiguration, reading: Reading): Promise<boolean> {
+  async follow(snapshot: Snapshot, configuration: WebhookConfiguration): Promise<boolean> {
+    const reading = readRecord(configuration, snapshot.now);
     if (reading.state === 'valid') return this.#advance(snapshot, configuration, reading.record);
     await this.#noteLostRecord(snapshot, configuration);
     if (reading.state === 'newer' || this.backOff.isPaused(keyOf(configuration), snapshot.now)) return false;
@@ -102,7 +100,7 @@ export class Heals {
       });
       return true;
     }
-    if (!configuration.metadata.managedFields?.some(({ manager }) => manager === FIELD_MANAGER)) return false;
+    if (!hasOurFields(configuration)) return false;
     await this.#orBackOff(configuration, () => releaseFields(this.#client, configuration));
     return true;
   }
@@ -178,7 +176,7 @@ export class Heals {
     try {
       await write();
     } catch (error) {
-      if (!isRefusal(error)) throw error;
+      if (!isLastingFailure(error)) throw error;
       this.unanswered.delete(keyOf(configuration));
       this.refusal = error;
       // A restore is tried in every pass, but said once for each pause.

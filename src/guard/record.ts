@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { isRecord, type KubeObject } from '../model/objects.ts';
+import { type KubeObject, parseRecord } from '../model/objects.ts';
 
 export const RECORD_ANNOTATION = 'webhook-doctor/restore';
 export const RECORD_VERSION = 1;
@@ -49,25 +49,17 @@ export type HealRecord = z.infer<typeof healRecord>;
 export type Added = z.infer<typeof added>;
 export type Subject = HealRecord['wakes'][number];
 
-export type Reading =
+type Reading =
   | { state: 'none' }
   | { state: 'valid'; record: HealRecord }
   | { state: 'newer'; version: number }
   | { state: 'invalid'; why: string };
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 export function readRecord({ metadata }: KubeObject, now: number): Reading {
   const text = metadata.annotations?.[RECORD_ANNOTATION];
   if (text === undefined) return { state: 'none' };
-  const value = parseJson(text);
-  if (!isRecord(value)) return { state: 'invalid', why: 'it is no JSON object' };
+  const value = parseRecord(text);
+  if (!value) return { state: 'invalid', why: 'it is no JSON object' };
   const { version } = value;
   if (typeof version === 'number' && version > RECORD_VERSION) return { state: 'newer', version };
   const { data: record, error } = z.safeParse(healRecord, value);

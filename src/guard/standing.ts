@@ -11,8 +11,8 @@ import { BackOff } from './back-off.ts';
 import {
   byLastWriter,
   configurationsOf,
+  isLastingFailure,
   isOptedIn,
-  isRefusal,
   mayTidy,
   updateConfiguration,
 } from './configurations.ts';
@@ -77,7 +77,7 @@ export class StandingExemption {
       if (isDeepStrictEqual(next, about)) return false;
       if (!(await updateConfiguration(this.#client, about, next))) return true;
     } catch (error) {
-      if (!isRefusal(error)) throw error;
+      if (!isLastingFailure(error)) throw error;
       const pause = formatSpan(this.backOff.fail(key, Date.now()));
       const message = `The exemption for the guard's own pods could not be updated, and waits ${pause}: ${error.message}`;
       this.#log({ level: 'error', event: 'standing-exemption-refused', message, about });

@@ -1,5 +1,5 @@
 import type { KubeClient } from '../kube/client.ts';
-import { type Backend, readyEndpoints } from '../model/backend.ts';
+import { type Backend, hasWorkingEndpoint } from '../model/backend.ts';
 import { messageOf } from '../model/errors.ts';
 import type { Pod } from '../model/kinds.ts';
 import { formatRef, refKey } from '../model/objects.ts';
@@ -12,10 +12,7 @@ import type { Subject } from './record.ts';
 
 function isServing(backend: Backend): boolean {
   if (backend.service.state !== 'found') return backend.service.state === 'absent';
-  if (!backend.selector) return true;
-  // A slice that could not be updated still lists the pods that are gone.
-  const addresses = new Set(backend.pods.filter(isPodReady).map(({ status }) => status?.podIP));
-  return readyEndpoints(backend).some(({ address }) => addresses.has(address));
+  return !backend.selector || hasWorkingEndpoint(backend);
 }
 
 /** A record can name anything. Only what a webhook's backend really needs is woken or waited for. */

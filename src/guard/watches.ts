@@ -1,7 +1,7 @@
 import type { KubeClient } from '../kube/client.ts';
 import { watch } from '../kube/watch.ts';
 import { SERVICE_NAME_LABEL } from '../model/backend.ts';
-import { calloutsOf } from '../model/callout.ts';
+import { CONFIGURATION_KINDS, calloutsOf } from '../model/callout.ts';
 import { messageOf } from '../model/errors.ts';
 import type { KnownKind, Workload } from '../model/kinds.ts';
 import { formatSelector } from '../model/selectors.ts';
@@ -52,7 +52,7 @@ function podScopes(snapshot: Snapshot): Watched[] {
 }
 
 function scopesFor(snapshot: Snapshot): Watched[] {
-  const registrations = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration', 'APIService'] as const;
+  const registrations = [...CONFIGURATION_KINDS, 'APIService'] as const;
   return [...registrations.map((kind) => ({ kind })), ...endpointScopes(snapshot), ...podScopes(snapshot)];
 }
 

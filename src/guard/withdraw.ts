@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../kube/client.ts';
+import { CONFIGURATION_KINDS } from '../model/callout.ts';
 import { UserError } from '../model/errors.ts';
 import type { WebhookConfiguration } from '../model/kinds.ts';
-import { isProviderManaged } from '../model/managed.ts';
 import { formatObject, keyOf, refOf } from '../model/objects.ts';
 import { templateOf } from '../model/workloads.ts';
-import { readObject, releaseFields } from '../repair/write.ts';
-import { CONFIGURATION_KINDS, updateConfiguration } from './configurations.ts';
+import { releaseFields } from '../repair/field-owners.ts';
+import { readObject } from '../repair/write.ts';
+import { mayTidy, updateConfiguration } from './configurations.ts';
 import type { Entry, Log } from './log.ts';
 import { restored, standingPrefix, withoutConditions } from './openings.ts';
 import { type HealRecord, readRecord } from './record.ts';
@@ -34,7 +35,7 @@ async function changeAll(client: KubeClient, change: Change, log: Log, done: Omi
   const lists = await Promise.all(CONFIGURATION_KINDS.map((kind) => client.list(kind)));
   const changes = lists
     .flat()
-    .filter((configuration) => !isProviderManaged(configuration))
+    .filter(mayTidy)
     .map(async (one) => {
       if (await changeOne(client, one, change)) log({ level: 'info', ...done, fields: { object: formatObject(one) } });
     });

@@ -1,6 +1,7 @@
 import type { DeliveryTool } from '../delivery/tool.ts';
 import type { RuleId } from '../model/finding.ts';
 import { type KubeObject, type Manifest, type ObjectRef, refOf } from '../model/objects.ts';
+import { plainCopy } from '../model/plain-copy.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { installedSnapshot, type Surroundings } from '../plan/install.ts';
 import { isSilenced, type Suppression } from '../rules/suppression.ts';
@@ -52,8 +53,8 @@ export class Draft {
   }
 
   change(manifest: Manifest, rule: RuleId, text: string, edit: (copy: KubeObject) => void): void {
-    // Unlike structuredClone, this parts the values that a YAML alias shares.
-    const copy = JSON.parse(JSON.stringify(manifest.object)) as KubeObject;
+    // The copy parts the values that a YAML alias shares.
+    const copy = plainCopy(manifest.object);
     edit(copy);
     manifest.object = copy;
     this.changes.push({ rule, object: refOf(copy), text });

@@ -8,12 +8,12 @@ import {
   type Role,
 } from '../delivery/hooks.ts';
 import { modelOf } from '../delivery/models.ts';
+import { needsOf } from '../delivery/needs.ts';
 import { entriesOf, hasUpgradeTwin, runsOnlyOnInstall, settingsUsedBy } from '../delivery/settings.ts';
 import { isWebhookConfiguration } from '../model/callout.ts';
-import type { RoleBinding, Workload } from '../model/kinds.ts';
+import type { Workload } from '../model/kinds.ts';
 import { formatObject, isDefinition, type KubeObject, keyOf, type Manifest, refKey } from '../model/objects.ts';
 import { templateOf } from '../model/workloads.ts';
-import { serviceAccountOf } from '../restart/way-up.ts';
 import type { Draft } from './draft.ts';
 
 const ARGOCD_DELETE_POLICY = 'argocd.argoproj.io/hook-delete-policy';
@@ -54,30 +54,6 @@ export function recreateHooks(draft: Draft): void {
     const policies = appended(annotations[annotation], [policy]);
     draft.annotate(manifest, 'hook-leftover', `added ${policy} to its delete policy`, annotation, policies);
   }
-}
-
-/** The keys of its account, of that account's bindings and roles, and of its settings. */
-function needsOf(job: Workload, manifests: Manifest[]): Set<string> {
-  const { namespace } = job.metadata;
-  const account = serviceAccountOf(job);
-  const bindings = manifests
-    .map(({ object }): RoleBinding => object)
-    .filter(({ kind }) => kind === 'RoleBinding' || kind === 'ClusterRoleBinding')
-    .filter(({ subjects }) => subjects?.some(({ kind, name }) => kind === 'ServiceAccount' && name === account));
-  const roles = bindings.map(({ roleRef: { kind = '', name = '' } = {}, metadata }) =>
-    refKey({
-      group: 'rbac.authorization.k8s.io',
-      kind,
-      name,
-      namespace: kind === 'Role' ? metadata.namespace : undefined,
-    }),
-  );
-  return new Set([
-    refKey({ group: '', kind: 'ServiceAccount', name: account, namespace }),
-    ...bindings.map(keyOf),
-    ...roles,
-    ...settingsUsedBy(job).map(({ settings }) => refKey(settings)),
-  ]);
 }
 
 function settingsOf(job: Workload, manifests: Manifest[]): KubeObject[] {
@@ -126,7 +102,11 @@ export function rerunSettingsHooks(draft: Draft): void {
       continue;
     }
     addUpgradeEvents(draft, manifest, 'so that changed settings are applied');
-    const needs = needsOf(object, manifests);
+    const needs = needsOf(
+      object,
+      manifests.map((other) => other.object),
+      { anyNamespace: true },
+    );
     for (const needed of manifests.filter((other) => needs.has(keyOf(other.object)) && isLeftOut(other))) {
       // A Secret that stays is still there, and rendering it again could change a generated password.
       if (needed.object.kind !== 'Secret' || !isLasting(needed))

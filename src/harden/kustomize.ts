@@ -1,14 +1,10 @@
 import { stringify } from 'yaml';
 import { groupOf } from '../model/objects.ts';
+import { literalPattern } from '../model/phrases.ts';
 import { BUILT_IN_RESOURCES } from '../model/resources.ts';
 import { patchBetween, pointerTo } from './patch.ts';
 import type { Revision } from './rewrite.ts';
 import { YAML_STYLE } from './splice.ts';
-
-/** kustomize takes a target's name for a regular expression. */
-function exactly(name: string): string {
-  return name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-}
 
 function patchFor({ before, after }: Revision): object {
   const { apiVersion, kind, metadata } = before;
@@ -22,7 +18,8 @@ function patchFor({ before, after }: Revision): object {
     target: {
       group: group || undefined,
       kind,
-      name: exactly(metadata.name),
+      // kustomize takes it for a regular expression.
+      name: literalPattern(metadata.name),
       namespace: isClusterScoped ? undefined : metadata.namespace,
     },
     patch: stringify(operations, YAML_STYLE),

@@ -1,7 +1,9 @@
 // Writes changed objects back into the text that they came from.
+
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
 import type { KubeObject } from '../model/objects.ts';
+import { plainCopy } from '../model/plain-copy.ts';
 import { patchBetween } from './patch.ts';
 import { splice, YAML_STYLE } from './splice.ts';
 
@@ -41,10 +43,10 @@ function wholeOf(revisions: Revision[]): unknown {
 }
 
 function rewriteYaml(text: string, revisions: Revision[], read: ObjectReader): string {
-  const expected = JSON.parse(JSON.stringify(revisions.flatMap(({ after }) => after ?? []))) as unknown;
+  const expected = plainCopy(revisions.flatMap(({ after }) => after ?? []));
   try {
     const result = edited(text, revisions);
-    if (isDeepStrictEqual(JSON.parse(JSON.stringify(read(result))), expected)) return result;
+    if (isDeepStrictEqual(plainCopy(read(result)), expected)) return result;
   } catch {
     // An edit cannot reach through an alias or a merge key, so the document is written anew.
   }

@@ -1,13 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../kube/client.ts';
-import { ApiError, ConnectionError, hasStatus } from '../kube/errors.ts';
-import { UserError } from '../model/errors.ts';
+import { ApiError, hasStatus, isTimeout } from '../kube/errors.ts';
+import { messageOf, UserError } from '../model/errors.ts';
 import { formatRef, type KubeObject } from '../model/objects.ts';
+import { plainCopy } from '../model/plain-copy.ts';
 import { readRefusal } from '../probe/dry-run.ts';
 import { applyEdits, formatPath } from './edits.ts';
+import { hasOurFields, ownersAfter, releaseFields } from './field-owners.ts';
 import { type Basis, type Change, type Create, type Delete, isSecretUpdate, type Update } from './step.ts';
-import { FIELD_MANAGER, ownersAfter, readObject, releaseFields, sendCreate, sendDelete, sendPatch } from './write.ts';
+import { readObject, sendCreate, sendDelete, sendPatch } from './write.ts';
 
 const CONFLICT_ATTEMPTS = 6;
 const PAUSE_MS = 300;
@@ -56,8 +58,8 @@ async function dryRun(send: Promise<unknown>): Promise<void> {
   try {
     await send;
   } catch (error) {
-    const isLate = hasStatus(error, 504) || (error instanceof ConnectionError && error.fault === 'timeout');
-    throw isLate ? new StalledError(`a webhook may be holding up the write: ${error.message}`) : error;
+    const isLate = hasStatus(error, 504) || isTimeout(error);
+    throw isLate ? new StalledError(`a webhook may be holding up the write: ${messageOf(error)}`) : error;
   }
 }
 
@@ -119,17 +121,16 @@ async function remove(client: KubeClient, change: Delete, options: ApplyOptions)
 }
 
 function contentOf({ metadata, status: _status, ...content }: KubeObject): unknown {
-  return JSON.parse(JSON.stringify({ ...content, labels: metadata.labels }));
+  return plainCopy({ ...content, labels: metadata.labels });
 }
 
 async function create(client: KubeClient, change: Create, options: ApplyOptions): Promise<Applied> {
   const { saved } = change;
   let live = await readObject(client, change.object);
-  const isOurs = live?.metadata.managedFields?.some(({ manager }) => manager === FIELD_MANAGER);
   // It may never have been deleted, or an undo that was killed has created it.
   const isSame =
     live &&
-    (isOurs ||
+    (hasOurFields(live) ||
       options.aliases?.includes(live.metadata.uid ?? '') ||
       isDeepStrictEqual(contentOf(live), contentOf(saved)));
   if (live && !isSame) throw new OvertakenError(`${formatRef(change.object)} has been created again by somebody else`);

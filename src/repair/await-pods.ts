@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../kube/client.ts';
-import { hasStatus, isUnreachable } from '../kube/errors.ts';
-import { messageOf, UserError } from '../model/errors.ts';
+import { asRefusal, hasStatus, isUnreachable } from '../kube/errors.ts';
+import { UserError } from '../model/errors.ts';
 import type { Workload } from '../model/kinds.ts';
 import { formatRef, type ObjectRef } from '../model/objects.ts';
 import { formatSpan, listSome } from '../model/phrases.ts';
@@ -48,8 +48,7 @@ export async function bringUp(client: KubeClient, objects: readonly ObjectRef[],
   let refusal = '';
   // Where a wake is refused, the controller still tries again by itself.
   const tolerate = (error: unknown): void => {
-    if (!(error instanceof UserError) || isUnreachable(error)) throw error;
-    refusal = ` Its controller could not be woken, and may take minutes to try again: ${messageOf(error)}`;
+    refusal = ` Its controller could not be woken, and may take minutes to try again: ${asRefusal(error).message}`;
   };
   // The first round may come before the API server has taken in the exemption, and nothing shows that for a Service.
   const leastRounds = services.length > 0 ? 2 : 1;

@@ -1,5 +1,6 @@
 import { calloutId, webhooksOf } from '../model/callout.ts';
 import { workloadsStuckBehind } from '../model/casualties.ts';
+import { uniqueBy } from '../model/groups.ts';
 import { refKey } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Repair } from './repair.ts';
@@ -25,7 +26,7 @@ export function withBystanders(snapshot: Snapshot, repair: Repair): Repair {
   if (stuck.length === 0) return repair;
   const objects = [
     ...repair.steps.filter(wakesBystanders).flatMap((step) => step.objects),
-    ...[...new Map(stuck.map((ref) => [refKey(ref), ref])).values()].slice(0, MOST_BYSTANDERS),
+    ...uniqueBy(stuck, refKey).slice(0, MOST_BYSTANDERS),
   ];
   const steps = repair.steps.filter((step) => !wakesBystanders(step));
   return { ...repair, steps: [...steps, { action: 'wake', objects, bystanders: true }] };

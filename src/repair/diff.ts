@@ -2,13 +2,14 @@ import { dump } from 'js-yaml';
 import { decodeCertificates, expiryOf, formatName } from '../model/certificates.ts';
 import { formatRef, isRecord, type KubeObject } from '../model/objects.ts';
 import { count, formatTime, listSome } from '../model/phrases.ts';
+import { plainCopy } from '../model/plain-copy.ts';
 import type { Edit, PathStep } from './edits.ts';
 import type { Change, Wake } from './step.ts';
 
 const REGISTRATION_KIND = /WebhookConfiguration$|^APIService$/;
 
 export function toYaml(value: unknown): string {
-  return dump(JSON.parse(JSON.stringify(value)), { lineWidth: -1, noRefs: true }).trimEnd();
+  return dump(plainCopy(value), { lineWidth: -1, noRefs: true }).trimEnd();
 }
 
 /** Public certificates by name. Anything else that is encoded may be a key, and is never shown. */

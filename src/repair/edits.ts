@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import { uniqueBy } from '../model/groups.ts';
 import { isRecord, itemsOf } from '../model/objects.ts';
+import { plainCopy } from '../model/plain-copy.ts';
 
 /** A field's name, or the fields that tell one item of a list from the others, such as `{ name: 'a' }`. */
 export type PathStep = string | Record<string, unknown>;
@@ -40,7 +42,7 @@ function stepsOf(list: unknown, keys: string[]): Record<string, unknown>[] {
 }
 
 function distinct<T>(values: T[]): T[] {
-  return [...new Map(values.map((value) => [JSON.stringify(value), value])).values()];
+  return uniqueBy(values, (value) => JSON.stringify(value));
 }
 
 function itemEdits(before: unknown, after: unknown, path: PathStep[], keys: string[]): Edit[] {
@@ -69,8 +71,7 @@ function compare(before: unknown, after: unknown, path: PathStep[]): Edit[] {
 
 /** The smallest edits that turn one object into the other. */
 export function editsBetween(before: object, after: object): Edit[] {
-  const plain = <T>(value: T): T => JSON.parse(JSON.stringify(value)) as T;
-  return plain(compare(plain(before), plain(after), []));
+  return plainCopy(compare(plainCopy(before), plainCopy(after), []));
 }
 
 export function invertEdits(edits: readonly Edit[]): Edit[] {

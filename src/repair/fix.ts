@@ -6,15 +6,13 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { examineCluster } from '../probe/examine.ts';
 import { type RunResult, runRules } from '../rules/run.ts';
 import type { Suppression } from '../rules/suppression.ts';
-import { withBystanders } from './bystanders.ts';
 import { execute, rehearse } from './execute.ts';
 import { calloutsNamed, checkNames, faultsIn, leftToTheUser } from './faults.ts';
 import { fixEnding, planReport } from './fix-report.ts';
 import { gatherMaterials } from './gather.ts';
 import { isRunning } from './journal.ts';
 import type { FixRecord } from './journal-format.ts';
-import { withLastingAdvice } from './lasting.ts';
-import { isOffLimits, planRepairs } from './plan.ts';
+import { completed, isOffLimits, planRepairs } from './plan.ts';
 import { planFailingOpen } from './planners/fail-open.ts';
 import { hasWritten, isAbout, type Repair } from './repair.ts';
 import { isChange, isLasting } from './step.ts';
@@ -168,9 +166,7 @@ class FixRun {
     if (failOpen) {
       const repairs = planFailingOpen(snapshot, calloutsNamed(snapshot, names), result.causes);
       return {
-        repairs: repairs
-          .filter(isNew)
-          .map((repair) => this.#withHistory(withLastingAdvice(snapshot, withBystanders(snapshot, repair)))),
+        repairs: repairs.filter(isNew).map((repair) => this.#withHistory(completed(snapshot, repair))),
         findings: [],
       };
     }

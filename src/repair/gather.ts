@@ -1,6 +1,5 @@
 import type { KubeClient } from '../kube/client.ts';
-import { isUnreachable } from '../kube/errors.ts';
-import { UserError } from '../model/errors.ts';
+import { asRefusal } from '../kube/errors.ts';
 import { keyOf } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { prepareReissue } from './gather-certificate.ts';
@@ -11,8 +10,7 @@ import { mayBeMisdirected } from './planners/repoint.ts';
 import type { Fault } from './repair.ts';
 
 function asReason(error: unknown): string {
-  if (!(error instanceof UserError) || isUnreachable(error)) throw error;
-  return error.message;
+  return asRefusal(error).message;
 }
 
 /** Reads and makes what the planners need for these faults. It changes nothing. */

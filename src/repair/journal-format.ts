@@ -55,7 +55,7 @@ const record = z.looseObject({
 });
 
 /** No error quotes the text, which may hold a private key. */
-export function parseRecord(json: string, file: string): FixRecord {
+export function parseFixRecord(json: string, file: string): FixRecord {
   let document: unknown;
   try {
     document = JSON.parse(json);

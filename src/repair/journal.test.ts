@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { scratchFolder } from '../../test/cluster/scratch.ts';
 import { isRunning, Journal, journalRoot } from './journal.ts';
-import { parseRecord } from './journal-format.ts';
+import { parseFixRecord } from './journal-format.ts';
 import { reversalsOf } from './undo-plan.ts';
 
 const VERSION_1 = readFileSync('test/fixtures/journal-v1.json', 'utf8');
@@ -14,11 +14,11 @@ const undoing = (repair) =>
   );
 
 it('opens a journal of format version 1', () => {
-  expect(parseRecord(VERSION_1, 'file').repairs.map(undoing)).toEqual([['create orphan'], ['update policy']]);
+  expect(parseFixRecord(VERSION_1, 'file').repairs.map(undoing)).toEqual([['create orphan'], ['update policy']]);
 });
 
 it('takes back only what was begun, and closes a passage that may be open', () => {
-  const [, repair] = parseRecord(VERSION_1, 'file').repairs;
+  const [, repair] = parseFixRecord(VERSION_1, 'file').repairs;
   const after = (...states) =>
     undoing({ ...repair, steps: repair.steps.map((step, index) => ({ ...step, state: states[index] })) });
   expect(after()).toEqual([]);
@@ -32,8 +32,8 @@ it.each([
   ['[]', 'version is missing'],
   [VERSION_1.replace('"saved"', '"hunter2"'), 'repairs.0.steps.0.saved is missing'],
 ])('names what is wrong with a file, and quotes none of it (%#)', (text, words) => {
-  expect(() => parseRecord(text, 'file')).toThrow(words);
-  expect(() => parseRecord(text, 'file')).not.toThrow('hunter2');
+  expect(() => parseFixRecord(text, 'file')).toThrow(words);
+  expect(() => parseFixRecord(text, 'file')).not.toThrow('hunter2');
 });
 
 it('keeps the newest first, past a draft that a kill left, and inside its own folder', () => {

@@ -17,7 +17,7 @@ import { hasStatus } from '../kube/errors.ts';
 import type { Environment } from '../kube/kubeconfig.ts';
 import { messageOf, UserError } from '../model/errors.ts';
 import { isRecord } from '../model/objects.ts';
-import { type ClusterIdentity, type FixRecord, JOURNAL_VERSION, parseRecord } from './journal-format.ts';
+import { type ClusterIdentity, type FixRecord, JOURNAL_VERSION, parseFixRecord } from './journal-format.ts';
 
 // A process that has recorded nothing for so long is taken for another one with the same number.
 const RUN_LIFETIME_MS = 10 * 60_000;
@@ -98,7 +98,7 @@ export class Journal {
   read(id: string): FixRecord {
     const file = join(this.#folder, `${id}.json`);
     try {
-      return { ...parseRecord(readFileSync(file, 'utf8'), file), id };
+      return { ...parseFixRecord(readFileSync(file, 'utf8'), file), id };
     } catch (error) {
       throw new JournalError(error instanceof UserError ? error.message : `cannot read ${file}: ${messageOf(error)}`);
     }

@@ -3,10 +3,11 @@ import { type AdmissionRequest, requestFor } from '../admission/request.ts';
 import type { AdmissionCallout } from '../model/callout.ts';
 import type { MatchCondition, WebhookEntry, Workload } from '../model/kinds.ts';
 import { hasMatchConditions } from '../model/kube-version.ts';
-import { controllerOf, type KubeObject } from '../model/objects.ts';
+import { controllerOf, type KubeObject, type ObjectRef } from '../model/objects.ts';
+import { literalPattern } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { templateOf } from '../model/workloads.ts';
-import { LONGEST_NAME_PREFIX, RANDOM, serviceAccountOf } from '../restart/way-up.ts';
+import { serviceAccountIn, templateOf } from '../model/workloads.ts';
+import { LONGEST_NAME_PREFIX, RANDOM } from '../restart/way-up.ts';
 
 /** Writes that a repair needs, and that the broken webhook itself would refuse. They pass for as long as it takes. */
 export interface Passage {
@@ -40,15 +41,15 @@ export function passageForUpdate(snapshot: Snapshot, object: KubeObject, subreso
 }
 
 function namedAfter(names: string[], field: string): string {
-  const patterns = [...new Set(names)].flatMap((name) => {
-    const literal = (length?: number): string => name.slice(0, length).replaceAll('.', '[.]');
-    return name.length < LONGEST_NAME_PREFIX ? literal() : [literal(), `${literal(LONGEST_NAME_PREFIX)}[${RANDOM}]{5}`];
-  });
+  // The server cuts a long name before it appends to it.
+  const cut = names
+    .filter(({ length }) => length >= LONGEST_NAME_PREFIX)
+    .map((name) => `${literalPattern(name.slice(0, LONGEST_NAME_PREFIX))}[${RANDOM}]{5}`);
+  const patterns = [...new Set([...names.map(literalPattern), ...cut])];
   return `${field}.matches(${cel(`^(${patterns.join('|')})${GENERATED_SUFFIX}$`)})`;
 }
 
-/** What `wakeWorkload` writes. */
-export function passagesForWake(snapshot: Snapshot, workload: Workload): Passage[] {
+function passagesForStatus(snapshot: Snapshot, workload: Workload): Passage[] {
   const { name, namespace } = workload.metadata;
   const own = passageForUpdate(snapshot, workload, 'status');
   if (workload.kind !== 'Deployment') return [own];
@@ -62,6 +63,13 @@ export function passagesForWake(snapshot: Snapshot, workload: Workload): Passage
   ];
   const requests = samples.flatMap((set) => passageForUpdate(snapshot, set, 'status').requests);
   return [own, { requests, expression: tests.join(' && ') }];
+}
+
+/** What `wakeWorkload` and `wakeService` write to these objects. */
+export function passagesForWaking(snapshot: Snapshot, refs: readonly ObjectRef[]): Passage[] {
+  return refs
+    .flatMap((ref) => snapshot.find(ref) ?? [])
+    .flatMap((one) => (one.kind === 'Service' ? passageForUpdate(snapshot, one) : passagesForStatus(snapshot, one)));
 }
 
 /** What the control plane writes in order to replace a workload's pods behind these Services. */
@@ -87,7 +95,7 @@ export function passageForRollout(snapshot: Snapshot, workload: Workload, servic
   const tests = [
     `request.namespace == ${cel(namespace)}`,
     `request.userInfo.username.matches(${cel(CONTROL_PLANE)})`,
-    namedAfter([name, ...services, serviceAccountOf(workload)], subject),
+    namedAfter([name, ...services, serviceAccountIn(spec)], subject),
   ];
   return { requests, expression: tests.join(' && ') };
 }

@@ -12,6 +12,7 @@ import { planReissues } from './planners/reissue.ts';
 import { planRepointing } from './planners/repoint.ts';
 import { planRestarts } from './planners/restart.ts';
 import { ACTIONS, type Fault, isRefusal, type Proposal, type Refusal, type Repair } from './repair.ts';
+import { canBeBlocked } from './step.ts';
 
 // Where two could take a fault, the gentler comes first: a webhook is repointed before it is deleted.
 const PLANNERS: Planner[] = [
@@ -33,10 +34,9 @@ export function isOffLimits(snapshot: Snapshot, { finding }: Fault): boolean {
 // A webhook in the way of a CRD's or an APIService's update is repaired before it.
 function rankOf({ action, steps }: Repair): number {
   const rank = ACTIONS.indexOf(action);
-  const isBlockable = steps.some(
-    (step) => step.action !== 'wake' && !step.object.kind.endsWith('WebhookConfiguration'),
-  );
-  return isBlockable && rank < ACTIONS.indexOf('exempt-pods') ? ACTIONS.indexOf('restart-pods') + 0.5 : rank;
+  return steps.some(canBeBlocked) && rank < ACTIONS.indexOf('exempt-pods')
+    ? ACTIONS.indexOf('restart-pods') + 0.5
+    : rank;
 }
 
 function settles(proposal: Proposal, fault: Fault): boolean {
@@ -45,6 +45,11 @@ function settles(proposal: Proposal, fault: Fault): boolean {
   const getsBundle =
     proposal.action === 'reissue-certificate' && hasBadBundle(fault) && proposal.callouts.includes(fault.callout.id);
   return getsBundle || proposal.faults.some(({ id }) => id === fault.finding.id);
+}
+
+/** With what every planner's repair gets: the wake of its bystanders, and the advice on making it last. */
+export function completed(snapshot: Snapshot, repair: Repair): Repair {
+  return withLastingAdvice(snapshot, withBystanders(snapshot, repair));
 }
 
 /** The repairs in the order in which to make them, and the faults that a planner turned down. */
@@ -64,5 +69,5 @@ export function planRepairs(
     }
   }
   const ordered = repairs.filter(({ steps }) => steps.length > 0).sort((a, b) => rankOf(a) - rankOf(b));
-  return { repairs: ordered.map((repair) => withLastingAdvice(snapshot, withBystanders(snapshot, repair))), refusals };
+  return { repairs: ordered.map((repair) => completed(snapshot, repair)), refusals };
 }

@@ -1,4 +1,5 @@
-import { type ObjectRef, refKey } from '../model/objects.ts';
+import { uniqueBy } from '../model/groups.ts';
+import { refKey } from '../model/objects.ts';
 import type { RepairStatus } from '../model/report.ts';
 import { diffOf } from './diff.ts';
 import type { Repair } from './repair.ts';
@@ -11,7 +12,7 @@ export function statusesOf(
   steps: readonly (Change | Wake)[] = repair.steps,
 ): RepairStatus[] {
   const lasting = repair.steps.filter(isLasting).map(({ object }) => object);
-  const objects = [...new Map(lasting.map((object): [string, ObjectRef] => [refKey(object), object])).values()];
+  const objects = uniqueBy(lasting, refKey);
   const { action, state, summary, notes, patch, why } = repair;
   const causes = [...new Set(repair.faults.map(({ message }) => message))];
   const diff = steps.flatMap(diffOf);

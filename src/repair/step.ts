@@ -83,54 +83,17 @@ export function wakesBystanders(step: Step): step is Wake & { bystanders: true }
   return step.action === 'wake' && step.bystanders === true;
 }
 
+/** No webhook is called for a write to a webhook configuration. */
+export function canBeBlocked(step: Step): boolean {
+  return isChange(step) && !step.object.kind.endsWith('WebhookConfiguration');
+}
+
 export function isLasting(step: Step): step is Update | Delete {
   return step.action === 'delete' || (step.action === 'update' && !step.passage);
 }
 
 export function invertUpdate({ state: _state, passage, edits, ...update }: Update): Update {
   return { ...update, edits: invertEdits(edits), passage: passage && (passage === 'opens' ? 'closes' : 'opens') };
-}
-
-// What ties a Job to the pods of its one run. The server sets them anew.
-const JOB_IDENTITY_LABEL = /^(batch\.kubernetes\.io\/)?controller-uid$/;
-
-function withoutJobIdentity<T extends Partial<KubeObject['metadata']>>(metadata: T): T {
-  const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => !JOB_IDENTITY_LABEL.test(key));
-  return { ...metadata, labels: Object.fromEntries(labels) };
-}
-
-interface JobSpec {
-  manualSelector?: boolean;
-  selector?: unknown;
-  template?: { metadata?: Partial<KubeObject['metadata']> };
-}
-
-/** A deleted object as it can be created again. A Job comes back suspended, since it would otherwise run once more. */
-function restorable({ status: _status, ...saved }: KubeObject): KubeObject {
-  const { name, namespace, labels, annotations, ownerReferences, finalizers, managedFields } = saved.metadata;
-  const metadata = { name, namespace, labels, annotations, ownerReferences, finalizers, managedFields };
-  if (saved.kind !== 'Job') return { ...saved, metadata };
-  const spec = saved.spec as JobSpec;
-  const template = { ...spec.template, metadata: withoutJobIdentity(spec.template?.metadata ?? {}) };
-  const selector = spec.manualSelector ? spec.selector : undefined;
-  return { ...saved, metadata: withoutJobIdentity(metadata), spec: { ...spec, selector, template, suspend: true } };
-}
-
-export function invertChange(change: Update | Delete): Update | Create {
-  if (change.action === 'update') return invertUpdate(change);
-  return { action: 'create', object: change.object, saved: restorable(change.saved) };
-}
-
-/** The steps in the order in which they are taken back: the last first, but pods still roll after what they load. */
-export function inUndoOrder(steps: readonly Step[]): Step[] {
-  const groups: Step[][] = [];
-  for (const step of steps) {
-    const previous = groups.at(-1);
-    const loadsPrevious = step.action === 'update' && step.rollsPods && previous?.some(isSecretUpdate);
-    if (previous && loadsPrevious) previous.push(step);
-    else groups.push([step]);
-  }
-  return groups.toReversed().flat();
 }
 
 export function isSecretUpdate(step: Step | Change): boolean {

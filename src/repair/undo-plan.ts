@@ -1,11 +1,13 @@
+import type { KubeObject } from '../model/objects.ts';
 import type { FixRecord } from './journal-format.ts';
 import type { Repair } from './repair.ts';
 import {
   type Create,
-  inUndoOrder,
-  invertChange,
+  canBeBlocked,
+  type Delete,
+  invertUpdate,
   isInEffect,
-  isLasting,
+  isSecretUpdate,
   passageIn,
   type Step,
   type Update,
@@ -17,11 +19,51 @@ export interface Reversal {
   change?: Update | Create;
 }
 
+// What ties a Job to the pods of its one run. The server sets them anew.
+const JOB_IDENTITY_LABEL = /^(batch\.kubernetes\.io\/)?controller-uid$/;
+
+function withoutJobIdentity<T extends Partial<KubeObject['metadata']>>(metadata: T): T {
+  const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => !JOB_IDENTITY_LABEL.test(key));
+  return { ...metadata, labels: Object.fromEntries(labels) };
+}
+
+interface JobSpec {
+  manualSelector?: boolean;
+  selector?: unknown;
+  template?: { metadata?: Partial<KubeObject['metadata']> };
+}
+
+/** A deleted object as it can be created again. A Job comes back suspended, since it would otherwise run once more. */
+function restorable({ status: _status, ...saved }: KubeObject): KubeObject {
+  const { name, namespace, labels, annotations, ownerReferences, finalizers, managedFields } = saved.metadata;
+  const metadata = { name, namespace, labels, annotations, ownerReferences, finalizers, managedFields };
+  if (saved.kind !== 'Job') return { ...saved, metadata };
+  const spec = saved.spec as JobSpec;
+  const template = { ...spec.template, metadata: withoutJobIdentity(spec.template?.metadata ?? {}) };
+  const selector = spec.manualSelector ? spec.selector : undefined;
+  return { ...saved, metadata: withoutJobIdentity(metadata), spec: { ...spec, selector, template, suspend: true } };
+}
+
+function invertChange(change: Update | Delete): Update | Create {
+  if (change.action === 'update') return invertUpdate(change);
+  return { action: 'create', object: change.object, saved: restorable(change.saved) };
+}
+
+/** The steps in the order in which they are taken back: the last first, but pods still roll after what they load. */
+function inUndoOrder(steps: readonly Step[]): Step[] {
+  const groups: Step[][] = [];
+  for (const step of steps) {
+    const previous = groups.at(-1);
+    const loadsPrevious = step.action === 'update' && step.rollsPods && previous?.some(isSecretUpdate);
+    if (previous && loadsPrevious) previous.push(step);
+    else groups.push([step]);
+  }
+  return groups.toReversed().flat();
+}
+
 /** What is left to take back of a repair, in order. A passage is opened again only where a write needs it. */
 export function reversalsOf({ steps }: Repair): Reversal[] {
-  const needsPassage = steps.some(
-    (step) => isLasting(step) && isInEffect(step) && !step.object.kind.endsWith('WebhookConfiguration'),
-  );
+  const needsPassage = steps.some((step) => isInEffect(step) && canBeBlocked(step));
   const isDue = (step: Step): boolean => {
     if (step.action === 'wake') return step.state === 'started';
     if (step.action === 'delete' || !step.passage) return isInEffect(step);

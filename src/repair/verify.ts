@@ -1,11 +1,13 @@
 import type { KubeClient } from '../kube/client.ts';
 import { calloutId, calloutsOf, probeOf } from '../model/callout.ts';
+import { uniqueBy } from '../model/groups.ts';
 import { formatRef, type KubeObject, refKey } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { examineCluster } from '../probe/examine.ts';
 import { type RunResult, runRules } from '../rules/run.ts';
 import { waitUntil } from './await-pods.ts';
 import { standingOf } from './edits.ts';
+import { lastWriterOf } from './field-owners.ts';
 import type { Outcome, Repair } from './repair.ts';
 import { type Delete, isLasting, type Update } from './step.ts';
 import { judgeOpening } from './verify-opening.ts';
@@ -18,12 +20,6 @@ const LONGEST_WAIT_MS = 15_000;
 const WATCH_MS = 1000;
 const CONTESTED_WATCH_MS = 5000;
 
-function lastWriterOf({ metadata }: KubeObject): string {
-  const writers = (metadata.managedFields ?? []).filter(({ subresource }) => !subresource);
-  const [last] = writers.toReversed().sort((a, b) => (b.time ?? '').localeCompare(a.time ?? ''));
-  return last?.manager ? ` by "${last.manager}"` : '';
-}
-
 function isReverted(live: KubeObject, step: Update | Delete): boolean {
   if (step.action === 'delete') return live.metadata.uid !== step.basis.uid;
   return step.edits.some((edit) => standingOf(live, edit) === 'open');
@@ -33,11 +29,12 @@ function isReverted(live: KubeObject, step: Update | Delete): boolean {
 async function whyReverted(client: KubeClient, repair: Repair): Promise<string | undefined> {
   // The next run of Helm is meant to create a hook again.
   const steps = repair.action === 'delete-hook' ? [] : repair.steps.filter(isLasting);
-  for (const step of new Map(steps.map((step) => [refKey(step.object), step])).values()) {
+  for (const step of uniqueBy(steps, ({ object }) => refKey(object))) {
     const live = await readObject(client, step.object);
     if (!live || !isReverted(live, step)) continue;
     const what = step.action === 'delete' ? 'created again' : 'changed back';
-    return `It was reverted: ${formatRef(step.object)} was ${what}${lastWriterOf(live)}. Make the change where that takes its state from.`;
+    const writer = lastWriterOf(live);
+    return `It was reverted: ${formatRef(step.object)} was ${what}${writer ? ` by "${writer}"` : ''}. Make the change where that takes its state from.`;
   }
   return undefined;
 }

@@ -12,14 +12,17 @@ const MARK_ANNOTATION = 'webhook-doctor/wake';
 const TIMEOUT_MS = 5000;
 
 // These patches touch only a mark of our own, so they overwrite nobody's edit and need no resourceVersion.
-async function nudge(client: KubeClient, object: KubeObject, patch: Partial<KubeObject> | object): Promise<void> {
-  const { metadata, ...rest }: Partial<KubeObject> = { ...patch };
+async function nudge(
+  client: KubeClient,
+  object: KubeObject,
+  { metadata, status }: { metadata?: object; status?: object },
+): Promise<void> {
   await client.text({
     method: 'PATCH',
-    path: objectPath(refOf(object), rest.status ? 'status' : undefined),
+    path: objectPath(refOf(object), status ? 'status' : undefined),
     query: { fieldManager: FIELD_MANAGER },
     contentType: 'application/strategic-merge-patch+json',
-    body: { ...rest, metadata: { ...metadata, uid: object.metadata.uid } },
+    body: { status, metadata: { ...metadata, uid: object.metadata.uid } },
     timeoutMs: TIMEOUT_MS,
   });
 }

@@ -2,6 +2,7 @@ import type { X509Certificate } from 'node:crypto';
 import { backendOf } from '../../model/backend.ts';
 import type { Callout } from '../../model/callout.ts';
 import { decodeCertificates, encodeCertificates, verifyChain } from '../../model/certificates.ts';
+import { uniqueBy } from '../../model/groups.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { secretNamesOf } from '../../model/serving-secret.ts';
 import { kubectlOn } from '../../model/shell.ts';
@@ -27,7 +28,7 @@ function mountedAuthorities(snapshot: Snapshot, callout: Callout): X509Certifica
   const authorities = certificates.filter(
     (certificate) => certificate.ca || certificate.subject === certificate.issuer,
   );
-  return [...new Map(authorities.map((certificate) => [certificate.fingerprint256, certificate])).values()];
+  return uniqueBy(authorities, ({ fingerprint256 }) => fingerprint256);
 }
 
 /** The CAs in the backend's Secrets that together verify all of the chains. Empty if they cannot. */

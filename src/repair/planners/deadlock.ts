@@ -1,12 +1,13 @@
 import { backendOf } from '../../model/backend.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
+import { uniqueBy } from '../../model/groups.ts';
 import { formatRef, keyOf, type ObjectRef, refKey } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { type Deadlock, deadlocksOf, smallestCut } from '../../restart/deadlocks.ts';
 import { type Exemption, withExemption } from '../../restart/exemption.ts';
-import { passageForUpdate, passagesForWake } from '../passage.ts';
+import { passagesForWaking } from '../passage.ts';
 import { type Fault, refuse, repairOf } from '../repair.ts';
 import type { Step, Update } from '../step.ts';
 import { changeEntries, openPassages, temporarily } from './callout-changes.ts';
@@ -46,7 +47,10 @@ function cutFor(snapshot: Snapshot, wanted: readonly Deadlock[]): { exemptions: 
 }
 
 function distinct(refs: readonly (ObjectRef | undefined)[]): ObjectRef[] {
-  return [...new Map(refs.flatMap((ref) => (ref ? [[refKey(ref), ref] as const] : []))).values()];
+  return uniqueBy(
+    refs.filter((ref) => ref !== undefined),
+    refKey,
+  );
 }
 
 function waking(snapshot: Snapshot, active: readonly Deadlock[], exemptions: readonly Exemption[]): Step[] {
@@ -62,16 +66,11 @@ function waking(snapshot: Snapshot, active: readonly Deadlock[], exemptions: rea
   const services = exemptions.map(({ subject }) => subject).filter((subject) => subject?.kind === 'Service');
   const objects = distinct([...waiting.filter(({ id }) => onCycle.has(id)).map(({ object }) => object), ...services]);
   const bystanders = distinct(waiting.filter(({ id }) => !onCycle.has(id)).map(({ object }) => object));
-  const passages = objects
-    .flatMap((ref) => snapshot.find(ref) ?? [])
-    .flatMap((object) =>
-      object.kind === 'Service' ? [passageForUpdate(snapshot, object)] : passagesForWake(snapshot, object),
-    );
   const down = new Set(active.flatMap(({ staysDown }) => staysDown.flatMap(({ callouts }) => callouts)));
   const opening = openPassages(
     snapshot,
     webhooksOf(snapshot).filter(({ id }) => down.has(id)),
-    passages,
+    passagesForWaking(snapshot, objects),
   );
   return [
     ...temporarily(opening, [{ action: 'wake', objects }]),

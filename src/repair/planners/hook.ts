@@ -1,9 +1,9 @@
-import { settingsUsedBy } from '../../delivery/settings.ts';
-import { findCondition, type RoleBinding, type Workload } from '../../model/kinds.ts';
-import { formatObject, groupOf, type KubeObject, keyOf, refKey } from '../../model/objects.ts';
+import { needsOf } from '../../delivery/needs.ts';
+import { findCondition, type Workload } from '../../model/kinds.ts';
+import { formatObject, groupOf, type KubeObject, keyOf } from '../../model/objects.ts';
 import { commandLine, kubectlOn } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { desiredPods, templateOf, workloadsOf } from '../../model/workloads.ts';
+import { desiredPods, workloadsOf } from '../../model/workloads.ts';
 import { type Proposal, refuse, repairOf } from '../repair.ts';
 import { deleting } from '../step.ts';
 import type { Planner } from './planner.ts';
@@ -26,35 +26,10 @@ function whyKept(object: KubeObject): string | undefined {
   return isFinished ? undefined : 'The Job has not finished';
 }
 
-/** The keys of the workload's service account, of what grants that its rights, and of its settings. */
-function needsOf(snapshot: Snapshot, workload: Workload): string[] {
-  const { namespace } = workload.metadata;
-  const name = templateOf(workload).spec?.serviceAccountName || 'default';
-  const bindings: RoleBinding[] = [...snapshot.all('RoleBinding'), ...snapshot.all('ClusterRoleBinding')];
-  const own = bindings.filter(({ metadata, subjects }) =>
-    subjects?.some(
-      (subject) =>
-        subject.kind === 'ServiceAccount' &&
-        subject.name === name &&
-        (subject.namespace ?? metadata.namespace) === namespace,
-    ),
-  );
-  const roles = own.map(({ metadata, roleRef }) => ({
-    group: RBAC,
-    kind: roleRef?.kind ?? '',
-    name: roleRef?.name ?? '',
-    namespace: roleRef?.kind === 'Role' ? metadata.namespace : undefined,
-  }));
-  const settings = settingsUsedBy(workload).map((use) => use.settings);
-  return [
-    ...own.map(keyOf),
-    ...[{ group: '', kind: 'ServiceAccount', name, namespace }, ...roles, ...settings].map(refKey),
-  ];
-}
-
 function userOf(snapshot: Snapshot, object: KubeObject): Workload | undefined {
+  const bindings = [...snapshot.all('RoleBinding'), ...snapshot.all('ClusterRoleBinding')];
   return workloadsOf(snapshot).find(
-    (workload) => desiredPods(workload) !== 0 && needsOf(snapshot, workload).includes(keyOf(object)),
+    (workload) => desiredPods(workload) !== 0 && needsOf(workload, bindings).has(keyOf(object)),
   );
 }
 
