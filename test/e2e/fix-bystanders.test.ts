@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, expect, it } from 'vitest';
 import {
   base64,
@@ -13,7 +12,9 @@ import {
 import { contentsOf, operator, refused } from '../repairing.ts';
 import { startWriteProxy } from '../write-proxy.ts';
 
-const RETRY_GAP_MS = 2700;
+// A controller waits 5 ms after its first failure, and twice as long after each further one.
+const TRIES_UNTIL_SECONDS = 10;
+const MORE_UNTIL_MINUTES = 6;
 
 describeCluster('fix, for the workloads behind a webhook', (cluster) => {
   afterEach(() => cluster.reset());
@@ -28,6 +29,24 @@ describeCluster('fix, for the workloads behind a webhook', (cluster) => {
     await cluster.install(hook);
   }
 
+  /** Returns once the controller of the one object of this kind will not try again for minutes. */
+  async function buildBackOff(namespace: string, kind: string) {
+    const events = `/api/v1/namespaces/${namespace}/events?fieldSelector=reason=FailedCreate,involvedObject.kind=${kind}`;
+    const tried = (least: number) =>
+      eventually(async () => {
+        const tries = (await cluster.api.list(events)).reduce((sum, { count }) => sum + count, 0);
+        return tries >= least && tries;
+      });
+    const before = await tried(TRIES_UNTIL_SECONDS);
+    const [maker] = await cluster.api.list(`/apis/apps/v1/namespaces/${namespace}/${kind.toLowerCase()}s`);
+    for (let more = 1; more <= MORE_UNTIL_MINUTES; more++) {
+      await cluster.api.patch(maker, { metadata: { annotations: { more: String(more) } } });
+      await tried(before + more);
+    }
+    // The retry that was already due stays so.
+    await tried(before + MORE_UNTIL_MINUTES + 1);
+  }
+
   async function strand(namespace: string, ...kinds: ('Deployment' | 'StatefulSet' | 'DaemonSet')[]) {
     await cluster.createNamespace(namespace);
     await refused(cluster, podObject('app', namespace));
@@ -35,23 +54,7 @@ describeCluster('fix, for the workloads behind a webhook', (cluster) => {
       workloadObject({ name: workloadKind.toLowerCase(), namespace, workloadKind }),
     );
     await cluster.api.apply(apps);
-    const events = () => cluster.api.list(`/api/v1/namespaces/${namespace}/events?fieldSelector=reason=FailedCreate`);
-    await eventually(
-      async () => new Set((await events()).map(({ involvedObject }) => involvedObject.name)).size === apps.length,
-    );
-    // Each failed try doubles the back-off, but the retry that is already due stays so. The tries go in a gap between two.
-    await sleep(RETRY_GAP_MS);
-    const lists = ['replicasets', 'statefulsets', 'daemonsets'].map((kind) =>
-      cluster.api.list(`/apis/apps/v1/namespaces/${namespace}/${kind}`),
-    );
-    const makers = (await Promise.all(lists)).flat();
-    for (let round = 0; round < 12; round++) {
-      await Promise.all(
-        makers.map((maker) => cluster.api.patch(maker, { metadata: { annotations: { round: String(round) } } })),
-      );
-      await sleep(50);
-    }
-    await sleep(RETRY_GAP_MS);
+    await Promise.all(apps.map(({ kind }) => buildBackOff(namespace, kind === 'Deployment' ? 'ReplicaSet' : kind)));
     return apps;
   }
 
