@@ -56,7 +56,7 @@ export function isSameCertificate(a: X509Certificate | undefined, b: X509Certifi
 export function coversName(certificate: X509Certificate, name: string): boolean {
   const bare = name.replace(/^\[|\]$/g, '');
   if (isIP(bare)) return certificate.checkIP(bare) !== undefined;
-  return certificate.checkHost(name, { subject: 'never', partialWildcards: false }) !== undefined;
+  return certificate.checkHost(name.replace(/\.$/, ''), { subject: 'never', partialWildcards: false }) !== undefined;
 }
 
 export function namesOf(certificate: X509Certificate): string[] {
@@ -65,6 +65,13 @@ export function namesOf(certificate: X509Certificate): string[] {
 
 export function formatName(distinguishedName: string | undefined): string {
   return `"${(distinguishedName ?? '').replaceAll('\n', ', ')}"`;
+}
+
+const SERVER_USAGES = ['1.3.6.1.5.5.7.3.1', '2.5.29.37.0'];
+
+/** Node's `keyUsage` is the extended key usage. It must be absent, or allow servers or anything. */
+export function allowsServing({ keyUsage }: X509Certificate): boolean {
+  return !keyUsage?.length || keyUsage.some((usage) => SERVER_USAGES.includes(usage));
 }
 
 /** Version 1 has no extensions with which to say that it is a CA. Only later versions start with the tag of a version. */
@@ -89,7 +96,8 @@ export function trustPaths(chain: readonly X509Certificate[], bundle: readonly X
 }
 
 export type Verification =
-  { problem: 'none' | 'untrusted' | 'wrong-name' } | { problem: 'not-current'; certificate: X509Certificate };
+  | { problem: 'none' | 'untrusted' | 'wrong-name' | 'wrong-usage' }
+  | { problem: 'not-current'; certificate: X509Certificate };
 
 /** Checks a serving chain in the order in which the API server does. One expired CA beside a valid one is no fault. */
 export function verifyChain(
@@ -102,7 +110,10 @@ export function verifyChain(
   if (!leaf) return { problem: 'untrusted' };
   if (!isCurrent(leaf, now)) return { problem: 'not-current', certificate: leaf };
   if (!coversName(leaf, name)) return { problem: 'wrong-name' };
-  const lapsed = trustPaths(chain, bundle).map((path) => path.find((certificate) => !isCurrent(certificate, now)));
-  if (lapsed.includes(undefined)) return { problem: 'none' };
-  return lapsed[0] ? { problem: 'not-current', certificate: lapsed[0] } : { problem: 'untrusted' };
+  const paths = trustPaths(chain, bundle);
+  const current = paths.filter((path) => path.every((certificate) => isCurrent(certificate, now)));
+  if (current.length > 0)
+    return { problem: current.some((path) => path.every(allowsServing)) ? 'none' : 'wrong-usage' };
+  const lapsed = paths[0]?.find((certificate) => !isCurrent(certificate, now));
+  return lapsed ? { problem: 'not-current', certificate: lapsed } : { problem: 'untrusted' };
 }

@@ -1,7 +1,7 @@
 import type { X509Certificate } from 'node:crypto';
 import { type Backend, backendOf, podSpecsOf } from './backend.ts';
 import { type Callout, probeOf, serverNameOf } from './callout.ts';
-import { coversName, decodeCertificates, parseCertificates } from './certificates.ts';
+import { allowsServing, coversName, decodeCertificates, parseCertificates } from './certificates.ts';
 import { cached } from './groups.ts';
 import type { Secret } from './kinds.ts';
 import { perSnapshot, type Snapshot } from './snapshot.ts';
@@ -21,11 +21,9 @@ export function secretNamesOf(backend: Backend): string[] {
   return [...new Set(podSpecsOf(backend).flatMap(mountedSecretNames))];
 }
 
-const SERVER_AUTH = '1.3.6.1.5.5.7.3.1';
-
 /** Whether a certificate without the name was meant for serving all the same, unlike a signing CA or a client's. */
 function isMeantToServe(leaf: X509Certificate, service: string): boolean {
-  if (leaf.keyUsage && !leaf.keyUsage.includes(SERVER_AUTH)) return false;
+  if (!allowsServing(leaf)) return false;
   if (!leaf.ca) return true;
   // OpenSSL marks each self-signed certificate as a CA.
   const isNamed = `${leaf.subject}\n`.includes(`CN=${service}\n`) || `${leaf.subject}`.includes(`CN=${service}.`);
@@ -37,9 +35,9 @@ function isPlainlyForSigning({ ca, subject, issuer, subjectAltName }: X509Certif
   return ca && (!subjectAltName || subject !== issuer);
 }
 
-/** A CA may have the names of the certificate that it signs, or be a copy of it. */
+/** A client's certificate or a CA may have the names of the serving certificate, and a CA may be a copy of it. */
 function rankOf({ key, chain: [leaf] }: ServingSecret): number {
-  return (leaf?.ca ? 2 : 0) + (key === 'tls.crt' ? 0 : 1);
+  return (leaf && !allowsServing(leaf) ? 4 : 0) + (leaf?.ca ? 2 : 0) + (key === 'tls.crt' ? 0 : 1);
 }
 
 function candidatesIn(secret: Secret): ServingSecret[] {

@@ -26,12 +26,16 @@ export interface Trust {
   served: CheckedChain[];
 }
 
+/** How the API server would judge this chain in a call to the callout. */
+export function verifyFor(callout: Callout, chain: readonly X509Certificate[], now: number): Verification {
+  return verifyChain(chain, decodeCertificates(callout.caBundle), serverNameOf(callout) ?? '', now);
+}
+
 const compared = perSnapshot(() => new Map<string, Trust>());
 
 function compare(snapshot: Snapshot, callout: Callout, name: string): Trust {
-  const bundle = decodeCertificates(callout.caBundle);
   const check = (where: string, chain: X509Certificate[]): CheckedChain[] =>
-    chain[0] ? [{ where, leaf: chain[0], chain, verification: verifyChain(chain, bundle, name, snapshot.now) }] : [];
+    chain[0] ? [{ where, leaf: chain[0], chain, verification: verifyFor(callout, chain, snapshot.now) }] : [];
   const mounted = servingSecretOf(snapshot, callout);
   const [stored] = mounted
     ? check(formatObject(mounted.secret), mounted.chain).map((checked) => ({ ...checked, secret: mounted.secret }))
@@ -39,7 +43,7 @@ function compare(snapshot: Snapshot, callout: Callout, name: string): Trust {
   const served = (probeOf(snapshot, callout)?.served ?? []).flatMap(({ pod, chain }) =>
     check(`pod ${pod}`, parseCertificates(chain)),
   );
-  return { name, bundle, stored, served };
+  return { name, bundle: decodeCertificates(callout.caBundle), stored, served };
 }
 
 export function trustOf(snapshot: Snapshot, callout: Callout): Trust {

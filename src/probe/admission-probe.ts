@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import type { KubeClient } from '../kube/client.ts';
-import { type AdmissionCallout, serverNameOf } from '../model/callout.ts';
-import { decodeCertificates, parseCertificates, verifyChain } from '../model/certificates.ts';
+import type { AdmissionCallout } from '../model/callout.ts';
+import { parseCertificates } from '../model/certificates.ts';
 import type { KubeObject } from '../model/objects.ts';
 import type { ProbeResult } from '../model/probe-result.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import { verifyFor } from '../model/trust.ts';
 import { AdmissionRounds } from './admission-rounds.ts';
 import type { AttemptSources } from './attempts.ts';
 import { SAMPLE_NAME } from './built-in-samples.ts';
@@ -50,48 +50,23 @@ async function concludeByProxy(
   { callout, maskedBy }: Inquiry,
   proxy: ProxyResult,
   obstacle: string,
-  snapshot: Snapshot,
   chains: ServedChains,
 ): Promise<ProbeResult> {
-  const masked = { maskedBy: maskedBy?.id };
-  if (proxy.state === 'unavailable') {
-    return { state: 'unknown', detail: `${obstacle}; no service proxy either: ${proxy.why}`, ...masked };
-  }
-  const method = 'service-proxy';
+  const unproven = { state: 'unknown', maskedBy: maskedBy?.id } as const;
+  if (proxy.state === 'unavailable')
+    return { ...unproven, detail: `${obstacle}; no service proxy either: ${proxy.why}` };
+  const tried = { ...unproven, method: 'service-proxy' } as const;
   if (proxy.state === 'failed') {
-    return {
-      state: 'unknown',
-      method,
-      detail: `${obstacle}; a call through the service proxy failed`,
-      error: proxy.error,
-      ...masked,
-    };
+    return { ...tried, detail: `${obstacle}; a call through the service proxy failed`, error: proxy.error };
   }
   const served = await chains.of(callout);
-  const bundle = decodeCertificates(callout.caBundle);
-  const verifies = (chain: string): boolean =>
-    verifyChain(parseCertificates(chain), bundle, serverNameOf(callout) ?? '', Date.now()).problem === 'none';
   const answers = `${obstacle}; it answers through the service proxy`;
-  if (served.length === 0) {
-    return {
-      state: 'unknown',
-      method,
-      detail: `${answers}, but no port-forward could read its certificate`,
-      ...masked,
-    };
-  }
-  if (!served.every(({ chain }) => verifies(chain))) {
-    return { state: 'unknown', method, detail: `${answers}, but its certificate does not verify`, served, ...masked };
+  if (served.length === 0) return { ...tried, detail: `${answers}, but no port-forward could read its certificate` };
+  if (served.some(({ chain }) => verifyFor(callout, parseCertificates(chain), Date.now()).problem !== 'none')) {
+    return { ...tried, detail: `${answers}, but its certificate does not verify`, served };
   }
   const latencyMs = Math.round(proxy.elapsedMs);
-  return {
-    state: 'answering',
-    method,
-    detail: `${answers}, and its certificate verifies`,
-    served,
-    latencyMs,
-    ...masked,
-  };
+  return { ...tried, state: 'answering', detail: `${answers}, and its certificate verifies`, served, latencyMs };
 }
 
 /** Dry runs and the metrics first, then the service proxy for the webhooks that they leave unproven. */
@@ -102,7 +77,6 @@ export async function probeWebhooks(
   chains: ServedChains,
   onProgress: (proven: number) => void,
 ): Promise<[id: string, result: ProbeResult][]> {
-  const { snapshot } = sources;
   const finished = new AbortController();
   setMaxListeners(0, finished.signal);
   const askProxy = (inquiry: Inquiry): Promise<ProxyResult> => {
@@ -121,7 +95,7 @@ export async function probeWebhooks(
     if (callout.webhook.rules.length === 0) return { state: 'unknown', detail: inquiry.obstacle };
     if (unseen && !unseen.wasCalled) inquiry.maskedBy ??= mutatorsBefore(callout, unseen.attempt).find(isFailing);
     const blindness = unseen && `; ${rounds.meter.unavailable ?? 'the metrics do not single out its call'}`;
-    return concludeByProxy(inquiry, await askProxy(inquiry), `${inquiry.obstacle}${blindness ?? ''}`, snapshot, chains);
+    return concludeByProxy(inquiry, await askProxy(inquiry), `${inquiry.obstacle}${blindness ?? ''}`, chains);
   };
   try {
     await rounds.run(inquiries, () => onProgress(inquiries.filter(({ result }) => result).length));

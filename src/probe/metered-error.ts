@@ -1,8 +1,9 @@
 import { classifyCallFailure, isBadAnswer } from '../model/call-failure.ts';
-import { type AdmissionCallout, serverNameOf } from '../model/callout.ts';
-import { decodeCertificates, parseCertificates, type Verification, verifyChain } from '../model/certificates.ts';
+import type { AdmissionCallout } from '../model/callout.ts';
+import { decodeCertificates, parseCertificates, type Verification } from '../model/certificates.ts';
 import { servingSecretOf } from '../model/serving-secret.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { verifyFor } from '../model/trust.ts';
 import { type Calls, hasTimedOut } from './call-meter.ts';
 import type { ServedChains } from './served-chains.ts';
 import type { ProxyResult } from './service-proxy.ts';
@@ -12,6 +13,7 @@ const REFUSALS: Record<Verification['problem'], string | undefined> = {
   none: undefined,
   untrusted: 'the certificate is signed by unknown authority',
   'wrong-name': "the certificate is valid for other names than the Service's",
+  'wrong-usage': 'x509: the certificate specifies an incompatible key usage',
   'not-current': 'the certificate has expired or is not yet valid',
 };
 
@@ -22,9 +24,8 @@ async function certificateError(
 ): Promise<string | undefined> {
   const served = (await chains.of(callout)).map(({ chain }) => parseCertificates(chain));
   const mounted = servingSecretOf(snapshot, callout)?.chain;
-  const bundle = decodeCertificates(callout.caBundle);
   const refusal = (served.length === 0 && mounted ? [mounted] : served)
-    .map((chain) => REFUSALS[verifyChain(chain, bundle, serverNameOf(callout) ?? '', Date.now()).problem])
+    .map((chain) => REFUSALS[verifyFor(callout, chain, Date.now()).problem])
     .find(Boolean);
   return refusal && `going by what its pods ${served.length > 0 ? 'serve' : 'mount'}, ${refusal}`;
 }

@@ -6,11 +6,13 @@ import { parseCertificates } from '../../src/model/certificates.ts';
 import { BUILT_IN_RESOURCES } from '../../src/model/resources.ts';
 import { builtInFields } from '../../src/probe/built-in-samples.ts';
 import { examineCluster } from '../../src/probe/examine.ts';
+import { clientOnlyCertificate } from '../client-certificate.ts';
 import {
   apiServiceFixture,
   backendFixture,
   type Cluster,
   conversionFixture,
+  createCa,
   describeCluster,
   eventually,
   rule,
@@ -109,6 +111,26 @@ function commonCases(cluster: Cluster) {
     expect(failures).toEqual(['expired', 'unknown-authority', 'bad-bundle']);
     expect(probes.expired.served![0].chain).toContain(backends.stale.certificate.cert.trim().split('\n')[1]);
     expect(requests.filter(({ path }) => path === '/metrics')).toHaveLength(2);
+  });
+
+  it("takes no proxied answer for proof where the API server refuses a client's certificate", async () => {
+    const ca = createCa();
+    const certificate = await clientOnlyCertificate(ca, ['client.client.svc']);
+    const client = webhookFixture({ name: 'client', ca, certificate });
+    const variant = (name: string, fields: object) => ({
+      ...client.configuration,
+      metadata: { name },
+      webhooks: [{ ...client.webhook, name: `${name}.example.com`, ...fields }],
+    });
+    await cluster.install(client);
+    const probes = await probesOf(
+      cluster,
+      variant('open', { ...OPEN, ...labelled('open') }),
+      variant('deletes', { rules: [rule(['podtemplates'], ['DELETE'])] }),
+    );
+    expect(probes.client.error).toContain('incompatible key usage');
+    expect(classifyCallFailure(probes.open.error ?? '')).toBe('bad-certificate');
+    expect(probes.deletes).toMatchObject({ state: 'unknown', detail: expect.stringContaining('does not verify') });
   });
 
   it('makes a valid object of each built-in kind, under restricted Pod Security', async () => {
