@@ -1,7 +1,7 @@
 import type { Callout, ServiceTarget } from './callout.ts';
-import { cached, indexBy } from './groups.ts';
+import { cached, indexBy, preferring } from './groups.ts';
 import type { Pod, Service, ServicePort, Workload } from './kinds.ts';
-import type { KubeObject, Labels } from './objects.ts';
+import { isRecord, itemsOf, type KubeObject, type Labels } from './objects.ts';
 import type { PodSpec } from './pod-spec.ts';
 import { formatSelector, selects } from './selectors.ts';
 import { type Lookup, perSnapshot, type Snapshot } from './snapshot.ts';
@@ -60,7 +60,10 @@ const workloadsWith = labelIndex(workloadsOf, (workload) => templateOf(workload)
 function endpointsOf(snapshot: Snapshot, { name, namespace }: ServiceTarget, port?: ServicePort): Endpoint[] {
   const numberIn = (ports?: { name?: string; port?: number }[]): number | undefined =>
     port && ports?.find((candidate) => (candidate.name ?? '') === (port.name ?? ''))?.port;
-  const slices = slicesWith(snapshot, namespace, { [SERVICE_NAME_LABEL]: name });
+  // A dual-stack Service lists each pod in a slice of either family, and the API server dials the first.
+  const family = snapshot.get('Service', name, namespace)?.spec?.ipFamilies?.[0];
+  const listed = slicesWith(snapshot, namespace, { [SERVICE_NAME_LABEL]: name });
+  const slices = preferring(listed, ({ addressType }) => addressType === family);
   if (slices.length > 0) {
     return slices.flatMap((slice) =>
       (slice.endpoints ?? []).map((endpoint) => ({
@@ -123,9 +126,13 @@ export function readyEndpoints(backend: Backend): Endpoint[] {
   return backend.endpoints.filter((endpoint) => endpoint.ready && endpoint.port !== undefined);
 }
 
+function addressesOf({ status }: Pod): unknown[] {
+  return [status?.podIP, ...itemsOf(status?.podIPs).map((entry) => isRecord(entry) && entry.ip)];
+}
+
 /** Whether an endpoint leads to a ready pod. An EndpointSlice that cannot be updated still lists the pods that are gone. */
 export function hasWorkingEndpoint(backend: Backend): boolean {
-  const addresses = new Set(backend.pods.filter(isPodReady).map(({ status }) => status?.podIP));
+  const addresses = new Set(backend.pods.filter(isPodReady).flatMap(addressesOf));
   return readyEndpoints(backend).some(({ address }) => addresses.has(address));
 }
 

@@ -24,3 +24,8 @@ export function cached<K, V>(
   if (!map.has(key)) map.set(key, make());
   return map.get(key) as V;
 }
+
+/** The better items, or all of them if none is. */
+export function preferring<T>(items: T[], isBetter: (item: T) => boolean): T[] {
+  return items.some(isBetter) ? items.filter(isBetter) : items;
+}

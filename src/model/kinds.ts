@@ -102,11 +102,13 @@ export interface Service extends KubeObject {
     type?: string;
     selector?: Labels;
     ports?: ServicePort[];
+    ipFamilies?: string[];
     publishNotReadyAddresses?: boolean;
   };
 }
 
 export interface EndpointSlice extends KubeObject {
+  addressType?: string;
   ports?: { name?: string; port?: number }[];
   endpoints?: {
     addresses?: string[];
@@ -144,6 +146,7 @@ export interface Pod extends KubeObject {
     phase?: string;
     reason?: string;
     podIP?: string;
+    podIPs?: { ip?: string }[];
     startTime?: string;
     conditions?: Condition[];
     containerStatuses?: ContainerStatus[];

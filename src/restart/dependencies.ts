@@ -1,5 +1,6 @@
 import { type Backend, backendOf, formatService, podPort } from '../model/backend.ts';
 import { type Callout, calloutsOf, callsApiServer, relayOf } from '../model/callout.ts';
+import { preferring } from '../model/groups.ts';
 import type { Workload } from '../model/kinds.ts';
 import { isProviderManaged } from '../model/managed.ts';
 import { controllerOf, formatObject, keyOf, refKey, refOf } from '../model/objects.ts';
@@ -32,10 +33,6 @@ function servingBackend(snapshot: Snapshot, callout: Callout): Backend | undefin
 function serviceNode({ target: { name, namespace } }: Backend): RestartNode {
   const object = { group: '', kind: 'Service', name, namespace };
   return { id: refKey(object), type: 'service', label: formatService({ name, namespace }), object, callouts: [] };
-}
-
-function preferring<T>(items: T[], isBetter: (item: T) => boolean): T[] {
-  return items.some(isBetter) ? items.filter(isBetter) : items;
 }
 
 /** One that is scaled to zero counts only if all are, since it would meet the same webhooks when it is scaled up. */
