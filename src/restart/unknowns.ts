@@ -1,19 +1,20 @@
-import { webhooksOf } from '../model/callout.ts';
+import { webhooksCovering } from '../admission/candidates.ts';
+import { type RuleRequest } from '../admission/rules.ts';
 import type { Unknown } from '../model/finding.ts';
 import type { Scope, Snapshot } from '../model/snapshot.ts';
 import { analyseRestart } from './analysis.ts';
 
 const INFRASTRUCTURE_SCOPES: Scope[] = [{ kind: 'DaemonSet' }, { kind: 'Deployment', namespace: 'kube-system' }];
+const POD_START_REQUESTS = [
+  { resource: 'pods' },
+  { resource: 'pods', subresource: 'binding' },
+  { resource: 'serviceaccounts', subresource: 'token' },
+].map((what): RuleRequest => ({ ...what, operation: 'CREATE', group: '', version: 'v1', namespace: 'any' }));
 
 /** Why a network plugin or a tunnel agent may have gone unseen, where a webhook could block one. */
 export function whyInfrastructureUnread(snapshot: Snapshot): string | undefined {
-  const couldBlock = webhooksOf(snapshot).some(
-    ({ failsClosed, service, webhook }) =>
-      failsClosed &&
-      service &&
-      webhook.rules.some(({ resources }) =>
-        resources?.some((resource) => /^(\*|pods)(\/(\*|binding))?$|\/token$/.test(resource)),
-      ),
+  const couldBlock = POD_START_REQUESTS.some((request) =>
+    webhooksCovering(snapshot, request).some(({ failsClosed, service }) => failsClosed && service),
   );
   if (!snapshot.isLive || !couldBlock) return undefined;
   const scope = INFRASTRUCTURE_SCOPES.find((each) => snapshot.whyUnread(each) !== undefined);
