@@ -13,6 +13,8 @@ import type { ProxyResult } from './service-proxy.ts';
 import { formatWrite } from './targets.ts';
 
 const MOST_ROUNDS = 4;
+// No dry run starts later than this. Each is short, but a slow webhook that denies them all can be given hundreds.
+const LAST_START_MS = 60_000;
 // The half second keeps the end of a request away from the start of a call, since timeouts are whole seconds.
 const MARGIN_MS = 2500;
 // At 34 s the API server gives up itself, and blames whichever webhook it was calling.
@@ -52,6 +54,7 @@ export class AdmissionRounds {
   readonly #blocking = new Set<AdmissionCallout>();
   /** How many requests that may have been calling each webhook were given up on. */
   readonly #abandoned = new Map<AdmissionCallout, number>();
+  readonly #startedAt = performance.now();
 
   constructor(
     client: KubeClient,
@@ -75,7 +78,7 @@ export class AdmissionRounds {
       attempt.interceptors.get(callout) === 'called';
     const isMetered = !inquiries.every(isSelfEvident);
     if (isMetered) await this.meter.read();
-    for (let round = 0; round < MOST_ROUNDS; round++) {
+    for (let round = 0; round < MOST_ROUNDS && (round === 0 || this.#hasTime); round++) {
       const open = inquiries.filter(({ result, attempt }) => !result && attempt);
       // The metrics go by name, so of those that share one, only one is repeated at a time.
       const active = round === 0 ? open : uniqueBy(open, ({ callout }) => callout.name);
@@ -99,6 +102,10 @@ export class AdmissionRounds {
       await Promise.all(inquiries.map((inquiry) => this.#weigh(inquiry, callsOf, active.includes(inquiry))));
       onStep();
     }
+  }
+
+  get #hasTime(): boolean {
+    return performance.now() - this.#startedAt < LAST_START_MS;
   }
 
   #advance(inquiry: Inquiry): Promise<void> {
@@ -155,7 +162,7 @@ export class AdmissionRounds {
       const outcomes = await Promise.all(Array.from({ length }, (_, copy) => this.#send(sending, copy)));
       const reaches = outcomes.map((outcome) => reachOf(callout, sending, outcome, snapshot));
       this.#record(inquiry, sending, reaches, outcomes);
-      if (inquiry.result || inquiry.unseen) return;
+      if (inquiry.result || inquiry.unseen || !this.#hasTime) return;
       await this.#advance(inquiry);
     }
   }
