@@ -1,12 +1,15 @@
+import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
 import { apiServiceFixture, conversionFixture, rule, webhookFixture } from './cluster/fixtures.ts';
+import { folderWith } from './folder-with.ts';
 import { runProduct, runProductJson } from './product.ts';
 
 const asInput = (objects: object[]) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
 
-async function printJob(objects: object[]) {
+async function printJob(objects: object[], ...samples: object[]) {
   const args = ['wait', '--print-job', '--image', 'registry.example/webhook-doctor:1', '-f', '-', '-n', 'ops'];
+  if (samples.length > 0) args.push('--sample', join(folderWith({ 'samples.yaml': asInput(samples) }), 'samples.yaml'));
   const result = await runProduct(args, { input: asInput(objects) });
   const printed = loadAll(result.stdout).filter(Boolean) as any[];
   const permissions = printed.flatMap(({ rules = [], metadata }) =>
@@ -64,6 +67,19 @@ describe('wait --print-job', () => {
       expect(code).toBe(0);
     },
   );
+
+  it('carries the samples where Helm leaves them alone, and grants their write instead', async () => {
+    const metadata = { name: 'mine', namespace: 'apps', annotations: { summary: '{{{ $labels.pod }}}' } };
+    const pod = { apiVersion: 'v1', kind: 'Pod', metadata };
+    const { printed, permissions, stdout } = await printJob(hook.objects, pod);
+    expect(permissions).toEqual(['get /metrics', 'create pods apps']);
+    expect(stdout).not.toContain('{{');
+    expect(JSON.parse(printed.at(-2).data['samples.json']).items).toEqual([pod]);
+    expect(await printJob(hook.objects, { ...pod, kind: 'Secret' })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('a sample cannot be a Secret'),
+    });
+  });
 
   it('refuses a webhook that the Job could never prove', async () => {
     const webhook = { clientConfig: { url: 'https://hook.example.com' } };

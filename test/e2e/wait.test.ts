@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { afterEach, expect, it } from 'vitest';
 import {
+  APPLICATION_API,
   apiServiceFixture,
   conversionFixture,
   describeCluster,
@@ -11,6 +12,7 @@ import {
   scratchFolder,
   webhookFixture,
 } from '../cluster/index.ts';
+import { application, FLUX, kustomization, marked, resourceEntry } from '../incidents/gitops.ts';
 import { productCommand, runProduct, runProductJson, spawnProduct } from '../product.ts';
 
 const asYaml = (objects: object[]) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
@@ -60,6 +62,15 @@ describeCluster('wait', { tunnel: 'healthy', programs: ['helm3', 'helm4'] }, (cl
     expect(error).toContain('502 Bad Gateway');
     const explained = await runProductJson(['explain', error], { kubeconfig: cluster.kubeconfig });
     expect(errorsOf(explained.json)).toEqual(['backend-unreachable']);
+
+    await cluster.api.apply(FLUX, {
+      apiVersion: 'helm.toolkit.fluxcd.io/v2',
+      kind: 'HelmRelease',
+      metadata: { name: 'driver', namespace: 'flux-system' },
+      spec: { releaseName: 'rollout', storageNamespace: 'rollout' },
+    });
+    const driven = await once(['--release', 'driver']);
+    expect(driven.json.callouts).toMatchObject([{ webhook: 'rollout.example.com', state: 'failing' }]);
 
     const waiting = await start(['--release', 'rollout', '-n', 'rollout']);
     await waiting.says('502 Bad Gateway');
@@ -147,6 +158,28 @@ describeCluster('wait', { tunnel: 'healthy', programs: ['helm3', 'helm4'] }, (cl
     expect(nobody).toMatchObject({ code: 2, stderr: expect.stringContaining('no permission to list') });
   });
 
+  it('takes what an Application or a Kustomization applies, and waits for no more than that', async () => {
+    const configuration = (name: string) => ({ ...well.configuration, metadata: { name } });
+    const spent = marked(configuration('spent'), { annotations: { 'helm.sh/hook': 'post-install' } });
+    const app = application('by-argo', [well.configuration, spent]);
+    app.status.resources.push(resourceEntry(configuration('skipped'), { status: undefined }));
+    const late = [well.configuration, apiServiceFixture({ name: 'late' }).apiService];
+    await cluster.api.apply(well.configuration, APPLICATION_API, FLUX);
+    await cluster.api.apply(app, kustomization('by-flux', well.backend), kustomization('unfinished', late));
+    await cluster.settle();
+    const [argo, flux, unfinished] = await Promise.all(
+      ['by-argo', 'by-flux', 'unfinished'].map((name) => wait(['--release', name, '--timeout', '3s'])),
+    );
+    for (const passed of [argo, flux]) {
+      expect(passed).toMatchObject({ json: { unknown: [], callouts: [{ webhook: 'well.example.com' }] }, code: 0 });
+    }
+    expect(unfinished.code).toBe(1);
+    expect(unfinished.json.unknown).toContainEqual({
+      what: 'APIService/v1.late.example.com',
+      why: 'it does not exist yet',
+    });
+  });
+
   it('dry-runs the sample of the user where no made-up object would do', async () => {
     const server = await cluster.startServer();
     const matchConditions = [{ name: 'special', expression: 'object.metadata.name == "special"' }];
@@ -162,6 +195,15 @@ describeCluster('wait', { tunnel: 'healthy', programs: ['helm3', 'helm4'] }, (cl
     expect([without.code, given.code]).toEqual([1, 0]);
     expect(given.json.unknown).toMatchObject([{ what: 'the sample ConfigMap default/idle' }]);
     expect(await cluster.api.exists(sample)).toBe(false);
+
+    const printJob = ['wait', 'picky', '--print-job', '--image', 'registry.example/doctor:1', '--sample', '-'];
+    const printed = await runProduct(printJob, { kubeconfig: cluster.kubeconfig, input });
+    const objects = loadAll(printed.stdout).filter(Boolean) as any[];
+    await cluster.api.apply(...objects.slice(0, -1));
+    const { serviceAccountName, containers } = objects.at(-1).spec.template.spec;
+    const args = containers[0].args.map((arg: string) => arg.replace('/samples/samples.json', '-'));
+    const kubeconfig = await cluster.kubeconfigForServiceAccount('default', serviceAccountName);
+    expect((await runProduct(args, { kubeconfig, input: objects.at(-2).data['samples.json'] })).code).toBe(0);
   });
 
   it("prints a Job whose command passes under the Job's own service account, for each kind of callout", async () => {

@@ -7,7 +7,7 @@ import type { KubeObject } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import { probeCallouts } from '../../probe/probe.ts';
-import { awaitAnswers, type Holdup, type Round, strictly } from '../../probe/wait/gate.ts';
+import { awaitAnswers, type Holdup, type Round, unknownIfMasked } from '../../probe/wait/gate.ts';
 import { waitJob } from '../../probe/wait/job.ts';
 import { type Look, lookAt } from '../../probe/wait/look.ts';
 import { lastingRegistrations, selectNamed, type Wanted } from '../../probe/wait/selection.ts';
@@ -104,7 +104,10 @@ async function wait(names: string[], flags: WaitFlags): Promise<void> {
   const round = async (fresh: boolean): Promise<Round> => {
     const look = await lookAt(client, wanted, { fresh, argocd });
     const probes = await probeCallouts(client, look.snapshot, look.callouts, { samples, namespace, proofOnly: true });
-    return { ...look, probes: Object.fromEntries(Object.entries(probes).map(([id, probe]) => [id, strictly(probe)])) };
+    return {
+      ...look,
+      probes: Object.fromEntries(Object.entries(probes).map(([id, probe]) => [id, unknownIfMasked(probe)])),
+    };
   };
   progress(`Probing ${client.cluster}`);
   const result = await awaitAnswers({

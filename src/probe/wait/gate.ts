@@ -43,7 +43,7 @@ export interface GateResult {
 }
 
 /** An answer through the service proxy does not open the gate while real requests fail before they get that far. */
-export function strictly(probe: ProbeResult): ProbeResult {
+export function unknownIfMasked(probe: ProbeResult): ProbeResult {
   return probe.state === 'answering' && probe.maskedBy ? { ...probe, state: 'unknown' } : probe;
 }
 

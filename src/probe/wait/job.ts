@@ -114,7 +114,9 @@ function samplesObjects(name: string, { namespace, samples }: JobOptions): KubeO
   if (samples.some(({ kind }) => kind === 'Secret')) {
     throw new UserError('a Job keeps its samples in a ConfigMap, so a sample cannot be a Secret');
   }
-  const data = { 'samples.json': JSON.stringify({ apiVersion: 'v1', kind: 'List', items: samples }, undefined, 1) };
+  const json = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: samples }, undefined, 1);
+  // The output goes among a chart's templates, where Helm would take two braces in a string for its own.
+  const data = { 'samples.json': json.replace(/\{(?=\{)/g, '\\u007b') };
   return [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace }, data }];
 }
 

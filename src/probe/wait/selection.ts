@@ -15,7 +15,7 @@ import { UserError } from '../../model/errors.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { formatObject, formatRef, type KubeObject, keyOf, type ObjectRef, refKey, refOf } from '../../model/objects.ts';
-import { isSameRelease, type Release } from '../../model/release.ts';
+import { isSameRelease, type Member, type Release, type ReleaseTool } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { loadRelease } from '../../sources/owners-by-name.ts';
 import { convertedResource } from '../conversion-probe.ts';
@@ -42,13 +42,17 @@ function lasts(events: readonly string[], deletePolicies: readonly string[]): bo
   return isInstalled && !deletePolicies.some((policy) => /hook-?succeeded/i.test(policy));
 }
 
-/** The objects that register callouts, or will once they are filled in, and that stay in the cluster. */
+/** Whether it registers a callout, or will once it is filled in. */
+function mayRegister(object: KubeObject): boolean {
+  return isWebhookConfiguration(object) || calloutsIn(object).length > 0;
+}
+
+/** Those of the objects that may register a callout, and that stay in the cluster. */
 export function lastingRegistrations(objects: readonly KubeObject[]): KubeObject[] {
   return objects.filter((object) => {
     const listed = (suffix: string): string[] =>
       ['helm.sh', 'argocd.argoproj.io'].flatMap((tool) => listedIn(object, `${tool}/${suffix}`));
-    const registers = isWebhookConfiguration(object) || calloutsIn(object).length > 0;
-    return registers && lasts(listed('hook'), listed('hook-delete-policy'));
+    return mayRegister(object) && lasts(listed('hook'), listed('hook-delete-policy'));
   });
 }
 
@@ -117,17 +121,18 @@ async function byLabels(client: KubeClient, snapshot: Snapshot, labelSelector: s
   return orAwaited(combine(labelled), `-l ${labelSelector}`, 'nothing that the API server calls has these labels yet');
 }
 
+/** Whether the member registers a callout, and is there once the release has been delivered. */
+function isExpected({ object, declared, hook, skipped }: Member, tool: ReleaseTool): boolean {
+  // Argo CD lists a hook once it has applied it, and does not say whether it deletes it again.
+  if (skipped || (hook && (tool === 'argocd' || !lasts(hook.events, hook.deletePolicies)))) return false;
+  return declared ? mayRegister(declared) : [...CONFIGURATION_KINDS, 'APIService'].includes(object.kind);
+}
+
 /** What the release's record holds, and what was registered at run time for one of its Services. */
-function ofRecord(snapshot: Snapshot, { current }: Release): Selection {
+function ofRecord(snapshot: Snapshot, { current, tool }: Release): Selection {
   const members = current?.members ?? [];
   const held = new Set(members.map(({ object }) => refKey(object)));
-  const expected = members
-    .filter(({ hook }) => !hook || lasts(hook.events, hook.deletePolicies))
-    .filter(({ object, declared }) =>
-      declared
-        ? isWebhookConfiguration(declared) || calloutsIn(declared).length > 0
-        : CONFIGURATION_KINDS.some((kind) => kind === object.kind),
-    );
+  const expected = members.filter((member) => isExpected(member, tool));
   const callouts = calloutsOf(snapshot).filter(({ source, service }) => {
     const backend = service && refKey({ group: '', kind: 'Service', name: service.name, namespace: service.namespace });
     return held.has(keyOf(source)) || (backend !== undefined && held.has(backend));
