@@ -1,7 +1,8 @@
 import { type AdmissionCallout, webhooksOf } from '../model/callout.ts';
 import type { Unknown } from '../model/finding.ts';
-import { formatRef, type KubeObject, type ObjectRef, refOf } from '../model/objects.ts';
+import { formatRef, groupOf, type KubeObject, type ObjectRef, refOf } from '../model/objects.ts';
 import type { TracedCall } from '../model/report.ts';
+import { isBuiltInGroup } from '../model/resources.ts';
 import { selectsEverything } from '../model/selectors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { type Match, matchWebhook } from './match.ts';
@@ -11,6 +12,16 @@ export interface TraceOptions extends RequestOptions {
   /** Why the stored object could not be read. */
   oldObjectUnread?: string;
 }
+
+// Beside status and scale, which many kinds have.
+const OWN_SUBRESOURCES: Record<string, string[]> = {
+  Pod: ['attach', 'binding', 'ephemeralcontainers', 'eviction', 'exec', 'portforward', 'proxy', 'resize'],
+  Node: ['proxy'],
+  Service: ['proxy'],
+  Namespace: ['finalize'],
+  ServiceAccount: ['token'],
+  CertificateSigningRequest: ['approval'],
+};
 
 function withoutStoredLabels(
   { webhook }: AdmissionCallout,
@@ -52,6 +63,13 @@ function doubtsAbout(request: AdmissionRequest, object: KubeObject, snapshot: Sn
   return isServed ? [] : [{ what, why: 'that version is not served, so the request would fail before any webhook' }];
 }
 
+function lackedSubresource({ apiVersion, kind }: KubeObject, subresource?: string): Unknown[] {
+  const own = isBuiltInGroup(groupOf(apiVersion)) ? (OWN_SUBRESOURCES[kind] ?? []) : [];
+  if (!subresource || ['status', 'scale', ...own].includes(subresource)) return [];
+  const why = `a ${kind} is not known to have it, and without it the request fails before any webhook`;
+  return [{ what: `the subresource ${subresource}`, why }];
+}
+
 /** Every webhook's verdict on one object, in the API server's order. */
 export function traceObject(
   object: KubeObject,
@@ -85,5 +103,12 @@ export function traceObject(
   const undecided = calls
     .filter(({ verdict }) => verdict === 'unknown')
     .map(({ webhook, why }) => ({ what: `whether ${formatRef(ref)} meets ${webhook}`, why }));
-  return { calls, unknown: [...doubtsAbout(request, object, snapshot), ...undecided] };
+  return {
+    calls,
+    unknown: [
+      ...doubtsAbout(request, object, snapshot),
+      ...undecided,
+      ...lackedSubresource(object, options.subresource),
+    ],
+  };
 }

@@ -6,13 +6,11 @@ import { connect } from '../../kube/connect.ts';
 import { NoClusterError } from '../../kube/errors.ts';
 import { isWebhookConfiguration, webhooksOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
-import type { Unknown } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
-import { formatObject, groupOf, type KubeObject, keyOf } from '../../model/objects.ts';
+import { formatObject, type KubeObject, keyOf } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
 import type { Report, TracedCall, Verdict } from '../../model/report.ts';
-import { isBuiltInGroup } from '../../model/resources.ts';
 import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
 import { readAdmission, readRequester, readStored } from '../../sources/cluster-admission.ts';
@@ -29,16 +27,6 @@ interface TraceFlags extends ClusterFlags, InputFlags, ReportFlags {
   subresource?: string;
 }
 
-// Beside status and scale, which many kinds have.
-const OWN_SUBRESOURCES: Record<string, string[]> = {
-  Pod: ['attach', 'binding', 'ephemeralcontainers', 'eviction', 'exec', 'portforward', 'proxy', 'resize'],
-  Node: ['proxy'],
-  Service: ['proxy'],
-  Namespace: ['finalize'],
-  ServiceAccount: ['token'],
-  CertificateSigningRequest: ['approval'],
-};
-
 function parseOperation(text: string): Operation {
   const operation = OPERATIONS.find((known) => known === text.toUpperCase());
   if (operation) return operation;
@@ -48,13 +36,6 @@ function parseOperation(text: string): Operation {
 function parseSubresource(text: string): string {
   if (/^[a-z]+$/.test(text)) return text;
   throw new InvalidArgumentError('Give the subresource alone, such as status, scale or exec.');
-}
-
-function lackedSubresource({ apiVersion, kind }: KubeObject, subresource?: string): Unknown[] {
-  const own = isBuiltInGroup(groupOf(apiVersion)) ? (OWN_SUBRESOURCES[kind] ?? []) : [];
-  if (!subresource || ['status', 'scale', ...own].includes(subresource)) return [];
-  const why = `a ${kind} is not known to have it, and without it the request fails before any webhook`;
-  return [{ what: `the subresource ${subresource}`, why }];
 }
 
 function clientFor(flags: TraceFlags): KubeClient | NoClusterError | undefined {
@@ -142,7 +123,6 @@ async function trace(flags: TraceFlags): Promise<Report> {
       const oldObject = stored?.state === 'found' ? stored.object : undefined;
       const oldObjectUnread = stored?.state === 'unknown' ? stored.why : undefined;
       const traced = traceObject(object, operation, snapshot, { subresource, user, oldObject, oldObjectUnread });
-      traced.unknown.push(...lackedSubresource(object, subresource));
       if (stored && !oldObject) {
         const why = `${oldObjectUnread ?? 'it does not exist'}; the input stands in for it`;
         traced.unknown.push({ what: `the stored ${formatObject(object)}`, why });
