@@ -7,7 +7,7 @@ import { keeperOf, standingOf } from './owners.ts';
 import { formatRelease, type Release } from './release.ts';
 import type { Snapshot } from './snapshot.ts';
 import { isPodReady } from './workloads.ts';
-import { bundleFillerOf, isDeliveryManager, managersOf } from './writers.ts';
+import { bundleFillerOf, entryPathOf, isDeliveryManager, managersOf } from './writers.ts';
 
 /** Something that would write an object back to how it was. */
 export interface Reverter {
@@ -20,7 +20,7 @@ export interface Reverter {
 }
 
 function controllersWriting({ source, webhook }: Callout, field: string): string[] {
-  const path = webhook ? ['f:webhooks', `k:${JSON.stringify({ name: webhook.name })}`, field] : ['f:spec', 'f:service'];
+  const path = webhook ? [...entryPathOf(webhook.name), field] : ['f:spec', 'f:service'];
   return managersOf(source, ...path).filter((manager) => !isDeliveryManager(manager));
 }
 

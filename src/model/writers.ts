@@ -45,11 +45,19 @@ export function managersOf(object: KubeObject, ...path: string[]): string[] {
   );
 }
 
-export function bundleManagersOf({ source, type, name }: Callout): string[] {
-  if (type === 'apiservice') return managersOf(source, 'f:spec', 'f:caBundle');
-  const entry =
-    type === 'conversion' ? ['f:spec', 'f:conversion', 'f:webhook'] : ['f:webhooks', `k:${JSON.stringify({ name })}`];
-  return managersOf(source, ...entry, 'f:clientConfig', 'f:caBundle');
+/** The `managedFields` path of one webhook's entry. */
+export function entryPathOf(name: string): string[] {
+  return ['f:webhooks', `k:${JSON.stringify({ name })}`];
+}
+
+export function bundlePathOf({ type, name }: Callout): string[] {
+  if (type === 'apiservice') return ['f:spec', 'f:caBundle'];
+  const entry = type === 'conversion' ? ['f:spec', 'f:conversion', 'f:webhook'] : entryPathOf(name);
+  return [...entry, 'f:clientConfig', 'f:caBundle'];
+}
+
+export function bundleManagersOf(callout: Callout): string[] {
+  return managersOf(callout.source, ...bundlePathOf(callout));
 }
 
 const updatingRoles = perSnapshot((snapshot) =>

@@ -70,10 +70,6 @@ export function originOf(workload: Workload): PodOrigin {
   return hashLabel ? { ...replicated, prefix: `${parent}-`, hashLabel } : { ...replicated, prefix };
 }
 
-export function serviceAccountOf(workload: Workload): string {
-  return serviceAccountIn(templateOf(workload).spec);
-}
-
 export function usesDefaultScheduler(workload: Workload): boolean {
   return (templateOf(workload).spec?.schedulerName || 'default-scheduler') === 'default-scheduler';
 }
