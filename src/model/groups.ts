@@ -1,6 +1,13 @@
 /** `Map.groupBy`, which Node 20 lacks. */
 export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
-  return indexBy(items, (item) => [keyOf(item)]);
+  // Not through `indexBy`, which is slower: the search for a deadlock's cut groups its edges again and again.
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
+  }
+  return groups;
 }
 
 /** The same for items that belong to any number of groups. */
