@@ -59,6 +59,19 @@ const HAZARDS = [
   slot(some(ordinary, 2, 2), some(ordinary, 0, 2)),
 ];
 
+const argoRole = fc.oneof(
+  ordinary,
+  fc.record({
+    options: fc.constantFrom('Prune=false', 'Delete=false', 'PruneLast=true', 'Replace=true', 'ServerSideApply=true'),
+  }),
+  fc.record({
+    phase: fc.constantFrom('PreSync', 'Sync', 'PostSync', 'Skip', 'SyncFail', 'PreDelete', 'PostDelete'),
+    argoPolicy: fc.constantFrom(undefined, 'HookSucceeded', 'HookFailed', 'BeforeHookCreation'),
+    events: fc.constantFrom(undefined, undefined, ['pre-install'], ['post-delete']),
+  }),
+);
+const argoSlots = fc.array(slot(some(argoRole, 0, 1)), { minLength: 8, maxLength: 8 });
+
 function bodyOf(kind: string, name: string, { value, bundle }: any): object {
   if (kind === 'ConfigMap') return { apiVersion: 'v1', data: { value } };
   if (kind === 'Secret') return { apiVersion: 'v1', stringData: { value } };
@@ -100,6 +113,9 @@ function objectOf(release: string, name: string, kind: string, how: any): object
       'helm.sh/hook': how.events?.join(','),
       'helm.sh/hook-delete-policy': how.policy,
       'helm.sh/resource-policy': how.keep,
+      'argocd.argoproj.io/hook': how.phase,
+      'argocd.argoproj.io/hook-delete-policy': how.argoPolicy,
+      'argocd.argoproj.io/sync-options': how.options,
       [INJECT]: how.inject ? 'elsewhere/serving' : undefined,
     },
   };
@@ -107,12 +123,13 @@ function objectOf(release: string, name: string, kind: string, how: any): object
 }
 
 /** Two versions of a chart for the release, which is also their namespace. */
-export function generateVersions(release: string, seed: number): [Version, Version] {
+export function generateVersions(release: string, seed: number, forArgo = false): [Version, Version] {
   const slots = fc.tuple(fc.array(harmless, { minLength: 9, maxLength: 9 }), HAZARDS[seed % HAZARDS.length]!);
   const [many, hazard] = fc.sample(slots, { seed, numRuns: 1, unbiased: true })[0]!;
+  const marked = forArgo ? fc.sample(argoSlots, { seed, numRuns: 1, unbiased: true })[0]! : [];
   const version = (side: 'from' | 'to'): Version => {
     const objects = (inCrds: boolean) =>
-      [...many, hazard].flatMap((each, index) =>
+      [...many, hazard, ...marked].flatMap((each, index) =>
         each[side]
           .filter((how: any) => Boolean(how.inCrds) === inCrds)
           .map((how) => objectOf(release, `${release}-${index}`, each.kind, how)),

@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Api, ignoreNotFound, type Manifest } from './api.ts';
+import { ARGO_CD_INSTALLATION } from './argocd.ts';
 import type { Behaviour, PodSelector, RecordedReview, Tunnel } from './behaviour.ts';
 import { bridgeTo, closerOf } from './bridge.ts';
 import { base64, createCa, issueCertificate, type KeyPair } from './certificates.ts';
@@ -22,6 +23,8 @@ export interface ClusterOptions {
   apiServerFlags?: string[];
   /** The controller manager works only while it can renew its Lease, and is started again when it has lost that. */
   electsLeader?: boolean;
+  /** Also runs Argo CD, for `Application`. */
+  argocd?: boolean;
   /** Programs that the tests will run, so that a missing one skips the suite instead of failing it. */
   programs?: ProgramName[];
 }
@@ -52,6 +55,7 @@ export class Cluster {
   readonly #options: ClusterOptions;
   readonly #isolation = isolationArgs();
   readonly #programs: { etcd: string; apiServer: string };
+  readonly #argocd?: { argocd: string; redis: string; helm: string };
   #link!: SupervisorLink;
   #port = 0;
   #closeBridge?: () => void;
@@ -60,6 +64,8 @@ export class Cluster {
     this.#options = options;
     this.#programs = { etcd: programPath('etcd'), apiServer: programPath(`kubernetes-${options.version ?? '1.34'}`) };
     options.programs?.forEach(programPath);
+    if (options.argocd)
+      this.#argocd = { argocd: programPath('argocd'), redis: programPath('redis'), helm: programPath('helm3') };
   }
 
   async start(): Promise<void> {
@@ -77,6 +83,9 @@ export class Cluster {
     this.server = `https://127.0.0.1:${this.#port}`;
     this.api = new Api(this.server, this.ca.cert, this.token);
     this.kubeconfig = this.#writeKubeconfig({ token: this.token });
+    if (!this.#argocd) return;
+    await this.api.apply(ARGO_CD_INSTALLATION);
+    await this.#link.call('startArgoCd', { ...this.#argocd, ca: this.ca.cert, token: this.token });
   }
 
   async stop(): Promise<void> {

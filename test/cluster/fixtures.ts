@@ -221,3 +221,20 @@ export function selectorlessService(name: string, namespace: string, to: { ip: s
     { apiVersion: 'v1', kind: 'Endpoints', metadata: { name, namespace }, subsets },
   ];
 }
+
+/** A namespaced CRD that takes any content. */
+export function openDefinition(group: string, kind: string, version = 'v1'): Manifest {
+  const plural = `${kind.toLowerCase()}s`;
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      scope: 'Namespaced',
+      names: { kind, plural },
+      versions: [{ name: version, served: true, storage: true, schema }],
+    },
+  };
+}

@@ -1,4 +1,5 @@
 export * from './api.ts';
+export * from './argocd.ts';
 export * from './behaviour.ts';
 export * from './certificates.ts';
 export * from './cluster.ts';

@@ -3,9 +3,8 @@ import { join } from 'node:path';
 import { afterEach, expect, it } from 'vitest';
 import { connect } from '../../src/kube/connect.ts';
 import { loadLiveObjects, loadRelease } from '../../src/sources/owners-by-name.ts';
-import { describeCluster, eventually, scratchFolder, webhookFixture } from '../cluster/index.ts';
+import { APPLICATION_API, describeCluster, eventually, scratchFolder, webhookFixture } from '../cluster/index.ts';
 import {
-  ARGO_CD,
   application,
   applyAs,
   FLUX,
@@ -173,7 +172,7 @@ describeCluster('owners', { programs: ['helm3', 'helm4', 'kubectl'] }, (cluster)
     const app = application('synced', fixture.backend);
     app.spec.syncPolicy = {};
     app.status.resources.push(resourceEntry(fixture.configuration, { status: 'OutOfSync', requiresPruning: true }));
-    await cluster.api.apply(ARGO_CD, app);
+    await cluster.api.apply(APPLICATION_API, app);
     expect((await scan(['-n', 'synced'])).findings).toMatchObject([orphan('argocd', 'synced', 'pruning is off')]);
 
     // A user who may read no Applications stands for a cluster that has none.

@@ -1,8 +1,8 @@
-// Real Helm 3, Helm 4 and kubectl deliver generated charts, and lint and plan must have said what happens.
+// Real Helm 3, Helm 4, Argo CD and kubectl deliver generated charts, and lint and plan must have said what happens.
 // WEBHOOK_DOCTOR_PLAN_SEEDS=100 runs more seeds; WEBHOOK_DOCTOR_PLAN_FIRST_SEED says where they start.
 import { isDeepStrictEqual } from 'node:util';
 import { expect, it } from 'vitest';
-import { base64, createCa, describeCluster, namespaceObject } from '../cluster/index.ts';
+import { Application, base64, createCa, describeCluster, namespaceObject } from '../cluster/index.ts';
 import { generateVersions, INJECT, type Version, writeChart, writeManifests } from '../generated-charts.ts';
 import { runProductJson } from '../product.ts';
 
@@ -18,6 +18,7 @@ const ROUTES = [
   ['helm4', 'helm4'],
   ['kubectl', 'kubectl'],
   ['helm3', 'helm4'],
+  ['argocd', 'argocd'],
 ] as const;
 
 const COLLECTIONS = {
@@ -47,11 +48,16 @@ function actionsBetween(before: Seen, after: Seen): Record<string, string> {
   return Object.fromEntries([...new Set([...before.keys(), ...after.keys()])].map((id) => [id, actionOf(id)]));
 }
 
+function deleteHooksIn({ templates }: Version): string[] {
+  const lastCopies = new Map(templates.map(({ kind, metadata }) => [idOf(kind, metadata.name), metadata.annotations]));
+  return [...lastCopies].flatMap(([id, marks]) => (/(pre|post)-?delete/i.test(JSON.stringify(marks)) ? [id] : []));
+}
+
 function predictedBy(changes: any[]): Record<string, string> {
   return Object.fromEntries(changes.map(({ object, action }) => [idOf(object.kind, object.name), action]));
 }
 
-describeCluster('plan against the real tools', { programs: ['helm3', 'helm4', 'kubectl'] }, (cluster) => {
+describeCluster('plan against the real tools', { argocd: true, programs: ['helm3', 'helm4', 'kubectl'] }, (cluster) => {
   const bundle = base64(createCa().cert);
 
   async function observe(release: string): Promise<Seen> {
@@ -76,7 +82,16 @@ describeCluster('plan against the real tools', { programs: ['helm3', 'helm4', 'k
     }
   }
 
+  async function deliverWithArgo(verb: string, release: string, path: string, prune: boolean) {
+    const application = new Application(cluster, release);
+    if (verb === 'uninstall') return application.delete().then(() => ({ code: 0, stderr: '' }));
+    await application.point(path);
+    const { operationState } = (await application.sync({ prune })).status;
+    return { code: operationState.phase === 'Succeeded' ? 0 : 1, stderr: JSON.stringify(operationState) };
+  }
+
   function deliver(tool: Tool, verb: string, release: string, path: string, prune = false) {
+    if (tool === 'argocd') return deliverWithArgo(verb, release, path, prune);
     const options = { allowFailure: true };
     if (tool !== 'kubectl')
       return cluster[tool]([verb, release, ...(verb === 'uninstall' ? [] : [path]), '-n', release], options);
@@ -89,7 +104,7 @@ describeCluster('plan against the real tools', { programs: ['helm3', 'helm4', 'k
       [...args, '--via', tool, '-n', release, '--release-name', release],
       {
         kubeconfig: cluster.kubeconfig,
-        programs: [tool],
+        programs: [tool === 'argocd' ? 'helm3' : tool],
       },
     );
     expect(code, stderr).not.toBe(2);
@@ -116,7 +131,7 @@ describeCluster('plan against the real tools', { programs: ['helm3', 'helm4', 'k
   it.concurrent.each(cases)(
     'seed $seed, installed by $first and then under $tool',
     async ({ seed, first, tool, release }) => {
-      const versions = generateVersions(release, seed);
+      const versions = generateVersions(release, seed, tool === 'argocd');
       const [from, to] = versions.map((version, index) =>
         tool === 'kubectl' ? writeManifests(flat(version)) : writeChart(version, `${index + 1}.0.0`),
       ) as [string, string];
@@ -172,17 +187,26 @@ describeCluster('plan against the real tools', { programs: ['helm3', 'helm4', 'k
         ...(tool === 'kubectl' ? ['--from', to] : ['--release', release]),
         '--uninstall',
       ]);
+      const fromFiles = tool === 'argocd' && (await predict(tool, release, ['plan', '--from', to, '--uninstall']));
       const uninstalled = await deliver(tool, 'uninstall', release, to);
       if (!agreeOnFailure(removal, uninstalled)) return;
       const left = await observe(release);
       // What an earlier version left behind is no longer the release's, and nothing touches it.
-      // After a failed upgrade, which version the release holds depends on how far that got.
-      const claimed = upgraded.code === 0 ? wanted : new Set(Object.keys(predictedBy(removal.changes)));
+      // Argo CD goes on tracking it. After a failed upgrade, what the release holds depends on how far that got.
+      const claimed =
+        upgraded.code === 0 && tool !== 'argocd' ? wanted : new Set(Object.keys(predictedBy(removal.changes)));
       const isOurs = (id: string) => claimed.has(id) || !left.has(id);
       const outcome = [...new Set([...after.keys(), ...left.keys()])]
         .filter(isOurs)
         .map((id) => [id, left.has(id) ? 'left-behind' : 'delete']);
-      expect(predictedBy(removal.changes), 'uninstall').toEqual(Object.fromEntries(outcome));
+      // An Application does not list its delete hooks, so only the files tell what becomes of them.
+      const unlisted = fromFiles ? deleteHooksIn(versions[1]) : [];
+      const listed = (entries: string[][]) => Object.fromEntries(entries.filter(([id]) => !unlisted.includes(id!)));
+      expect(listed(Object.entries(predictedBy(removal.changes))), 'uninstall').toEqual(listed(outcome));
+      if (!fromFiles) return;
+      expect(JSON.stringify(removal.unknown).includes('delete hooks')).toBe(unlisted.length > 0);
+      const stay = unlisted.filter((id) => predictedBy(fromFiles.changes)[id] === 'left-behind');
+      expect(stay, 'delete hooks').toEqual(unlisted.filter((id) => left.has(id)));
     },
   );
 });

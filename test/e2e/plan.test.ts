@@ -7,12 +7,12 @@ import {
   describeCluster,
   eventually,
   type Fixture,
+  openDefinition,
   rule,
   webhookFixture,
 } from '../cluster/index.ts';
 import { annotated, asHook, configMap, job } from '../delivering.ts';
 import { writeChart, writeManifests } from '../generated-charts.ts';
-import { definition } from '../incidents/gitops.ts';
 import { runProductJson } from '../product.ts';
 
 const INJECTED = { 'cert-manager.io/inject-ca-from': 'elsewhere/serving' };
@@ -92,8 +92,8 @@ describeCluster('plan and the delivery rules in a cluster', { programs: ['helm3'
   it('sees the owner reference that keeps Argo CD from pruning, and that Flux prunes all the same', async () => {
     const hook = webhookFixture({ name: 'gitops' });
     await cluster.api.apply(
-      definition('argoproj.io', 'Application', 'v1alpha1'),
-      definition('kustomize.toolkit.fluxcd.io', 'Kustomization'),
+      openDefinition('argoproj.io', 'Application', 'v1alpha1'),
+      openDefinition('kustomize.toolkit.fluxcd.io', 'Kustomization'),
     );
     await cluster.kubectl(['apply', '-f', writeManifests(hook.objects)]);
     const members = withoutNamespace(hook).map(({ apiVersion, kind, metadata }) => ({
@@ -237,7 +237,7 @@ describeCluster('plan and the delivery rules in a cluster', { programs: ['helm3'
     // The API server takes a moment to see a new webhook, so other objects come in between.
     const filler = Array.from({ length: 8 }, (_, index) => `Filler${'abcdefgh'[index]}`);
     const kinds = [...filler, 'Issuer'];
-    await cluster.api.apply(kinds.map((kind) => definition(group, kind)));
+    await cluster.api.apply(kinds.map((kind) => openDefinition(group, kind)));
     const chart = writeChart({
       templates: [
         ...withoutNamespace(hook),

@@ -10,9 +10,17 @@ import { calloutsOf } from '../../src/model/callout.ts';
 import { Snapshot } from '../../src/model/snapshot.ts';
 import { probeCallouts } from '../../src/probe/probe.ts';
 import { readCluster } from '../../src/sources/cluster.ts';
-import { base64, describeCluster, eventually, rule, scratchFolder, webhookFixture } from '../cluster/index.ts';
+import {
+  APPLICATION_API,
+  base64,
+  describeCluster,
+  eventually,
+  rule,
+  scratchFolder,
+  webhookFixture,
+} from '../cluster/index.ts';
 import { folderWith } from '../folder-with.ts';
-import { ARGO_CD, application, FLUX, fluxLabels, kustomization, marked, tracked } from '../incidents/gitops.ts';
+import { application, FLUX, fluxLabels, kustomization, marked, tracked } from '../incidents/gitops.ts';
 import { runProduct, runProductJson } from '../product.ts';
 
 const yamlOf = (objects: object[]) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
@@ -41,7 +49,7 @@ describeCluster('trust', { programs: ['helm3', 'kubectl'] }, (cluster) => {
   const product = (args: string[]) => runProduct(args, { kubeconfig: cluster.kubeconfig, programs: ['helm3'] });
 
   beforeAll(async () => {
-    await cluster.api.apply(...ARGO_CD, ...FLUX, ...down.objects);
+    await cluster.api.apply(...APPLICATION_API, ...FLUX, ...down.objects);
     await cluster.install(open, proxied, unsigned);
     const install = ['install', 'released', chart, '-n', 'released', '--create-namespace'];
     await cluster.helm3([...install, '--set', 'password=canary-old']);

@@ -1,33 +1,13 @@
-// Argo CD and Flux cannot run on the test cluster, so these write the objects and marks that they document.
+// The objects and marks of Flux, which cannot run on the test cluster, and of Argo CD where a test needs no controller.
 import { groupOf } from '../../src/model/objects.ts';
-import { placeInNamespace } from '../../src/sources/manifests/namespaces.ts';
-import { parseManifests } from '../../src/sources/manifests/parse.ts';
 import type { Manifest } from '../cluster/api.ts';
 import type { Cluster } from '../cluster/cluster.ts';
-import { namespaceObject } from '../cluster/fixtures.ts';
-
-export function definition(group: string, kind: string, version = 'v1'): Manifest {
-  const plural = `${kind.toLowerCase()}s`;
-  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-  return {
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: `${plural}.${group}` },
-    spec: {
-      group,
-      scope: 'Namespaced',
-      names: { kind, plural },
-      versions: [{ name: version, served: true, storage: true, schema }],
-    },
-  };
-}
-
-export const ARGO_CD = [namespaceObject('argocd'), definition('argoproj.io', 'Application', 'v1alpha1')];
+import { namespaceObject, openDefinition } from '../cluster/fixtures.ts';
 
 export const FLUX = [
   namespaceObject('flux-system'),
-  definition('kustomize.toolkit.fluxcd.io', 'Kustomization', 'v1'),
-  definition('helm.toolkit.fluxcd.io', 'HelmRelease', 'v2'),
+  openDefinition('kustomize.toolkit.fluxcd.io', 'Kustomization', 'v1'),
+  openDefinition('helm.toolkit.fluxcd.io', 'HelmRelease', 'v2'),
 ];
 
 /** Server-side apply under another program's name. */
@@ -87,29 +67,6 @@ export function application(name: string, objects: Manifest[]): Manifest {
       operationState: { phase: 'Succeeded', syncResult: { revision: 'main', resources: results } },
     },
   };
-}
-
-/** What Argo CD keeps of a chart's render: the last document of each identity. */
-export async function renderForArgo(cluster: Cluster, name: string, chart: string): Promise<Manifest[]> {
-  const { stdout } = await cluster.helm3(['template', name, chart, '-n', name]);
-  const objects = placeInNamespace(parseManifests(stdout, chart), name).map(({ object }) => object);
-  return [...new Map(objects.map((object) => [`${object.kind}/${object.metadata.name}`, object])).values()];
-}
-
-/** Syncs to the namespace of the Application's name. Webhook configurations go last, once the backend is up. */
-export async function syncWithArgo(cluster: Cluster, name: string, objects: Manifest[]): Promise<void> {
-  const isConfiguration = ({ kind }: Manifest): boolean => kind.endsWith('WebhookConfiguration');
-  const all = objects.map((object) => tracked(object, name));
-  await cluster.api.apply(ARGO_CD);
-  await applyAs(
-    cluster,
-    'argocd-controller',
-    all.filter((object) => !isConfiguration(object)),
-  );
-  await cluster.kubectl(['rollout', 'status', `deployment/${name}`, '-n', name]);
-  await cluster.waitForEndpoints({ metadata: { name, namespace: name } });
-  await applyAs(cluster, 'argocd-controller', all.filter(isConfiguration));
-  await cluster.api.apply(application(name, objects));
 }
 
 export function kustomization(name: string, objects: Manifest[], spec: object = { prune: true }): Manifest {

@@ -4,16 +4,16 @@
 import assert from 'node:assert/strict';
 import { fileURLToPath } from 'node:url';
 import type { Manifest } from '../cluster/api.ts';
+import { Application } from '../cluster/argocd.ts';
 import { base64, createCa, servingCertificate } from '../cluster/certificates.ts';
 import type { Cluster, ClusterOptions } from '../cluster/cluster.ts';
 import { eventually } from '../cluster/eventually.ts';
 import { podObject, tlsSecret } from '../cluster/fixtures.ts';
-import { renderForArgo, syncWithArgo } from './gitops.ts';
 
 export type Form = 'broken' | 'corrected';
 export type Stage = (cluster: Cluster, name: string, form: Form) => Promise<void>;
 
-export const INCIDENT_CLUSTER: ClusterOptions = { tunnel: 'healthy', programs: ['helm3', 'kubectl'] };
+export const INCIDENT_CLUSTER: ClusterOptions = { tunnel: 'healthy', argocd: true, programs: ['helm3', 'kubectl'] };
 
 export function example(incident: string, form: Form | 'before'): string {
   return fileURLToPath(new URL(`../../examples/${incident}/${form}`, import.meta.url));
@@ -22,6 +22,15 @@ export function example(incident: string, form: Form | 'before'): string {
 async function install(cluster: Cluster, name: string, chart: string): Promise<void> {
   await cluster.helm3(['install', name, chart, '-n', name, '--create-namespace']);
   await cluster.waitForPods({ namespace: name }, 2);
+  await cluster.waitForEndpoints({ metadata: { name, namespace: name } });
+}
+
+async function syncWithArgo(cluster: Cluster, name: string, chart: string): Promise<void> {
+  const application = new Application(cluster, name);
+  await application.point(chart, { syncPolicy: { automated: { prune: true, selfHeal: true } } });
+  const { status } = await application.synced();
+  assert.equal(status.operationState.phase, 'Succeeded', status.operationState.message);
+  await cluster.kubectl(['rollout', 'status', `deployment/${name}`, '-n', name]);
   await cluster.waitForEndpoints({ metadata: { name, namespace: name } });
 }
 
@@ -55,7 +64,7 @@ async function issueAsController(
 
 export const leftoverWebhook: Stage = async (cluster, name, form) => {
   const fill = await issueAsController(cluster, name);
-  await syncWithArgo(cluster, name, await renderForArgo(cluster, name, example('leftover-webhook', 'before')));
+  await syncWithArgo(cluster, name, example('leftover-webhook', 'before'));
   const { uid } = (await cluster.api.get(`/api/v1/namespaces/${name}`)).metadata;
   const owner = { apiVersion: 'v1', kind: 'Namespace', name, uid, controller: true };
   const defaulting = `mutatingwebhookconfiguration/${name}-defaulting`;
@@ -63,9 +72,7 @@ export const leftoverWebhook: Stage = async (cluster, name, form) => {
   await fill(defaulting, [{ op: 'add', path: '/metadata/ownerReferences', value: [owner] }]);
 
   // The owner reference keeps Argo CD from pruning, so the sync deletes nothing.
-  await syncWithArgo(cluster, name, await renderForArgo(cluster, name, example('leftover-webhook', form)));
-  // Argo CD's three-way merge removes an entry that has left the manifest, whoever else wrote to it.
-  if (form === 'corrected') await cluster.kubectl(['patch', defaulting, '--type=merge', '-p', '{"webhooks":null}']);
+  await syncWithArgo(cluster, name, example('leftover-webhook', form));
   await cluster.setBehaviour({ namespace: name }, { paths: ['/validate'], otherPathStatus: 400 });
   const { spec } = podObject('report');
   const jobTemplate = { spec: { template: { spec: { ...spec, restartPolicy: 'Never' } } } };
@@ -89,7 +96,7 @@ export const oldImage: Stage = async (cluster, name, form) => {
 export const restartDeadlock: Stage = async (cluster, name, form) => {
   const fill = form === 'corrected' ? await issueAsController(cluster, name) : undefined;
   await cluster.createNamespace(name);
-  await syncWithArgo(cluster, name, await renderForArgo(cluster, name, example('restart-deadlock', form)));
+  await syncWithArgo(cluster, name, example('restart-deadlock', form));
   await fill?.(`mutatingwebhookconfiguration/${name}`);
   await expectWrite(cluster, podObject('app'));
   await cluster.coldStart();
@@ -173,6 +180,7 @@ export const blockedPort: Stage = async (cluster, name, form) => {
 
 /** Takes away what a stage left, as far as a later scan could see it. */
 export async function clearStage(cluster: Cluster, name: string): Promise<void> {
+  await new Application(cluster, name).delete({ cascade: false });
   await cluster.reset();
   await cluster.api.delete(`/apis/apps/v1/namespaces/${name}/deployments`);
   await cluster.api.delete(`/api/v1/namespaces/${name}`);

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { Behaviour, PodSelector, RecordedReview, Tunnel } from '../behaviour.ts';
 import { bridgeTo } from '../bridge.ts';
 import { issueCertificate, type KeyPair } from '../certificates.ts';
+import { type ArgoCdSettings, startArgoCd } from './argocd.ts';
 import { Backend, reviews } from './backend.ts';
 import { ControlPlane, type Settings } from './control-plane.ts';
 import { fingerprint } from './etcd.ts';
@@ -82,6 +83,7 @@ const controls = {
     const response = await fetch(url, { signal: AbortSignal.timeout(60_000) });
     return { status: response.status, body: await response.text() };
   },
+  startArgoCd: (settings: ArgoCdSettings): void => startArgoCd(folder, settings),
   allocateAddress,
   fingerprint,
 };

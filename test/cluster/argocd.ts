@@ -1,0 +1,122 @@
+import { execFileSync } from 'node:child_process';
+import { cpSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { ignoreNotFound, type Manifest } from './api.ts';
+import type { Cluster } from './cluster.ts';
+import { eventually } from './eventually.ts';
+import { namespaceObject, openDefinition } from './fixtures.ts';
+import { systemEnv } from './programs.ts';
+import { scratchFolder } from './scratch.ts';
+
+const NAMESPACE = 'argocd';
+const API_VERSION = 'argoproj.io/v1alpha1';
+const REFRESH = 'argocd.argoproj.io/refresh';
+const CASCADE = 'resources-finalizer.argocd.argoproj.io';
+
+/** What lets an Application be stored, with or without a controller. */
+export const APPLICATION_API = [namespaceObject(NAMESPACE), openDefinition('argoproj.io', 'Application', 'v1alpha1')];
+
+const settings = (name: string) => ({ name, namespace: NAMESPACE, labels: { 'app.kubernetes.io/part-of': 'argocd' } });
+
+export const ARGO_CD_INSTALLATION: Manifest[] = [
+  ...APPLICATION_API,
+  openDefinition('argoproj.io', 'AppProject', 'v1alpha1'),
+  { apiVersion: 'v1', kind: 'ConfigMap', metadata: settings('argocd-cm') },
+  { apiVersion: 'v1', kind: 'Secret', metadata: settings('argocd-secret'), stringData: { 'server.secretkey': 'test' } },
+  {
+    apiVersion: API_VERSION,
+    kind: 'AppProject',
+    metadata: settings('default'),
+    spec: {
+      sourceRepos: ['*'],
+      destinations: [{ server: '*', namespace: '*' }],
+      clusterResourceWhitelist: [{ group: '*', kind: '*' }],
+    },
+  },
+];
+
+/** A new Git repository with this chart, folder or file. */
+function sourceOf(path: string): object {
+  const repository = scratchFolder();
+  const copy = join(repository, 'app');
+  cpSync(path, statSync(path).isDirectory() ? copy : join(copy, 'all.yaml'), { recursive: true });
+  const git = (...args: string[]): string =>
+    execFileSync('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], {
+      cwd: repository,
+      env: systemEnv(),
+      encoding: 'utf8',
+      stdio: 'pipe',
+    });
+  git('init');
+  git('add', '--all');
+  git('commit', '--message=Deliver');
+  return { repoURL: `file://${repository}`, path: 'app', targetRevision: git('rev-parse', 'HEAD').trim() };
+}
+
+/** An Application of the real Argo CD, which delivers to the namespace of its own name. Each method gives it as stored. */
+export class Application {
+  readonly #cluster: Cluster;
+  readonly #name: string;
+  readonly #path: string;
+
+  constructor(cluster: Cluster, name: string) {
+    this.#cluster = cluster;
+    this.#name = name;
+    this.#path = `/apis/${API_VERSION}/namespaces/${NAMESPACE}/applications/${name}`;
+  }
+
+  /** Creates it, or points it at another source, and waits for the comparison. */
+  async point(path: string, more: object = {}): Promise<any> {
+    const { api } = this.#cluster;
+    const destination = { server: 'https://kubernetes.default.svc', namespace: this.#name };
+    const spec = { project: 'default', destination, source: sourceOf(path), ...more };
+    const metadata = { name: this.#name, namespace: NAMESPACE, finalizers: [CASCADE] };
+    if (await api.exists(this.#path)) await api.patch(this.#path, { spec });
+    else await api.create({ apiVersion: API_VERSION, kind: 'Application', metadata, spec });
+    return this.refresh();
+  }
+
+  async refresh(): Promise<any> {
+    await this.#cluster.settle();
+    await this.#cluster.api.patch(this.#path, { metadata: { annotations: { [REFRESH]: 'normal' } } });
+    return this.#until(({ metadata, status }) => status?.sync && !metadata.annotations?.[REFRESH]);
+  }
+
+  /** Ends with the sync, whether it succeeded or failed. */
+  async sync(options: { prune?: boolean; resources?: object[] } = {}): Promise<any> {
+    const { spec } = await this.#cluster.api.get(this.#path);
+    const sync = { revision: spec.source.targetRevision, syncOptions: spec.syncPolicy?.syncOptions, ...options };
+    await this.#cluster.api.patch(this.#path, { operation: { sync }, status: { operationState: null } });
+    return this.synced();
+  }
+
+  /** Waits for the end of a sync to its source, such as an automated one. */
+  async synced(): Promise<any> {
+    await this.#until(({ spec, operation, status: { operationState: last } }) => {
+      return !operation && last?.finishedAt && last.operation.sync.revision === spec.source.targetRevision;
+    });
+    return this.refresh();
+  }
+
+  /** Without `cascade`, its objects stay. */
+  async delete({ cascade = true } = {}): Promise<void> {
+    const { api } = this.#cluster;
+    if (!(await api.exists(this.#path))) return;
+    if (!cascade) await api.patch(this.#path, { metadata: { finalizers: null } });
+    await api.delete(this.#path);
+    // The controller can miss the last object's going, and would then look again only minutes later.
+    const nudge = () => ({ metadata: { annotations: { 'example.com/nudged': String(Date.now()) } } });
+    await eventually(async () => !(await api.patch(this.#path, nudge()).catch(ignoreNotFound)));
+  }
+
+  #until(isDone: (application: any) => unknown): Promise<any> {
+    return eventually(async () => {
+      const application = await this.#cluster.api.get(this.#path);
+      if (isDone(application)) return application;
+      const { conditions, operationState } = application.status ?? {};
+      throw new Error(
+        `Argo CD is not done with ${this.#name}: ${JSON.stringify([conditions, operationState?.message])}`,
+      );
+    });
+  }
+}

@@ -1,0 +1,45 @@
+import { spawn } from 'node:child_process';
+import { mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { kubeconfigText } from '../kubeconfig.ts';
+import { API_URL } from './network.ts';
+
+export interface ArgoCdSettings {
+  argocd: string;
+  redis: string;
+  helm: string;
+  ca: string;
+  token: string;
+}
+
+const REDIS = '--redis=127.0.0.1:6379';
+
+/** Argo CD's controller and repository server, beside the control plane and not in pods. */
+export function startArgoCd(clusterFolder: string, { argocd, redis, helm, ca, token }: ArgoCdSettings): void {
+  const folder = join(clusterFolder, 'argocd');
+  mkdirSync(folder);
+  const kubeconfig = join(folder, 'kubeconfig');
+  writeFileSync(kubeconfig, kubeconfigText(API_URL, ca, { token }));
+  const env = {
+    PATH: [dirname(helm), process.env.PATH].join(delimiter),
+    HOME: folder,
+    TMPDIR: folder,
+    KUBECONFIG: kubeconfig,
+    ARGOCD_FAKE_IN_CLUSTER: 'true',
+    ARGOCD_GPG_ENABLED: 'false',
+    ARGOCD_ASK_PASS_SOCK: join(folder, 'ask.sock'),
+    ARGOCD_PLUGINSOCKFILEPATH: folder,
+  };
+  const run = (name: string, file: string, args: string[]): void => {
+    const log = openSync(join(clusterFolder, `${name}.log`), 'a');
+    spawn(file, args, { cwd: folder, env: { ...env, ARGOCD_BINARY_NAME: name }, stdio: ['ignore', log, log] });
+  };
+  run('redis', redis, ['--save', '', '--bind', '127.0.0.1']);
+  run('argocd-repo-server', argocd, [REDIS, '--disable-tls']);
+  run('argocd-application-controller', argocd, [
+    REDIS,
+    '--namespace=argocd',
+    '--repo-server=127.0.0.1:8081',
+    '--repo-server-plaintext',
+  ]);
+}
