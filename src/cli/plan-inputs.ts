@@ -4,7 +4,7 @@ import { isHook } from '../model/claims.ts';
 import { UserError } from '../model/errors.ts';
 import type { Unknown } from '../model/finding.ts';
 import { formatObject, refOf } from '../model/objects.ts';
-import { formatRelease, type Release, type ReleaseTool } from '../model/release.ts';
+import { formatRelease, inventoryOf, type Release, type ReleaseTool } from '../model/release.ts';
 import { type Start, startFromRelease } from '../plan/start.ts';
 import { readCluster } from '../sources/cluster.ts';
 import { type Input, readManifests } from '../sources/inputs.ts';
@@ -40,7 +40,7 @@ function releaseToolOf(via: DeliveryTool | undefined): ReleaseTool | undefined {
   return via === 'helm3' || via === 'helm4' ? 'helm' : via;
 }
 
-/** Only Helm records it. For the others it is where their objects are. */
+/** Helm records it. For the others it is where their objects are. */
 function targetNamespaceOf({ tool, namespace, current }: Release): string | undefined {
   if (tool === 'helm') return namespace;
   const all = (current?.members ?? []).flatMap(({ object }) => object.namespace ?? []);
@@ -56,6 +56,11 @@ function doubtsAbout(release: Release): Unknown[] {
       why: `${formatRelease(release)} is ${release.detail}, and no other change starts before that ends`,
     },
   ];
+}
+
+function unlistedHooks(release: Release): Unknown[] {
+  const why = 'the Application does not list them; to see them, give its chart with --from in place of --release';
+  return release.hasDeleteHooks ? [{ what: `what the delete hooks of ${formatRelease(release)} do`, why }] : [];
 }
 
 function unreadValues(release: Release): Unknown {
@@ -81,8 +86,9 @@ export async function readFromRelease(name: string, flags: PlanFlags): Promise<P
     ...inputOptions({ ...flags, via: tool }),
     namespace:
       (release.tool === 'helm' || release.tool === 'argocd' ? flags.namespace : undefined) ??
+      record.rendering?.namespace ??
       targetNamespaceOf(release),
-    releaseName: flags.releaseName ?? release.storage?.name ?? name,
+    releaseName: flags.releaseName ?? record.rendering?.releaseName ?? release.storage?.name ?? name,
     kubeVersion: cluster.kubeVersion,
     resources: cluster.resources,
     storedValues: hasValues ? undefined : record.values,
@@ -91,8 +97,7 @@ export async function readFromRelease(name: string, flags: PlanFlags): Promise<P
   };
   const next = flags.to === undefined ? undefined : await readManifests([flags.to], options);
   const rendered = [...(manifests ?? []), ...(next?.manifests ?? [])].map(({ object }) => refOf(object));
-  const members = (release.current?.members ?? []).map(({ object }) => object);
-  const { objects, unknown } = await loadLiveObjects(client, [...members, ...rendered]);
+  const { objects, unknown } = await loadLiveObjects(client, [...inventoryOf(release), ...rendered]);
   // What may not be read is taken to be as the release left it.
   const unread = new Set(unknown.map(({ what }) => what));
   const assumed = (manifests ?? [])
@@ -107,7 +112,7 @@ export async function readFromRelease(name: string, flags: PlanFlags): Promise<P
     ),
     next,
     unknown: [
-      ...(next ? doubtsAbout(release) : []),
+      ...(next ? doubtsAbout(release) : unlistedHooks(release)),
       ...(next?.charts.length && !hasValues && !record.values ? [unreadValues(release)] : []),
       ...unknown,
     ],

@@ -68,17 +68,15 @@ function wavesAmong(tasks: Task[]): number[] {
 }
 
 /** Each wave starts once the one before it is healthy. Within a wave, pruning comes first. */
-function inWaves(tasks: Task[]): Step[] {
+function inWaves(tasks: Task[], removals: Task[] = []): Step[] {
   const applies = (task: Task): number => Number(task.action !== 'remove');
-  const pruning = wavesAmong(
-    tasks.filter(({ action, manifest }) => action === 'remove' && roleOf(manifest).type === 'ordinary'),
-  );
+  const pruning = wavesAmong(removals.filter(({ manifest }) => roleOf(manifest).type === 'ordinary'));
   // What is pruned goes in reverse: its highest wave changes places with its lowest.
   const turnOf = (task: Task): number => {
     const own = waveOf(task.manifest.object);
     return task.action === 'remove' ? (pruning.toReversed()[pruning.indexOf(own)] ?? own) : own;
   };
-  return wavesAmong(tasks).flatMap((wave): Step[] => [
+  return wavesAmong([...tasks, ...removals]).flatMap((wave): Step[] => [
     ...tasks
       .filter((task) => turnOf(task) === wave)
       .sort((a, b) => applies(a) - applies(b) || IN_A_WAVE(a.manifest, b.manifest)),
@@ -103,6 +101,19 @@ function withCleanUp(steps: Step[]): Step[] {
   return [...steps, ...spent];
 }
 
+/** These have no waves, and no policy makes one that exists run again. */
+function deleteHooks(manifests: readonly Manifest[], phase: string): Step[] {
+  const hooks = hooksOn(manifests, phase).map((task) => ({ ...task, unlessPresent: true }));
+  return hooks.length > 0 ? withCleanUp([...hooks, { action: 'wait' }]) : [];
+}
+
+/** Argo CD overlooks that a hook is PostDelete if its only other phase is PreDelete. It runs only beside one that counts. */
+function asksForPostDelete(manifest: Manifest): boolean {
+  const role = roleOf(manifest);
+  const events = role.type === 'hook' ? role.events : [];
+  return events.includes('post-delete') && events.toSorted().join() !== 'post-delete,pre-delete';
+}
+
 // A wave is deleted all at once and retried, so its webhook configurations hold nothing up.
 const DELETION_ORDER = inTurn(
   by(({ object }) => -waveOf(object)),
@@ -113,7 +124,8 @@ function schedule({ operation, manifests, dropped, settings }: Assignment): Step
   const removals = dropped.toSorted(DELETION_ORDER).map((manifest): Task => ({ action: 'remove', manifest }));
   const phase = (name: string): Step[] => inWaves(hooksOn(manifests, name));
   if (operation === 'uninstall') {
-    return [...withCleanUp(phase('PreDelete')), ...removals, ...withCleanUp(phase('PostDelete'))];
+    const after = manifests.some(asksForPostDelete) ? deleteHooks(manifests, 'PostDelete') : [];
+    return [...deleteHooks(manifests, 'PreDelete'), ...removals, ...after];
   }
   const isLast = ({ manifest }: Task): boolean =>
     [...listedIn(manifest.object, SYNC_OPTIONS), ...(settings.syncOptions ?? [])].includes('PruneLast=true');
@@ -122,7 +134,7 @@ function schedule({ operation, manifests, dropped, settings }: Assignment): Step
     .map((manifest): Task => ({ action: 'apply', manifest }));
   return withCleanUp([
     ...phase('PreSync'),
-    ...inWaves([...removals.filter((task) => !isLast(task)), ...applies, ...hooksOn(manifests, 'Sync')]),
+    ...inWaves([...removals.filter((task) => !isLast(task)), ...applies, ...hooksOn(manifests, 'Sync')], removals),
     ...removals.filter(isLast),
     ...phase('PostSync'),
   ]);
@@ -154,7 +166,7 @@ function retains(removal: Removal): Explanation | undefined {
   return settings.prune ? undefined : { reason: 'prune-off', why: 'pruning is off' };
 }
 
-/** Argo CD 3.3 or later, which runs both kinds of delete hook. */
+/** As of Argo CD 3.4. */
 export const argocd: DeliveryModel = {
   tool: 'argocd',
   title: 'Argo CD',

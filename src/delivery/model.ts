@@ -23,7 +23,8 @@ export type Step =
   | { action: 'apply' | 'remove'; manifest: Manifest }
   /** Creates it if it is missing. With `updates`, it also applies it over one that exists. */
   | { action: 'provide'; manifest: Manifest; updates: boolean }
-  | { action: 'run' | 'clean'; manifest: Manifest; hook: Hook; stage: string };
+  /** With `unlessPresent`, a hook that exists already counts as having run. */
+  | { action: 'run' | 'clean'; manifest: Manifest; hook: Hook; stage: string; unlessPresent?: boolean };
 
 export interface Assignment {
   operation: Operation;

@@ -65,8 +65,9 @@ class Simulation {
   }
 
   run(): Transition {
-    const { model, operation } = this.#scenario;
-    const manifests = operation === 'uninstall' ? this.#previous : this.#next;
+    const { model, operation, previousIsInventory } = this.#scenario;
+    // Live objects do not tell which hooks would run.
+    const manifests = operation === 'uninstall' && !previousIsInventory ? this.#previous : this.#next;
     const steps = model.schedule({ operation, manifests, dropped: this.#dropped(), settings: this.#settings });
     for (const step of steps) this.#take(step);
     for (const manifest of this.#next) this.#fateOf(manifest);
@@ -109,6 +110,7 @@ class Simulation {
     }
     const { manifest } = step;
     const existing = this.#found(step);
+    if (step.action === 'run' && step.unlessPresent && existing) return;
     if (step.action === 'run') this.#runHook(step, existing);
     else if (step.action === 'clean')
       this.#delete(

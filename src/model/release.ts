@@ -98,6 +98,10 @@ export interface Release extends ReleaseRef {
   storage?: { name: string; namespace: string };
   /** Argo CD: the objects that differ from Git although its latest revision was synced. */
   drifting?: ObjectRef[];
+  /** Argo CD: what it still tracks besides, to prune or to delete with the Application. */
+  extraneous?: ObjectRef[];
+  /** Argo CD: its source has PreDelete or PostDelete hooks, which it does not list. */
+  hasDeleteHooks?: boolean;
   /** Argo CD: the objects for which it raises RepeatedResourceWarning. */
   repeated?: ObjectRef[];
   /** Argo CD: a workload in Git has not been applied yet. */
@@ -108,6 +112,11 @@ export interface Release extends ReleaseRef {
   stranded?: StrandedSettings[];
   /** Helm: the objects for which both the current and the earlier revision minted a certificate authority. */
   reissued?: ObjectRef[];
+}
+
+/** The objects that an upgrade or an uninstall starts from. */
+export function inventoryOf({ current, extraneous = [] }: Release): ObjectRef[] {
+  return [...(current?.members ?? []).map(({ object }) => object), ...extraneous];
 }
 
 /** A backend's log says that a webhook configuration does not exist. The line itself is not kept. */

@@ -9,7 +9,7 @@ import type { State } from '../delivery/transition.ts';
 import { calloutsOf } from '../model/callout.ts';
 import type { Owner } from '../model/finding.ts';
 import { type KubeObject, keyOf, type Manifest } from '../model/objects.ts';
-import { formatRelease, type Release } from '../model/release.ts';
+import { formatRelease, inventoryOf, type Release } from '../model/release.ts';
 import { Snapshot, type SnapshotData } from '../model/snapshot.ts';
 import { installedSnapshot, type Surroundings, spentTasksOf } from './install.ts';
 
@@ -66,10 +66,10 @@ export function startFromRelease(
   { release, manifests, objects, cluster }: LiveRelease,
   prune: boolean,
 ): Start {
-  const { name, namespace, policy, storage, applyMethod, current } = release;
+  const { name, namespace, policy, storage, applyMethod } = release;
   const live = new Snapshot({ ...cluster, objects });
   const location = { file: formatRelease(release), line: 1 };
-  const inventory = (current?.members ?? []).flatMap((member) => live.find(member.object) ?? []);
+  const inventory = inventoryOf(release).flatMap((ref) => live.find(ref) ?? []);
   // What others have registered may name this release's Service, or go with one of its objects.
   const registrations = calloutsOf(new Snapshot(cluster)).map(({ source }) => source);
   return {

@@ -5,7 +5,7 @@ import { controllerOf, groupOf, type KubeObject, type OwnerReference } from '../
 import { knownResource } from '../model/resources.ts';
 import { formatSelector } from '../model/selectors.ts';
 import { secretNamesOf } from '../model/serving-secret.ts';
-import { desiredPods, isPodReady } from '../model/workloads.ts';
+import { desiredPods, isPodReady, serviceAccountIn } from '../model/workloads.ts';
 import type { Collector } from './cluster-collector.ts';
 
 const WORKLOAD_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job'] as const;
@@ -55,7 +55,7 @@ export async function readPodInputs(collector: Collector, backend: Backend): Pro
   const named = backend.podsUnread ? backend.endpoints.flatMap(({ pod }) => pod ?? []).slice(0, MOST_PODS_BY_NAME) : [];
   const fetched = await Promise.all(named.map((name) => collector.get('Pod', name, namespace)));
   const whole = { ...backend, pods: [...backend.pods, ...fetched.flatMap((pod) => pod ?? [])] };
-  const accounts = podSpecsOf(whole).map((spec) => spec.serviceAccountName || 'default');
+  const accounts = podSpecsOf(whole).map(serviceAccountIn);
   await Promise.all([
     ...secretNamesOf(whole).map((name) => collector.get('Secret', name, namespace)),
     ...accounts.map((name) => collector.get('ServiceAccount', name, namespace)),

@@ -1,7 +1,7 @@
 import type { KubeClient, ObjectOf } from '../kube/client.ts';
-import { hasStatus, isUnreachable } from '../kube/errors.ts';
+import { asRefusal, hasStatus } from '../kube/errors.ts';
 import { type ResourceName, resourceOf } from '../kube/paths.ts';
-import { UserError } from '../model/errors.ts';
+import type { UserError } from '../model/errors.ts';
 import { type KubeObject, keyOf, refKey } from '../model/objects.ts';
 import type { ApiResource } from '../model/resources.ts';
 import { enclosingKeys, type Gap, type Scope, type SnapshotData, scopeKey } from '../model/snapshot.ts';
@@ -73,8 +73,8 @@ export class Collector {
     try {
       return await read();
     } catch (error) {
-      if (!(error instanceof UserError) || isUnreachable(error) || hasStatus(error, 401)) throw error;
-      this.miss(scope, reasonFor(error, scope));
+      if (hasStatus(error, 401)) throw error;
+      this.miss(scope, reasonFor(asRefusal(error), scope));
       return undefined;
     } finally {
       this.#onRead?.(++this.#finished);

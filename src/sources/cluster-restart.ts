@@ -1,9 +1,9 @@
 import { keyOf } from '../model/objects.ts';
 import { formatSelector } from '../model/selectors.ts';
 import { Snapshot, type SnapshotData } from '../model/snapshot.ts';
+import { serviceAccountIn, templateOf } from '../model/workloads.ts';
 import { standstillsOf } from '../restart/analysis.ts';
 import { infrastructureOf } from '../restart/infrastructure.ts';
-import { serviceAccountOf } from '../restart/way-up.ts';
 import { readService } from './cluster-backends.ts';
 import type { Collector } from './cluster-collector.ts';
 
@@ -39,7 +39,7 @@ async function readBlockedInfrastructure(collector: Collector, snapshot: Snapsho
       const selector = formatSelector(workload.spec?.selector);
       return [
         collector.list('Pod', { namespace, selector }),
-        collector.get('ServiceAccount', serviceAccountOf(workload), namespace),
+        collector.get('ServiceAccount', serviceAccountIn(templateOf(workload).spec), namespace),
       ];
     }),
   );

@@ -37,8 +37,15 @@ interface Revisions {
   revisions?: string[];
 }
 
+interface Source {
+  helm?: { releaseName?: string };
+}
+
 interface Application extends KubeObject {
   spec?: {
+    source?: Source;
+    sources?: Source[];
+    destination?: { namespace?: string };
     syncPolicy?: { automated?: { enabled?: boolean; prune?: boolean; selfHeal?: boolean }; syncOptions?: string[] };
     ignoreDifferences?: IgnoredDifference[];
   };
@@ -88,6 +95,7 @@ function releaseOf(application: Application, resources: ResourceCatalog): Releas
   const { metadata, spec, status } = application;
   const refIn = ({ group = '', kind = '', name = '', namespace }: Resource): ObjectRef =>
     scoped({ group, kind, name, namespace }, resources);
+  const { finalizers = [] } = metadata;
   const last = status?.operationState;
   const wanted = (status?.resources ?? []).filter(({ requiresPruning, hook }) => !requiresPruning && !hook);
   const hooks = (last?.syncResult?.resources ?? []).flatMap((resource): Member[] =>
@@ -120,15 +128,22 @@ function releaseOf(application: Application, resources: ResourceCatalog): Releas
       prune: Boolean(automated?.prune),
       selfHeal: Boolean(automated?.selfHeal),
       suspended: metadata.annotations?.['argocd.argoproj.io/skip-reconcile'] === 'true',
-      cascades: (metadata.finalizers ?? []).some((name) => name.startsWith('resources-finalizer.argocd.argoproj.io')),
+      cascades: finalizers.some((name) => name.startsWith('resources-finalizer.argocd.argoproj.io')),
       syncOptions: spec?.syncPolicy?.syncOptions,
       ignoredDifferences: spec?.ignoreDifferences,
     },
     awaitsSync: differing.some(({ kind = '' }) => WORKLOAD_KINDS.includes(kind)),
     hooksUnknown: !wasWhole || Boolean(sync?.syncStrategy?.apply),
+    extraneous: (status?.resources ?? []).filter(({ requiresPruning }) => requiresPruning).map(refIn),
+    hasDeleteHooks: finalizers.some((name) => /^(pre|post)-delete-finalizer\.argocd\.argoproj\.io$/.test(name)),
     repeated: repeatedIn(application).map(refIn),
     drifting: isLatestSynced ? differing.map(refIn) : undefined,
   };
+}
+
+function renderingOf({ spec }: Application): ReleaseRecord['rendering'] {
+  const helm = (spec?.sources ?? [spec?.source]).find((source) => source?.helm)?.helm;
+  return { releaseName: helm?.releaseName || undefined, namespace: spec?.destination?.namespace || undefined };
 }
 
 async function applicationsNamed(client: OwnerSource, { name, namespace }: ReleaseRef): Promise<Application[]> {
@@ -159,7 +174,8 @@ export function readApplication(access: OwnerAccess, ref: ReleaseRef): Promise<R
     try {
       const [application, other] = await applicationsNamed(client, ref);
       if (other) return unknown(ref, 'Applications of that name exist in several namespaces');
-      return application ? { release: releaseOf(application, access.resources) } : absent(ref);
+      if (!application) return absent(ref);
+      return { release: releaseOf(application, access.resources), rendering: renderingOf(application) };
     } catch (error) {
       if (hasStatus(error, 404))
         return unknown(

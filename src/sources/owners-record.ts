@@ -1,6 +1,5 @@
 import type { KubeClient } from '../kube/client.ts';
-import { hasStatus, isUnreachable } from '../kube/errors.ts';
-import { UserError } from '../model/errors.ts';
+import { asRefusal, hasStatus } from '../kube/errors.ts';
 import type { Manifest, ObjectRef } from '../model/objects.ts';
 import type { Release, ReleaseRef } from '../model/release.ts';
 import type { ResourceCatalog } from '../model/resources.ts';
@@ -22,6 +21,8 @@ export interface ReleaseRecord {
   /** The same of the latest revision, which is the one that an uninstall removes. */
   latest?: Manifest[];
   crds?: () => Manifest[];
+  /** What an Application renders its chart with. */
+  rendering?: { releaseName?: string; namespace?: string };
   /** The values that the user gave. An upgrade that is given none keeps them. */
   values?: Record<string, unknown>;
 }
@@ -43,8 +44,8 @@ export async function orUnknown(
   try {
     return await read();
   } catch (error) {
-    if (!(error instanceof UserError) || isUnreachable(error) || hasStatus(error, 401)) throw error;
-    return unknown(ref, hasStatus(error, 403) ? `forbidden: this user may not read ${what}` : error.message);
+    if (hasStatus(error, 401)) throw error;
+    return unknown(ref, hasStatus(error, 403) ? `forbidden: this user may not read ${what}` : asRefusal(error).message);
   }
 }
 

@@ -57,6 +57,7 @@ export const checkSnapshot: Shape = fields({
       current: revision,
       earlier: revision,
       policy: fields({ syncOptions: strings, ignoredDifferences: list(ignoredDifference) }),
+      extraneous: list(ref),
       drifting: list(ref),
       repeated: list(ref),
       reissued: list(ref),

@@ -113,6 +113,7 @@ const containers = listOf({
 const podSpec = fields({
   ...texts('nodeName priorityClassName'),
   serviceAccountName: word,
+  serviceAccount: word,
   containers,
   initContainers: containers,
   volumes: listOf({
