@@ -1,6 +1,7 @@
 // What the cluster tests of `fix` and `undo` share.
 import { expect } from 'vitest';
 import { type Cluster, eventually, type Manifest, scratchFolder } from './cluster/index.ts';
+import { folderWith } from './folder-with.ts';
 import { runProduct, runProductJson } from './product.ts';
 
 /** Somebody who runs the product on one machine, and so has one journal. */
@@ -51,6 +52,16 @@ export function contentsOf(cluster: Cluster, ...objects: Manifest[]): Promise<un
       return { ...content, labels: metadata.labels, annotations };
     }),
   );
+}
+
+export function chartOf(...objects: Manifest[]): string {
+  const templates = objects
+    .filter(({ kind }) => kind !== 'Namespace')
+    .map((object) => JSON.stringify(object, undefined, 1));
+  return folderWith({
+    'Chart.yaml': 'apiVersion: v2\nname: hook\nversion: 1.0.0\n',
+    'templates/all.yaml': templates.join('\n---\n'),
+  });
 }
 
 export function refused(

@@ -3,12 +3,11 @@ import { groupBy } from '../model/groups.ts';
 import type { WebhookConfiguration } from '../model/kinds.ts';
 import { keyOf, refKey } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { passageCondition, passagesBlockedBy, passagesForWaking } from '../repair/passage.ts';
+import { exemptionsForLeases, passageCondition, passagesBlockedBy, passagesForWaking } from '../repair/passage.ts';
 import { groupsOf } from '../repair/repair.ts';
 import { type Standstill, standstillOf, standstillsOf } from '../restart/analysis.ts';
-import { locksOut } from '../restart/control-plane.ts';
 import { smallestCut } from '../restart/deadlocks.ts';
-import { controlPlaneExemption, type Exemption } from '../restart/exemption.ts';
+import type { Exemption } from '../restart/exemption.ts';
 import { type RestartNode, reach } from '../restart/graph.ts';
 import { HEAL_PREFIX, named, type Opening } from './openings.ts';
 import { MOST_SUBJECTS, type Subject } from './record.ts';
@@ -54,13 +53,6 @@ function passageAt(snapshot: Snapshot, callout: AdmissionCallout, woken: Subject
   return condition ? [{ webhook: callout.name, addition: { field: 'matchConditions', condition } }] : [];
 }
 
-/** No pod is created without a leader, and none is placed on a node that misses its heartbeats. */
-function forControlPlane(snapshot: Snapshot, callout: AdmissionCallout): Exemption[] {
-  const isLockedOut = locksOut(snapshot, callout, 'leadership') || locksOut(snapshot, callout, 'heartbeat');
-  const exemption = isLockedOut ? controlPlaneExemption(snapshot, callout) : undefined;
-  return exemption ? [exemption] : [];
-}
-
 /** What ends the deadlocks that are due. An exemption whose pods something else would still block is left out. */
 export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): HealPlan {
   const { graph, now } = standstillsOf(snapshot);
@@ -80,7 +72,7 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
     if (service === undefined || !canEdit(callout)) return [];
     const own = [
       ...exemptions.filter((exemption) => exemption.callout === callout.id),
-      ...forControlPlane(snapshot, callout),
+      ...exemptionsForLeases(snapshot, callout),
     ];
     const knot = reach(service, knots, 'to');
     const woken = subjectsOf(freed.filter((node) => knot.has(node.id) && onCycle.has(node.id) && needsWaking(node)));

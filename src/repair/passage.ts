@@ -7,6 +7,8 @@ import { controllerOf, type KubeObject, type ObjectRef } from '../model/objects.
 import { literalPattern } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { serviceAccountIn, templateOf } from '../model/workloads.ts';
+import { locksOut } from '../restart/control-plane.ts';
+import { controlPlaneExemption, type Exemption } from '../restart/exemption.ts';
 import { LONGEST_NAME_PREFIX, RANDOM } from '../restart/way-up.ts';
 
 /** Writes that a repair needs, and that the broken webhook itself would refuse. They pass for as long as it takes. */
@@ -98,6 +100,13 @@ export function passageForRollout(snapshot: Snapshot, workload: Workload, servic
     namedAfter([name, ...services, serviceAccountIn(spec)], subject),
   ];
   return { requests, expression: tests.join(' && ') };
+}
+
+/** No pod is created without a leader, and none is placed on a node that misses its heartbeats. */
+export function exemptionsForLeases(snapshot: Snapshot, callout: AdmissionCallout): Exemption[] {
+  const isLockedOut = locksOut(snapshot, callout, 'leadership') || locksOut(snapshot, callout, 'heartbeat');
+  const exemption = isLockedOut ? controlPlaneExemption(snapshot, callout) : undefined;
+  return exemption ? [exemption] : [];
 }
 
 /** The passages that this webhook stands in the way of. */

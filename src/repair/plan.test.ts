@@ -198,6 +198,18 @@ describe('a rollout', () => {
     expect(opened(hook, hook.objects, ANSWERED)).toEqual(names);
   });
 
+  it.each([
+    ['StatefulSet', '1.34', 'webhook-doctor/control-plane'],
+    ['StatefulSet', '1.24', 'kube-system'],
+    ['Deployment', '1.34', undefined],
+  ])('of a %s on %s does not cost the leaders their Leases', (workloadKind, kubeVersion, addition) => {
+    const hook = liveWebhook({ workloadKind, rules: [rule(['leases'], ['*'], ['coordination.k8s.io'])] });
+    const updates = openForRollout(snapshotOf(hook.objects, { probe: ANSWERED, kubeVersion }), [hook.workload]);
+    expect(updates.map(({ edits }) => JSON.stringify(edits))).toEqual(
+      addition ? [expect.stringContaining(addition)] : [],
+    );
+  });
+
   it('gets past a webhook that answers only over an old connection', () => {
     const hook = liveWebhook({ certificate: 'expired', ...onPods });
     expect(opened(hook, hook.objects, ANSWERED)).toEqual(['hook']);

@@ -1,17 +1,6 @@
 import { expect, it } from 'vitest';
 import { base64, createCa, describeCluster, eventually, type Manifest, webhookFixture } from '../cluster/index.ts';
-import { folderWith } from '../folder-with.ts';
-import { admitted, contentsOf, operator } from '../repairing.ts';
-
-function chartOf(...objects: Manifest[]): string {
-  const templates = objects
-    .filter(({ kind }) => kind !== 'Namespace')
-    .map((object) => JSON.stringify(object, undefined, 1));
-  return folderWith({
-    'Chart.yaml': 'apiVersion: v2\nname: hook\nversion: 1.0.0\n',
-    'templates/all.yaml': templates.join('\n---\n'),
-  });
-}
+import { admitted, chartOf, contentsOf, operator } from '../repairing.ts';
 
 describeCluster('fix, among Helm releases', { programs: ['helm3', 'helm4'] }, (cluster) => {
   const deliver = (helm: 'helm3' | 'helm4', name: string, objects: Manifest[], options = {}) =>

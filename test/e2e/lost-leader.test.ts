@@ -1,21 +1,24 @@
 // A webhook on Leases takes the controller manager down with it, and then nothing creates the webhook's pods.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, expect, it } from 'vitest';
+import { afterEach, expect, it, onTestFinished } from 'vitest';
 import { describeCluster, eventually, podObject, rule } from '../cluster/index.ts';
 import { podHook, stored } from '../guarding.ts';
 import { runProduct } from '../product.ts';
-import { admitted, operator } from '../repairing.ts';
+import { admitted, chartOf, operator } from '../repairing.ts';
+import { startWriteProxy } from '../write-proxy.ts';
 
-describeCluster('once the leader has lost its Lease', { electsLeader: true }, (cluster) => {
+const LEASES = rule(['leases'], ['CREATE', 'UPDATE'], ['coordination.k8s.io']);
+const LEADER = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager';
+
+describeCluster('with a leader that needs its Lease', { electsLeader: true, programs: ['helm4'] }, (cluster) => {
   afterEach(() => cluster.reset());
 
   const losses = () =>
     readFileSync(join(cluster.folder, 'kube-controller-manager.log'), 'utf8').split('leaderelection lost').length;
 
   async function lockOut(name: string) {
-    const rules = [rule(['pods']), rule(['leases'], ['CREATE', 'UPDATE'], ['coordination.k8s.io'])];
-    const hook = podHook(name, [name, 'kube-system'], { rules });
+    const hook = podHook(name, [name, 'kube-system'], { rules: [rule(['pods']), LEASES] });
     await cluster.install(hook);
     const before = await stored(cluster, hook);
     const earlier = losses();
@@ -25,7 +28,7 @@ describeCluster('once the leader has lost its Lease', { electsLeader: true }, (c
     return { hook, before };
   }
 
-  it('fix brings back the leader and the backend', async () => {
+  it('fix brings back a lost leader, and the backend', async () => {
     await lockOut('fixed');
     await operator(cluster).fixes(['exclude-control-plane', 'exempt-pods']);
     await admitted(cluster, podObject('app', 'fixed'));
@@ -38,5 +41,41 @@ describeCluster('once the leader has lost its Lease', { electsLeader: true }, (c
     expect({ code, stderr }).toEqual({ code: 0, stderr: expect.stringContaining('"healed"') });
     expect(await stored(cluster, hook)).toEqual(before);
     await admitted(cluster, podObject('app', 'healed'));
+  });
+
+  it("fix keeps the leader while it replaces the webhook's only pod", async () => {
+    const container = { envFrom: [{ configMapRef: { name: 'settings' } }] };
+    const hook = podHook('rolled', ['kube-system'], { rules: [LEASES], container });
+    hook.workload.spec.strategy = { type: 'Recreate' };
+    const deliver = (mode: string) => {
+      const settings = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'settings' }, data: { mode } };
+      const chart = chartOf(...hook.backend, settings);
+      return cluster.helm4(['upgrade', '--install', 'rolled', chart, '-n', 'rolled', '--create-namespace']);
+    };
+    await deliver('audit');
+    await cluster.waitForEndpoints(hook.service);
+    await cluster.api.apply(hook.configuration);
+    const [old] = await cluster.pods(hook.pods);
+    // Times in a cluster are whole seconds.
+    await eventually(() => Date.now() - Date.parse(old.metadata.creationTimestamp) > 4000);
+    await deliver('enforce');
+    const before = await stored(cluster, hook);
+    const proxy = await startWriteProxy(cluster);
+    onTestFinished(proxy.close);
+    proxy.intercept = async ({ path, isDryRun }) => {
+      if (path.includes('/deployments/') && !isDryRun) await cluster.setBehaviour(hook.pods, { state: 'never-ready' });
+    };
+
+    const startSlowly = async () => {
+      await eventually(async () =>
+        (await cluster.pods(hook.pods)).some(({ metadata }) => metadata.uid !== old.metadata.uid),
+      );
+      const downAt = Date.now();
+      await eventually(async () => Date.parse((await cluster.api.get(LEADER)).spec.renewTime) > downAt + 2000);
+      await cluster.setBehaviour(hook.pods, {});
+    };
+
+    await Promise.all([operator(cluster, proxy.kubeconfig).fixes(['restart-pods']), startSlowly()]);
+    expect((await stored(cluster, hook)).webhooks).toEqual(before.webhooks);
   });
 });

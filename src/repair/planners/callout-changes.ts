@@ -3,6 +3,7 @@ import type { ClientConfig, WebhookEntry } from '../../model/kinds.ts';
 import { isProviderManaged } from '../../model/managed.ts';
 import { type KubeObject, keyOf } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { type Exemption, withExemption } from '../../restart/exemption.ts';
 import { applyEdits, type PathStep, valueAt } from '../edits.ts';
 import { type Passage, passageCondition, passagesBlockedBy, withPassage } from '../passage.ts';
 import { groupsOf } from '../repair.ts';
@@ -55,11 +56,17 @@ export function temporarily(updates: readonly Update[], steps: readonly Step[]):
   return [...opening, ...steps, ...opening.map(invertUpdate)];
 }
 
-/** The updates that open the passages in those of the failing callouts that stand in their way. */
-export function openPassages(snapshot: Snapshot, failing: readonly Callout[], passages: Passage[]): Update[] {
+/** The updates that open the passages in those of the failing callouts that stand in their way, and add the exemptions. */
+export function openPassages(
+  snapshot: Snapshot,
+  failing: readonly Callout[],
+  passages: Passage[],
+  exemptions: readonly Exemption[] = [],
+): Update[] {
   const editable = failing.filter(isAdmission).filter(({ source }) => !isProviderManaged(source));
   return changeEntries(editable, (entry, callout) => {
+    const exempt = exemptions.filter((exemption) => exemption.callout === callout.id).reduce(withExemption, entry);
     const condition = passageCondition(snapshot, passagesBlockedBy(snapshot, callout, passages));
-    return condition ? withPassage(entry, condition) : entry;
+    return condition ? withPassage(exempt, condition) : exempt;
   });
 }

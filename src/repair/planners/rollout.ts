@@ -9,12 +9,12 @@ import { formatSelector } from '../../model/selectors.ts';
 import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { desiredPods, templateOf } from '../../model/workloads.ts';
-import { exemptionsForWorkload, withExemption } from '../../restart/exemption.ts';
+import { exemptionsForWorkload } from '../../restart/exemption.ts';
 import { valueAt } from '../edits.ts';
-import { passageForRollout, passageForUpdate } from '../passage.ts';
+import { exemptionsForLeases, passageForRollout, passageForUpdate } from '../passage.ts';
 import { basisOf, type Update } from '../step.ts';
 import { chainsToTrust } from './bundle.ts';
-import { changeEntries, openPassages } from './callout-changes.ts';
+import { openPassages } from './callout-changes.ts';
 
 // The mark of `kubectl rollout restart`, which no delivery tool takes for drift.
 const RESTART_ANNOTATION = 'kubectl.kubernetes.io/restartedAt';
@@ -117,16 +117,16 @@ export function openForRollout(
   const callouts = calloutsBehind(snapshot, workloads);
   const goesDown = workloads.some(mayStopAllPods);
   const failing = callouts.filter((callout) => goesDown || !answersReliably(snapshot, callout));
-  if (!hasMatchConditions(snapshot.data.kubeVersion)) {
-    const exemptions = workloads.flatMap((workload) => exemptionsForWorkload(snapshot, workload));
-    return changeEntries(failing.filter(isAdmission), (entry, { id }) =>
-      exemptions.filter(({ callout }) => callout === id).reduce(withExemption, entry),
-    );
-  }
   const services = [...new Set(callouts.flatMap(({ service }) => service?.name ?? []))];
-  return openPassages(snapshot, failing, [
+  const passages = [
     ...[...written, ...workloads].map((object) => passageForUpdate(snapshot, object)),
     ...workloads.map((workload) => passageForRollout(snapshot, workload, services)),
+  ];
+  // A passage is a match condition. Without those, a selector lets the pods through.
+  const selected = hasMatchConditions(snapshot.data.kubeVersion) ? [] : workloads;
+  return openPassages(snapshot, failing, passages, [
+    ...selected.flatMap((workload) => exemptionsForWorkload(snapshot, workload)),
+    ...(goesDown ? callouts.filter(isAdmission).flatMap((callout) => exemptionsForLeases(snapshot, callout)) : []),
   ]);
 }
 
