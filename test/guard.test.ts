@@ -92,6 +92,13 @@ describeWithPrograms('the chart', ['helm4'], ({ helm4 }) => {
     expect(observing.join()).not.toMatch(/secrets|configmaps|\*/);
     expect(await beyond('readSecrets=true')).toEqual(['get secrets', 'list secrets']);
     expect(await beyond('probe.enabled=true')).toEqual(['create configmaps']);
+    expect(await beyond('probe.direct=true')).toEqual([]);
+    expect(await beyond('probe.enabled=true,probe.direct=true')).toEqual([
+      'create services/proxy',
+      'get pods/portforward',
+      'create pods/portforward',
+      'create configmaps',
+    ]);
     expect(await beyond('heal.enabled=true,heal.only={policy}')).toEqual(await beyond('heal.enabled=true'));
     const healing = await beyond('heal.enabled=true,heal.only={policy},heal.limitRole=true');
     expect(healing.filter((grant) => !/ \w+webhookconfigurations policy$| \w+\/status$/.test(grant))).toEqual([
