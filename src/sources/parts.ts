@@ -5,12 +5,11 @@ import { formatObject, keyOf, type Manifest } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
 import { type ChartOptions, releaseNameOf, renderChart } from './manifests/chart.ts';
 import { readChartFiles } from './manifests/chart-files.ts';
-import { SyntaxFault } from './manifests/input-error.ts';
 import { buildKustomization, readKustomization } from './manifests/kustomization.ts';
 import { placeInNamespace } from './manifests/namespaces.ts';
-import { type ParsedText, parseDocuments } from './manifests/parse.ts';
+import type { ParsedText } from './manifests/parse.ts';
 import { releaseListing } from './manifests/split.ts';
-import { type Target, targetsOf } from './manifests/targets.ts';
+import { documentsIn, type Target, targetsOf } from './manifests/targets.ts';
 import { decodeText, nameOfPath, readBytes } from './manifests/text.ts';
 
 export interface InputOptions extends ChartOptions {
@@ -43,26 +42,14 @@ function emptyPart(target: Target, skipped?: string): Part {
   return { target, text: '', documents: [], manifests: [], skipped };
 }
 
-/** For text that does not parse: whether it was meant for Kubernetes, as far as one can tell. */
-function looksLikeManifests(text: string): boolean {
-  return /^\uFEFF?apiVersion *:/m.test(text) ? /^\uFEFF?(?:kind|items) *:/m.test(text) : /"apiVersion" *:/.test(text);
-}
-
 async function readFile(target: Target): Promise<Part> {
-  const { path, found } = target;
-  const bytes = await readBytes(path);
+  const bytes = await readBytes(target.path);
   const text = decodeText(bytes);
   const isLossy = text.includes('\uFFFD') && !isUtf8(bytes);
-  if (found && !text.includes('apiVersion') && !text.includes('kind')) return emptyPart(target);
-  try {
-    const documents = parseDocuments(text, nameOfPath(path));
-    const manifests = documents.flatMap((document) => document.manifests);
-    return { target, text, documents, manifests, isLossy, namespace: releaseListing(text)?.namespace };
-  } catch (error) {
-    const isForeign = found && error instanceof SyntaxFault && !looksLikeManifests(text);
-    if (isForeign) return emptyPart(target);
-    throw error;
-  }
+  const documents = documentsIn(target, text);
+  if (documents.length === 0) return emptyPart(target);
+  const manifests = documents.flatMap((document) => document.manifests);
+  return { target, text, documents, manifests, isLossy, namespace: releaseListing(text)?.namespace };
 }
 
 async function readChart(target: Target, options: InputOptions): Promise<Part> {

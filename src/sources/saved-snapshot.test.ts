@@ -75,6 +75,13 @@ it.each([
   await expect(load(damage(await saved(...hook.objects)))).rejects.toThrow(message);
 });
 
+it("passes over other programs' files in a folder of dumps", async () => {
+  const folder = scratchFolder();
+  writeFileSync(join(folder, 'dump.json'), JSON.stringify({ apiVersion: 'v1', kind: 'List', items: hook.objects }));
+  writeFileSync(join(folder, 'stack.yaml'), 'kind: !Sub [a, b]\nname: {{ name }}\n');
+  expect((await loadSnapshot([folder])).objects).toHaveLength(hook.objects.length);
+});
+
 it('does not mix a snapshot with other files', async () => {
   await expect(loadSnapshot([VERSION_1, 'package.json'])).rejects.toThrow('cannot be combined');
 });

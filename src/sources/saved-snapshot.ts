@@ -8,9 +8,9 @@ import { snapshotOfDump } from './dump.ts';
 import { parseJsonDocument } from './json-document.ts';
 import { InputError } from './manifests/input-error.ts';
 import { MOST_LEVELS, TOO_DEEP } from './manifests/limits.ts';
-import { parseDocuments, type SourceDocument } from './manifests/parse.ts';
+import type { SourceDocument } from './manifests/parse.ts';
 import { describeFault } from './manifests/shape.ts';
-import { targetsOf } from './manifests/targets.ts';
+import { documentsIn, targetsOf } from './manifests/targets.ts';
 import { nameOfPath, readText } from './manifests/text.ts';
 import { releasesInDump } from './owners-dump.ts';
 import { checkSnapshot } from './saved-shape.ts';
@@ -77,7 +77,8 @@ export async function loadSnapshot(files: readonly string[]): Promise<SnapshotDa
   const targets = (await Promise.all([...new Set(files)].map(targetsOf))).flat();
   const documents: SourceDocument[][] = [];
   let newest = 0;
-  for (const { type, path } of targets) {
+  for (const target of targets) {
+    const { type, path } = target;
     if (type !== 'file')
       throw new UserError(`${path} is no snapshot or dump. "webhook-doctor lint" checks charts and kustomizations.`);
     const text = await readText(path);
@@ -86,8 +87,9 @@ export async function loadSnapshot(files: readonly string[]): Promise<SnapshotDa
         throw new UserError(`${path} is a saved snapshot, which cannot be combined with other files.`);
       return parseSaved(text, nameOfPath(path));
     }
-    documents.push(parseDocuments(text, nameOfPath(path)));
-    newest = Math.max(newest, await writtenAt(path));
+    const held = documentsIn(target, text);
+    documents.push(held);
+    if (held.length > 0) newest = Math.max(newest, await writtenAt(path));
   }
   const dump = snapshotOfDump(documents.flat(), listSome(files.map(nameOfPath)), new Date(newest).toISOString());
   const objects = documents.flat().flatMap(({ manifests }) => manifests.map(({ object }) => object));

@@ -1,7 +1,9 @@
 // The shapes of the fields in `model/kinds.ts`.
+
 import type { ClientConfig, KnownKind } from '../../model/kinds.ts';
 import { groupOf, type KubeObject } from '../../model/objects.ts';
 import { knownResource } from '../../model/resources.ts';
+import { misnamed } from './misnamed.ts';
 import {
   boolean,
   fault,
@@ -276,5 +278,5 @@ export function knownKindOf({ apiVersion, kind }: KubeObject): KnownKind | undef
 export const checkObject: Shape = refined<KubeObject>(identity, (object) => {
   if (object.kind === 'CronJob' && groupOf(object.apiVersion) === 'batch') return cronJob(object);
   const kind = knownKindOf(object);
-  return kind && SHAPES[kind](object);
+  return misnamed(object) ?? (kind && SHAPES[kind](object));
 });

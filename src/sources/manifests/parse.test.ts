@@ -168,6 +168,11 @@ describe('faults', () => {
     ['---\n', '---\nstray text\n---\n', /:13: this document is not a Kubernetes object/],
     ['apiVersion', '```yaml\napiVersion', /:1: this is a Markdown fence/],
     ['apiVersion: ', 'apiVersion:\u00A0', /:1: a no-break space/],
+    ['apiVersion', 'Error: YAML parse error on a.yaml: line 3\n---\napiVersion', /:1: .*reports an error here/],
+    ['---\n', 'error: the server has no such type\n---\n', /:12: .*reports an error here/],
+    ['admissionregistration.k8s.io/v1', 'v1', /apiVersion must be admissionregistration.k8s.io\/v1/],
+    ['admissionregistration.k8s.io/v1', 'admissionregistration.k8s.io/v2', /apiVersion must be/],
+    ['WebhookConfiguration', 'WebhookConfig', /kind must be MutatingWebhookConfiguration or/],
     ['Service', '\0', /:2: this is binary data/],
   ])('names the place and the cause when %j becomes %j', (from, to, message) => {
     expect(faultIn(RELEASE.replace(from, to))).toMatch(message);

@@ -5,7 +5,7 @@ import { InputError, TRUNCATED, UNRENDERED } from './input-error.ts';
 import { checkObject, TEMPLATED } from './kind-shapes.ts';
 import { lineCounter } from './lines.ts';
 import { describeFault, type Fault, MISSING } from './shape.ts';
-import { type Piece, splitDocuments } from './split.ts';
+import { failureIn, type Piece, splitDocuments } from './split.ts';
 import { missingField } from './whole-objects.ts';
 import { type FieldPath, parseYaml, type YamlDocument } from './yaml.ts';
 
@@ -32,6 +32,7 @@ interface Entry {
 const BUILT_IN_KINDS = new Set(BUILT_IN_RESOURCES.map(({ kind }) => kind));
 const BUILT_IN_GROUPS = new Set(BUILT_IN_RESOURCES.map(({ group }) => group));
 const CRD_FILE = /^(?:[^/]+\/(?:charts\/[^/]+\/)*)?crds\//;
+const FAILED = 'the command that wrote this text reports an error here, so objects may be missing.';
 const JOINED =
   'apiVersion and kind are repeated, so all but the last object would be lost. Put a line "---" between the documents.';
 
@@ -135,6 +136,8 @@ export function parseDocuments(written: string, file: string): SourceDocument[] 
     if (firstFault && isKubernetes) throw firstFault;
   }
   if (!isKubernetes) return [];
+  const failure = failureIn(text);
+  if (failure !== undefined) throw new InputError({ file, line: lineAt(failure) }, FAILED);
   if (/^ *(?:-|(?:- )?\w+:) *$/.test(text.slice(text.lastIndexOf('\n') + 1))) {
     throw new InputError({ file, line: lineAt(text.length) }, `the text ends before a value.${TRUNCATED}`);
   }

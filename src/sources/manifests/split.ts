@@ -56,6 +56,12 @@ export function releaseListing(text: string): ReleaseListing | undefined {
   return { namespace: /^NAMESPACE: (\S+)/m.exec(header)?.[1], sections };
 }
 
+/** The offset of an error that Helm, kubectl or kustomize printed among its output. A release's notes may hold any text. */
+export function failureIn(text: string): number | undefined {
+  const offset = text.search(/(?:^\uFEFF?|\n)(?:[Ee]rror: |Error from server)/);
+  return offset < 0 || releaseListing(text) ? undefined : offset + 1;
+}
+
 function betweenSeparators(text: string, section: Range): Range[] {
   const ranges: Range[] = [];
   const separator = /(?:^|\n)\uFEFF?(?:---|\.\.\.)(?=\s|$)/g;

@@ -2,8 +2,10 @@ import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { walk } from './folder.ts';
+import { SyntaxFault } from './input-error.ts';
 import { KUSTOMIZATION_FILES, kustomizationFileIn, readKustomization } from './kustomization.ts';
-import { unreadable } from './text.ts';
+import { parseDocuments, type SourceDocument } from './parse.ts';
+import { nameOfPath, unreadable } from './text.ts';
 
 export interface Target {
   type: 'file' | 'chart' | 'archive' | 'kustomization';
@@ -54,4 +56,20 @@ export async function targetsOf(path: string): Promise<Target[]> {
     found: true,
   }));
   return withoutBases(targets.filter((target) => target.type !== 'file' || /\.(?:ya?ml|json)$/i.test(target.path)));
+}
+
+/** For text that does not parse: whether it was meant for Kubernetes, as far as one can tell. */
+function looksLikeManifests(text: string): boolean {
+  return /^\uFEFF?apiVersion *:/m.test(text) ? /^\uFEFF?(?:kind|items) *:/m.test(text) : /"apiVersion" *:/.test(text);
+}
+
+/** A file that was only found in a folder may be another program's, and then it has none. */
+export function documentsIn({ path, found }: Target, text: string): SourceDocument[] {
+  if (found && !text.includes('apiVersion') && !text.includes('kind')) return [];
+  try {
+    return parseDocuments(text, nameOfPath(path));
+  } catch (error) {
+    if (found && error instanceof SyntaxFault && !looksLikeManifests(text)) return [];
+    throw error;
+  }
 }
