@@ -228,5 +228,10 @@ describe.skipIf(!executablePath && process.env.CI !== 'true')('-o html in Chromi
     expect(await background('light')).not.toBe(await background('dark'));
     const { page } = await open({ viewport: { width: 390, height: 800 } });
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(390);
+    expect(await page.locator('.node').count()).toBeGreaterThan(2);
+    for (const node of await page.locator('.node').all()) {
+      const { x, width } = (await node.boundingBox())!;
+      expect(x + width).toBeLessThan(390);
+    }
   });
 });

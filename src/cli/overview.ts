@@ -1,15 +1,15 @@
 // The entry prints this without loading anything else, so this file imports nothing.
 
 export const COMMANDS: Readonly<Record<string, string>> = {
-  scan: "Say what is wrong with a cluster's webhooks, and whether it would survive a restart",
+  scan: "Say what is wrong with a cluster's webhooks, now and after a restart",
   explain: 'Turn a pasted error or log into its cause',
   fix: 'Show the repairs as diffs, ask, apply and verify them',
   undo: 'Revert what a fix did',
   lint: 'Say what will go wrong when manifests or a chart are delivered',
-  plan: 'Say what an upgrade or uninstall will really do, and what stays behind',
-  harden: 'Pass manifests through, with the faults that can be fixed there fixed',
+  plan: 'Say what an upgrade or uninstall really does, and what stays behind',
+  harden: 'Pass manifests through, with their faults fixed where possible',
   wait: 'Block until webhooks really answer the API server',
-  trace: 'Say which webhooks would be called for some objects, and why not the others',
+  trace: 'Say which webhooks some objects would meet, and why not the others',
   guard: 'Watch, export metrics, and with --heal break restart deadlocks',
   rules: "Show the rules' documentation",
   demo: 'Tour some recorded broken clusters; needs no cluster',
@@ -28,7 +28,10 @@ export function overview(program: string): string {
     '  -h, --help     Show this help; after a command, show its options',
     '  -V, --version  Show the version',
     '',
-    'Exit status: 0 nothing at or above --fail-on, 1 findings, 2 the job could not be done.',
+    'Exit status:',
+    '  0  Nothing at or above --fail-on',
+    '  1  Findings',
+    '  2  The job could not be done',
     '',
   ].join('\n');
 }

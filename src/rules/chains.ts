@@ -1,4 +1,4 @@
-import { type Backend, backendOf, readyEndpoints } from '../model/backend.ts';
+import { type Backend, backendOf } from '../model/backend.ts';
 import { type Callout, callsApiServer, probeOf } from '../model/callout.ts';
 import { expiryOf } from '../model/certificates.ts';
 import type { Finding, RuleId } from '../model/finding.ts';
@@ -25,7 +25,7 @@ function link(step: ChainLink['step'], text: string, sound: boolean): ChainLink 
 
 function backendLinks(snapshot: Snapshot, backend: Backend): ChainLink[] {
   const { target, service, workloads, port } = backend;
-  const ready = readyEndpoints(backend).length;
+  const ready = backend.endpoints.filter((endpoint) => endpoint.ready).length;
   const pods = [
     listSome(workloads.map(formatObject)),
     snapshot.isLive && !backend.endpointsUnread && count(ready, 'ready endpoint'),

@@ -18,10 +18,15 @@ export const APPLICATION_API = [namespaceObject(NAMESPACE), openDefinition('argo
 
 const settings = (name: string) => ({ name, namespace: NAMESPACE, labels: { 'app.kubernetes.io/part-of': 'argocd' } });
 
+// Otherwise a sync fails now and then, when it looks at a CRD in the moment before that is established.
+const CRDS_ARE_HEALTHY = {
+  'resource.customizations.health.apiextensions.k8s.io_CustomResourceDefinition': 'return { status = "Healthy" }',
+};
+
 export const ARGO_CD_INSTALLATION: Manifest[] = [
   ...APPLICATION_API,
   openDefinition('argoproj.io', 'AppProject', 'v1alpha1'),
-  { apiVersion: 'v1', kind: 'ConfigMap', metadata: settings('argocd-cm') },
+  { apiVersion: 'v1', kind: 'ConfigMap', metadata: settings('argocd-cm'), data: CRDS_ARE_HEALTHY },
   { apiVersion: 'v1', kind: 'Secret', metadata: settings('argocd-secret'), stringData: { 'server.secretkey': 'test' } },
   {
     apiVersion: API_VERSION,

@@ -34,8 +34,9 @@ button, input, select { padding: .3rem .6rem; background: var(--card); color: in
 button { cursor: pointer; white-space: nowrap; }
 #filters { display: flex; flex-wrap: wrap; gap: .5rem 1rem; align-items: center; margin-bottom: .75rem; }
 #search { flex: 1 1 14rem; }
-.scroll, .table { overflow-x: auto; }
-svg { display: block; margin: 0 auto .5rem; }
+.table { overflow-x: auto; }
+.islands { display: flex; flex-wrap: wrap; gap: .5rem 1rem; align-items: start; margin-bottom: .5rem; }
+svg { display: block; max-width: 100%; }
 svg text { fill: var(--ink); font-size: 12px; text-anchor: middle; }
 svg .outcome { fill: var(--tone); font-size: 11px; }
 .node rect { fill: var(--page); stroke: var(--tone); stroke-width: 1.5; }

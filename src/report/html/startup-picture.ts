@@ -3,6 +3,7 @@ import type { Topology } from '../../model/topology.ts';
 import { html, type Markup } from './markup.ts';
 
 type Startup = Topology['startup'];
+type Graph = InstanceType<typeof graphlib.Graph>;
 
 interface Point {
   x: number;
@@ -15,20 +16,23 @@ const MOST_EDGES = 200;
 const LONGEST_LABEL = 44;
 const CHARACTER_WIDTH = 7.3;
 const NODE_HEIGHT = 42;
+const NOTHING_STARTS = 'nothing starts it';
 const OUTCOMES = ['deadlocked', 'stuck', 'missing', 'unknown', 'comes-back'];
 
-/** The worst off first, and one arrow between any two. */
+/** The worst off first, and one arrow between any two. The ids become numbers, since the layout keeps them as keys. */
 function selection({ nodes, edges }: Startup): Startup {
   const kept = nodes.toSorted((a, b) => OUTCOMES.indexOf(a.outcome) - OUTCOMES.indexOf(b.outcome)).slice(0, MOST_NODES);
-  const ids = new Set(kept.map(({ id }) => id));
+  const ids = new Map(kept.map(({ id }, index) => [id, `n${index}`]));
+  const numbered = (id: string): string => ids.get(id) ?? '';
   const arrows = new Map<string, Startup['edges'][number]>();
   for (const edge of edges
     .filter(({ from, to }) => ids.has(from) && ids.has(to))
     .sort((a, b) => Number(b.onCycle) - Number(a.onCycle))) {
     const key = `${edge.from} ${edge.to}`;
-    if (!arrows.has(key) && arrows.size < MOST_EDGES) arrows.set(key, edge);
+    if (!arrows.has(key) && arrows.size < MOST_EDGES)
+      arrows.set(key, { ...edge, from: numbered(edge.from), to: numbered(edge.to) });
   }
-  return { nodes: kept, edges: [...arrows.values()] };
+  return { nodes: kept.map((node) => ({ ...node, id: numbered(node.id) })), edges: [...arrows.values()] };
 }
 
 function shorten(label: string): string {
@@ -46,31 +50,54 @@ function curveThrough(points: Point[]): string {
     .join(' ');
 }
 
-export function startupPicture(startup: Startup): Markup {
-  const { nodes, edges } = selection(startup);
-  const graph = new graphlib.Graph().setGraph({ rankdir: 'LR', nodesep: 14, ranksep: 56, marginx: 8, marginy: 8 });
-  const number = new Map(nodes.map(({ id }, index) => [id, `n${index}`]));
-  const key = (id: string): string => number.get(id) ?? '';
-  for (const { id, label } of nodes)
-    graph.setNode(key(id), { width: shorten(label).length * CHARACTER_WIDTH + 24, height: NODE_HEIGHT });
-  for (const { from, to } of edges) graph.setEdge(key(from), key(to), {});
-  layout(graph);
+/** The parts that no arrow joins, in the order of their first nodes. */
+function islandsOf({ nodes, edges }: Startup): Startup[] {
+  const graph = new graphlib.Graph();
+  for (const { id } of nodes) graph.setNode(id);
+  for (const { from, to } of edges) graph.setEdge(from, to);
+  return graphlib.alg.components(graph).map((ids: string[]) => ({
+    nodes: nodes.filter(({ id }) => ids.includes(id)),
+    edges: edges.filter(({ from }) => ids.includes(from)),
+  }));
+}
 
-  const arrows = edges.map(({ from, to, reason, onCycle, doubt }) => {
-    const { points } = graph.edge(key(from), key(to)) as { points: Point[] };
+function laidOut({ nodes, edges }: Startup, rankdir: 'TB' | 'LR'): { graph: Graph; width: number; height: number } {
+  const ranksep = rankdir === 'TB' ? 32 : 56;
+  const graph = new graphlib.Graph().setGraph({ rankdir, nodesep: 14, ranksep, marginx: 8, marginy: 8 });
+  for (const { id, label } of nodes) {
+    const characters = Math.max(shorten(label).length, NOTHING_STARTS.length);
+    graph.setNode(id, { width: characters * CHARACTER_WIDTH + 24, height: NODE_HEIGHT });
+  }
+  for (const { from, to } of edges) graph.setEdge(from, to, {});
+  layout(graph);
+  const { width = 0, height = 0 } = graph.graph() as { width?: number; height?: number };
+  return { graph, width: Math.ceil(width), height: Math.ceil(height) };
+}
+
+/** In whichever direction is narrower, so that it fits the window. */
+function drawing(island: Startup): Markup {
+  const [down, across] = [laidOut(island, 'TB'), laidOut(island, 'LR')];
+  const { graph, width, height } = down.width <= across.width ? down : across;
+  const arrows = island.edges.map(({ from, to, reason, onCycle, doubt }) => {
+    const { points } = graph.edge(from, to) as { points: Point[] };
     const kind = onCycle ? 'cycle' : doubt ? 'doubt' : 'need';
     return html`<path class="edge ${kind}" d="${curveThrough(points)}" marker-end="url(#${onCycle ? 'cycle-head' : 'head'})"><title>${reason}</title></path>`;
   });
-  const boxes = nodes.map(({ id, label, outcome }) => {
-    const { x, y, width } = graph.node(key(id)) as Point & { width: number };
-    return html`<g class="node ${outcome}" transform="translate(${Math.round(x)},${Math.round(y)})"><title>${label}</title><rect x="${-width / 2}" y="${-NODE_HEIGHT / 2}" width="${width}" height="${NODE_HEIGHT}" rx="6"/><text y="-3">${shorten(label)}</text><text class="outcome" y="13">${outcome.replace('-', ' ')}</text></g>`;
+  const boxes = island.nodes.map(({ id, label, outcome }) => {
+    const box = graph.node(id) as Point & { width: number };
+    return html`<g class="node ${outcome}" transform="translate(${Math.round(box.x)},${Math.round(box.y)})"><title>${label}</title><rect x="${-box.width / 2}" y="${-NODE_HEIGHT / 2}" width="${box.width}" height="${NODE_HEIGHT}" rx="6"/><text y="-3">${shorten(label)}</text><text class="outcome" y="13">${outcome === 'missing' ? NOTHING_STARTS : outcome.replace('-', ' ')}</text></g>`;
   });
-  const { width = 0, height = 0 } = graph.graph() as { width?: number; height?: number };
+  return html`<svg role="img" aria-label="Start-up dependencies" viewBox="0 0 ${width} ${height}" width="${width}">${arrows}${boxes}</svg>`;
+}
+
+export function startupPicture(startup: Startup): Markup {
+  const shown = selection(startup);
+  const { nodes, edges } = shown;
   const heads = ['head', 'cycle-head'].map(
     (id) =>
       html`<marker id="${id}" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="9" markerHeight="9" markerUnits="userSpaceOnUse" orient="auto"><path d="M0,0 8,4 0,8z"/></marker>`,
   );
   const hidden = startup.nodes.length - nodes.length;
-  return html`<figure><div class="scroll"><svg role="img" aria-label="Start-up dependencies" viewBox="0 0 ${Math.ceil(width)} ${Math.ceil(height)}" width="${Math.ceil(width)}"><defs>${heads}</defs>${arrows}${boxes}</svg></div>
+  return html`<figure><svg aria-hidden="true" width="0" height="0"><defs>${heads}</defs></svg><div class="islands">${islandsOf(shown).map(drawing)}</div>
 <figcaption>An arrow points at what must run first.${edges.some(({ onCycle }) => onCycle) && ' Thick red arrows form a cycle: nothing on it can start.'}${edges.some(({ doubt }) => doubt) && ' A dashed one may or may not hold.'}${hidden > 0 && ` ${hidden} more, no worse off than these, are not drawn.`}</figcaption></figure>`;
 }
