@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { clientOnlyCertificate } from '../../test/client-certificate.ts';
 import { createCa, issueCertificate } from '../../test/cluster/certificates.ts';
 import { ANSWERED, failed, findingsOf, lintFindingsOf, liveWebhook } from '../../test/snapshots.ts';
 
@@ -25,6 +26,23 @@ describe('certificate-mismatch', () => {
   it('only warns about the Secret while calls pass', () => {
     const findings = findingsOf(liveWebhook({ certificate: 'other-ca' }).objects, { probe: ANSWERED });
     expect(findings).toMatchObject([{ cause: 'wrong-secret', severity: 'warning', active: false }]);
+  });
+
+  it('offers fix only where a Secret has the CA', () => {
+    const foreign = findingsOf(liveWebhook({ certificate: 'other-ca' }).objects)[0];
+    expect(foreign.remedy).not.toContain('webhook-doctor fix');
+    const hook = liveWebhook();
+    hook.webhook.clientConfig.caBundle = btoa(createCa().cert);
+    expect(findingsOf(hook.objects)[0].remedy).toContain('webhook-doctor fix');
+  });
+
+  it('finds a certificate that is only for clients', async () => {
+    const ca = createCa();
+    const { objects } = liveWebhook({ ca, certificate: await clientOnlyCertificate(ca, ['hook.hook.svc']) });
+    expect(findingsOf(objects)).toMatchObject([{ cause: 'unusable', severity: 'error' }]);
+    expect(findingsOf(objects, { probe: ANSWERED })).toMatchObject([
+      { severity: 'warning', message: expect.stringContaining('is not for servers') },
+    ]);
   });
 
   it('finds a missing name, and takes a wildcard for one label', () => {

@@ -1,5 +1,13 @@
+import { authoritiesFor, chainsToTrust } from '../model/authorities.ts';
 import type { Callout } from '../model/callout.ts';
-import { coversName, formatName, isSameCertificate, namesOf, trustPaths } from '../model/certificates.ts';
+import {
+  coversName,
+  formatName,
+  isSameCertificate,
+  namesOf,
+  trustPaths,
+  type Verification,
+} from '../model/certificates.ts';
 import { listSome } from '../model/phrases.ts';
 import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -12,19 +20,21 @@ import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from
 
 type Fault = Pick<Cause, 'cause' | 'message' | 'remedy'>;
 
-function mismatches({ verification }: CheckedChain): boolean {
-  return verification.problem === 'untrusted' || verification.problem === 'wrong-name';
+const VERDICTS: Record<Verification['problem'], string> = {
+  none: 'verifies',
+  untrusted: 'is not signed by the bundle',
+  'wrong-name': 'lacks the name',
+  'wrong-usage': 'is not for servers',
+  'not-current': 'has run out',
+};
+
+function mismatches({ verification: { problem } }: CheckedChain): boolean {
+  return problem !== 'none' && problem !== 'not-current';
 }
 
 function describeChain({ where, leaf, verification }: CheckedChain): string {
-  const verdicts = {
-    none: 'verifies',
-    untrusted: 'is not signed by the bundle',
-    'wrong-name': 'lacks the name',
-    'not-current': 'has run out',
-  };
   const names = listSome(namesOf(leaf)) || 'no SAN (the common name does not count)';
-  return `${where}: the certificate ${verdicts[verification.problem]}; it is for ${names}, from ${formatName(leaf.issuer)}`;
+  return `${where}: the certificate ${VERDICTS[verification.problem]}; it is for ${names}, from ${formatName(leaf.issuer)}`;
 }
 
 function describeTrust({ bundle, stored, served }: Trust): string[] {
@@ -41,16 +51,17 @@ function describeTrust({ bundle, stored, served }: Trust): string[] {
   ];
 }
 
-function wrongBundle(snapshot: Snapshot, callout: Callout, { stored }: Trust): Fault {
+function wrongBundle(snapshot: Snapshot, callout: Callout, { stored, name }: Trust): Fault {
   const filler = bundleFillerOf(snapshot, callout);
-  const byHand = 'Set caBundle to the CA that signs the serving certificate.';
+  const hasAuthority = authoritiesFor(snapshot, callout, chainsToTrust(snapshot, callout)).length > 0;
+  const byHand = `Set caBundle to the CA that signs the serving certificate, or issue one for ${name} from a CA in the bundle.`;
   const byFix = `Take the CA from the backend's Secret:\n${commandLine('webhook-doctor', 'fix', callout.object.name)}`;
   return {
     cause: 'wrong-bundle',
     message: `Its caBundle does not sign the serving certificate${stored ? `. The bundle is the odd one: it does not fit ${stored.where}` : ''}.`,
     remedy: filler
       ? `Have ${filler.description} write the current CA: check that it runs, and read its log.`
-      : stored && snapshot.isLive
+      : hasAuthority && snapshot.isLive
         ? byFix
         : byHand,
   };
@@ -59,7 +70,8 @@ function wrongBundle(snapshot: Snapshot, callout: Callout, { stored }: Trust): F
 function faultOf(snapshot: Snapshot, callout: Callout, trust: Trust): Fault {
   const { stored, served, name } = trust;
   const failure = provenFailure(snapshot, callout);
-  if (failure === 'bad-certificate') {
+  const problem = (served.find(mismatches) ?? stored)?.verification.problem;
+  if (failure === 'bad-certificate' || (!failure && problem === 'wrong-usage')) {
     const message = 'The API server does not accept the serving certificate.';
     return { cause: 'unusable', message, remedy: reissueRemedy(snapshot, callout) };
   }
@@ -79,7 +91,6 @@ function faultOf(snapshot: Snapshot, callout: Callout, trust: Trust): Fault {
       remedy: restartRemedy(snapshot, callout),
     };
   }
-  const problem = (served.find(mismatches) ?? stored)?.verification.problem;
   if (failure === 'wrong-name' || (failure !== 'unknown-authority' && problem === 'wrong-name')) {
     const message = `The serving certificate does not have ${name} among its SANs.`;
     return { cause: 'wrong-name', message, remedy: reissueRemedy(snapshot, callout) };
@@ -94,14 +105,18 @@ function isForServing({ stored, bundle, name }: Trust): boolean {
 
 function oddSecret(trust: Trust): Cause | undefined {
   if (!trust.stored || !mismatches(trust.stored) || !coversName(trust.stored.leaf, trust.name)) return undefined;
+  const { problem } = trust.stored.verification;
   return {
     severity: 'warning',
     active: false,
     onlyRisk: true,
     cause: 'wrong-secret',
-    message: `${trust.stored.where} is the odd one: the bundle does not sign it, so calls will fail once the pods load it.`,
+    message: `${trust.stored.where} is the odd one: its certificate ${VERDICTS[problem]}, so calls will fail once the pods load it.`,
     evidence: describeTrust(trust),
-    remedy: "Add the Secret's CA to caBundle before the pods restart, or restore the Secret.",
+    remedy:
+      problem === 'untrusted'
+        ? "Add the Secret's CA to caBundle before the pods restart, or restore the Secret."
+        : 'Restore the Secret, or issue a certificate for servers, before the pods restart.',
   };
 }
 
