@@ -40,3 +40,11 @@ it('refuses an empty input and a file that does not exist', async () => {
     stderr: expect.stringContaining('absent.log'),
   });
 });
+
+it.each([
+  ['little-endian', Buffer.from(`\uFEFF${ERROR}\r\n`.repeat(2000), 'utf16le')],
+  ['big-endian', Buffer.from(`\uFEFF${ERROR}\r\n`.repeat(2000), 'utf16le').swap16()],
+])('reads %s UTF-16, as PowerShell saves it', async (_, input) => {
+  const { json } = await runProductJson(['explain', '--offline'], { input });
+  expect(json).toMatchObject({ symptoms: [{ webhook: 'hook.example.com', count: 2000 }] });
+});

@@ -1,5 +1,6 @@
 import { createReadStream, existsSync } from 'node:fs';
 import type { Readable } from 'node:stream';
+import { TextDecoder } from 'node:util';
 import type { Command } from 'commander';
 import type { Clue } from '../../explain/clue.ts';
 import { type ExplainOptions, explain } from '../../explain/explain.ts';
@@ -12,6 +13,7 @@ import { count } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { examineCluster } from '../../probe/examine.ts';
 import { readMentioned } from '../../sources/cluster-mentioned.ts';
+import { encodingOf } from '../../sources/manifests/encoding.ts';
 import { nameOfPath, unreadable } from '../../sources/manifests/text.ts';
 import { type ArgocdFlag, argocdOption, connectArgocd } from '../argocd-flag.ts';
 import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
@@ -27,7 +29,11 @@ async function readStream(reader: LogReader, path: string): Promise<void> {
   if (path === '-' && process.stdin.isTTY) say('Paste the error or the log, then press Ctrl-D.');
   const stream: Readable = path === '-' ? process.stdin : createReadStream(path);
   try {
-    for await (const chunk of stream.setEncoding('utf8')) reader.write(String(chunk));
+    let decoder: TextDecoder | undefined;
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      decoder ??= new TextDecoder(encodingOf(chunk));
+      reader.write(decoder.decode(chunk, { stream: true }));
+    }
   } catch (error) {
     throw unreadable(nameOfPath(path), error);
   }
