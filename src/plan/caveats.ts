@@ -4,13 +4,15 @@ import type { Delivery } from '../delivery/delivery.ts';
 import { EVENTS_OF, helmEventsOf } from '../delivery/hooks.ts';
 import { modelOf } from '../delivery/models.ts';
 import type { Transition } from '../delivery/transition.ts';
+import { REGISTERING_KINDS } from '../model/callout.ts';
 import type { Unknown } from '../model/finding.ts';
 import { uniqueBy } from '../model/groups.ts';
+import { minorOf } from '../model/kube-version.ts';
 import { formatObject, formatRef } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
 
 /** A tool that knows no hooks runs a chart's clean-up Job on install. */
-export function untimelyHooks({ tool, render }: Delivery): string[] {
+function untimelyHooks({ tool, render }: Delivery): string[] {
   const model = modelOf(tool);
   const untimely = render.manifests.filter((manifest) => {
     const events = helmEventsOf(manifest.object);
@@ -21,6 +23,24 @@ export function untimelyHooks({ tool, render }: Delivery): string[] {
   return names
     ? [`${model.title} knows no Helm hooks, so it runs at once what is meant for an uninstall: ${names}.`]
     : [];
+}
+
+const LAST_MINOR_WITH_BETA = 21;
+
+function unservedVersions({ render }: Delivery, kubeVersion: string): string[] {
+  if ((minorOf(kubeVersion) ?? 0) <= LAST_MINOR_WITH_BETA) return [];
+  const outdated = render.manifests
+    .map(({ object }) => object)
+    .filter(
+      ({ apiVersion, kind }) => REGISTERING_KINDS.some((each) => each === kind) && apiVersion.endsWith('/v1beta1'),
+    );
+  const names = listSome(outdated.map(formatObject));
+  return names ? [`Kubernetes ${kubeVersion} no longer serves v1beta1, and refuses ${names}.`] : [];
+}
+
+/** Closing lines for a report. */
+export function caveatsOn(delivery: Delivery, kubeVersion: string): string[] {
+  return [...untimelyHooks(delivery), ...unservedVersions(delivery, kubeVersion)];
 }
 
 /** The objects that the tool refuses for want of a name. */

@@ -4,7 +4,7 @@ import { calloutsOf } from '../model/callout.ts';
 import { count } from '../model/phrases.ts';
 import { type Diagnosed, diagnose } from '../rules/diagnose.ts';
 import type { Suppression } from '../rules/suppression.ts';
-import { namelessObjects, untimelyHooks } from './caveats.ts';
+import { caveatsOn, namelessObjects } from './caveats.ts';
 import { installedSnapshot, type Surroundings } from './install.ts';
 
 /** What will go wrong when the render is installed, upgraded to itself, and uninstalled. */
@@ -16,6 +16,6 @@ export function lint(delivery: Delivery, surroundings: Surroundings, ignore?: re
   return {
     ...diagnosed,
     unknown: [...namelessObjects(transitionsOf(delivery, snapshot)), ...diagnosed.unknown],
-    summary: [examined, ...diagnosed.summary, ...untimelyHooks(delivery)],
+    summary: [examined, ...diagnosed.summary, ...caveatsOn(delivery, surroundings.kubeVersion)],
   };
 }

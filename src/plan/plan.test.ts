@@ -8,9 +8,11 @@ import {
   inCrds,
   job,
   linted,
+  manifestsOf,
   planned,
   verdicts,
 } from '../../test/delivering.ts';
+import { lint } from './lint.ts';
 
 const { backend, configuration, objects, service } = webhookFixture({ name: 'hook' });
 const OWN_RESOURCES = { apiGroups: ['example.com'], resources: ['*'], verbs: ['*'] };
@@ -161,4 +163,15 @@ describe('an object with only generateName', () => {
     expect(unknown).toMatchObject(expected);
     expect(changes.some(({ action }) => action === 'conflict')).toBe(isRefused);
   });
+});
+
+it('says that a v1beta1 configuration is no longer served', () => {
+  const chart = [...backend, { ...configuration, apiVersion: 'admissionregistration.k8s.io/v1beta1' }];
+  const line = expect.stringContaining('no longer serves v1beta1');
+  expect(linted('helm4', chart).summary).toContainEqual(line);
+  expect(planned('helm4', objects, chart).summary).toContainEqual(line);
+  expect(planned('helm4', chart, objects).summary).not.toContainEqual(line);
+  const render = { manifests: manifestsOf(chart) };
+  const older = lint({ tool: 'helm4', render }, { kubeVersion: '1.21', capturedAt: new Date().toISOString() });
+  expect(older.summary).not.toContainEqual(line);
 });

@@ -10,7 +10,7 @@ import type { PlannedChange } from '../model/report.ts';
 import { type Diagnosed, diagnose } from '../rules/diagnose.ts';
 import { runRules } from '../rules/run.ts';
 import type { Suppression } from '../rules/suppression.ts';
-import { namelessObjects, untimelyHooks } from './caveats.ts';
+import { caveatsOn, namelessObjects } from './caveats.ts';
 import { hooksRunDuring, interruptionsDuring } from './during.ts';
 import { withoutRenderedMismatches } from './mismatches.ts';
 import { snapshotsAround } from './settled.ts';
@@ -83,7 +83,7 @@ export function plan(start: Start, next: Render | undefined, ignore?: readonly S
     changes: transition.changes.map((change) => published(change, model.isHelm)),
     summary: [
       ...hooksRunDuring(transition),
-      ...untimelyHooks(delivery),
+      ...caveatsOn(delivery, after.data.kubeVersion),
       ...interruptionsDuring(transition, after),
       ...(lasting.length > 0
         ? [
