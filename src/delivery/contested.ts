@@ -3,7 +3,7 @@ import { type Callout, calloutsIn } from '../model/callout.ts';
 import { decodeCertificates } from '../model/certificates.ts';
 import { isRecord, type KubeObject, parseRecord } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { bundleFillerOf } from '../model/writers.ts';
+import { bundleFillerOf, bundlePathOf } from '../model/writers.ts';
 
 /** A field that a manifest sets to one value and another writer to another. */
 export interface ContestedField {
@@ -74,17 +74,9 @@ export function fieldsOwnedByRivals(
 }
 
 export function bundleFieldOf(callout: Callout): { field: Field; holder: object | undefined } {
-  if (callout.type === 'apiservice') return { field: fieldAt(['f:spec', 'f:caBundle']), holder: callout.source.spec };
-  if (callout.type === 'conversion') {
-    return {
-      field: fieldAt(['f:spec', 'f:conversion', 'f:webhook', 'f:clientConfig', 'f:caBundle']),
-      holder: callout.source.spec?.conversion?.webhook?.clientConfig,
-    };
-  }
-  return {
-    field: fieldAt(['f:webhooks', `k:${JSON.stringify({ name: callout.name })}`, 'f:clientConfig', 'f:caBundle']),
-    holder: callout.webhook.clientConfig,
-  };
+  const steps = bundlePathOf(callout);
+  const holder = steps.slice(0, -1).reduce<unknown>(childOf, callout.source);
+  return { field: fieldAt(steps), holder: isRecord(holder) ? holder : undefined };
 }
 
 /** The bundles that a manifest sets, though something among the manifests will write them at run time. */

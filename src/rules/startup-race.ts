@@ -1,15 +1,14 @@
 import { transitionsOf } from '../delivery/lifecycle.ts';
 import type { DeliveryModel } from '../delivery/model.ts';
 import { modelOf } from '../delivery/models.ts';
+import { needsOf } from '../delivery/needs.ts';
 import { type Outage, outagesDuring, type Trouble } from '../delivery/outages.ts';
-import { settingsUsedBy } from '../delivery/settings.ts';
+import { isRolling } from '../delivery/settings.ts';
 import type { DeliveryTool } from '../delivery/tool.ts';
 import type { Transition, Write } from '../delivery/transition.ts';
-import type { Workload } from '../model/kinds.ts';
-import { formatObject, keyOf, refKey, refOf } from '../model/objects.ts';
+import { formatObject, keyOf, refKey } from '../model/objects.ts';
 import { count, firstLines } from '../model/phrases.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
-import { serviceAccountIn, templateOf } from '../model/workloads.ts';
 import { type Diagnosis, defineRule } from './rule.ts';
 import { docs } from './startup-race.docs.ts';
 
@@ -50,30 +49,21 @@ function describeWrite({ verb, object, stage }: Write): string {
   return `${verb} of ${formatObject(object)}${stage ? `, a ${stage}` : ''}`;
 }
 
-/** A workload or Service, and what it cannot start without. */
-function keysNeededBy(object: Workload): string[] {
-  const { namespace } = object.metadata;
-  const account = serviceAccountIn(templateOf(object).spec);
-  return [
-    refOf(object),
-    { group: '', kind: 'Namespace', name: namespace ?? '' },
-    { group: '', kind: 'ServiceAccount', name: account, namespace },
-    ...settingsUsedBy(object).map(({ settings }) => settings),
-  ].map(refKey);
-}
-
 /** Whether the refused writes keep the backend from ever starting, however often the tool tries. */
 function holdsUpBackend(
   { onRefusal }: DeliveryModel,
-  { before, writes }: Transition,
-  { trouble, backend, blocked }: Outage,
+  { before, after, writes }: Transition,
+  { callout, trouble, backend, blocked }: Outage,
 ): boolean {
   if (onRefusal === 'applies-nothing' && trouble === 'starting') {
     return backend.some((part) => !before.has(keyOf(part))) && blocked.some(({ verb }) => verb !== 'DELETE');
   }
   if (trouble !== 'unborn') return false;
   if (onRefusal !== 'goes-on') return true;
-  const needed = new Set(backend.flatMap(keysNeededBy));
+  const objects = [...after.values()];
+  const namespace = refKey({ group: '', kind: 'Namespace', name: callout.service?.namespace ?? '' });
+  const needs = backend.filter(isRolling).flatMap((workload) => [...needsOf(workload, objects)]);
+  const needed = new Set([namespace, ...backend.map(keyOf), ...needs]);
   const isNeeded = ({ verb, object }: Write): boolean => verb !== 'DELETE' && needed.has(keyOf(object));
   const first = writes.findIndex((write) => blocked.includes(write));
   const untilBackend = writes.slice(first + 1, writes.findLastIndex(isNeeded) + 1);
