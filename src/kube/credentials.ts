@@ -13,6 +13,8 @@ export interface Credential {
 const TOKEN_FILE_LIFETIME_MS = 60_000;
 // A plugin that hands out expired credentials must not be run for every request.
 const SHORTEST_LIFETIME_MS = 1000;
+// Nor must one that fails or hangs.
+const FAILURE_MEMORY_MS = 5000;
 
 function tokenOf(user: UserEntry): string | undefined {
   if (user.tokenFile) {
@@ -54,6 +56,7 @@ export class Credentials {
   #current?: Credential;
   #pending?: Promise<Credential>;
   #refused?: Credential;
+  #failure?: { error: unknown; until: number };
 
   constructor(user: UserEntry, cluster: ClusterEntry, env: Environment) {
     this.#user = user;
@@ -84,8 +87,12 @@ export class Credentials {
       this.#current = stored;
       return stored;
     }
+    if (this.#failure && Date.now() < this.#failure.until) throw this.#failure.error;
     const { runExecPlugin } = await import('./exec-plugin.ts');
-    const status = await runExecPlugin(exec, this.#cluster, this.#env, signal);
+    const status = await runExecPlugin(exec, this.#cluster, this.#env, signal).catch((error: unknown) => {
+      this.#failure = { error, until: Date.now() + FAILURE_MEMORY_MS };
+      throw error;
+    });
     const expiry = Date.parse(status.expirationTimestamp ?? '');
     this.#current = {
       authorization: bearer(status.token),

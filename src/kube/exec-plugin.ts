@@ -13,7 +13,8 @@ interface ExecStatus {
 }
 
 // Long enough for a person to sign in with a browser.
-const PLUGIN_TIMEOUT_MS = 5 * 60_000;
+const ATTENDED_TIMEOUT_MS = 5 * 60_000;
+const UNATTENDED_TIMEOUT_MS = 60_000;
 
 // Plugins of several clusters must not ask their questions at once.
 const withTerminal = limiter(1);
@@ -33,6 +34,7 @@ function execInfo(exec: ExecEntry, cluster: ClusterEntry, interactive: boolean):
 }
 
 function outputOf(exec: ExecEntry, env: Environment, interactive: boolean, signal: AbortSignal): Promise<string> {
+  const timeoutMs = process.stdin.isTTY || process.stderr.isTTY ? ATTENDED_TIMEOUT_MS : UNATTENDED_TIMEOUT_MS;
   return new Promise((resolve, reject) => {
     const fail = (cause: string): void => {
       clearTimeout(timer);
@@ -41,8 +43,8 @@ function outputOf(exec: ExecEntry, env: Environment, interactive: boolean, signa
     const timer = setTimeout(() => {
       child.kill('SIGKILL');
       child.stdout.destroy();
-      fail(`did not finish within ${formatSpan(PLUGIN_TIMEOUT_MS)}`);
-    }, PLUGIN_TIMEOUT_MS).unref();
+      fail(`did not finish within ${formatSpan(timeoutMs)}`);
+    }, timeoutMs).unref();
     const child = spawn(exec.command ?? '', (exec.args ?? []).map(String), {
       env,
       signal,
