@@ -13,7 +13,7 @@ const service = (namespace, name, labels?) => ({
 });
 const list = (...items) => ({ apiVersion: 'v1', kind: 'List', items });
 const KUBERNETES = service('default', 'kubernetes');
-const NAMESPACES = ['default', 'kube-system'].map((name) => namespaceObject(name));
+const NAMESPACES = ['default', 'kube-system', 'kube-public'].map((name) => namespaceObject(name));
 
 function dump(...documents) {
   const text = documents.map((document) => JSON.stringify(document)).join('\n');
@@ -26,6 +26,7 @@ it.each([
   ['its own namespace', [list(service('hook', 'metrics'))], 'absent'],
   ['all namespaces, of which its own is none', [list(...NAMESPACES)], 'absent'],
   ['some namespaces by name', [list(namespaceObject('a'), namespaceObject('default'))], 'unknown'],
+  ['the two best-known namespaces by name', [list(...NAMESPACES.slice(0, 2))], 'unknown'],
   ['another namespace', [list(service('other', 'web'))], 'unknown'],
   ['the default namespace', [list(KUBERNETES)], 'unknown'],
   ['two other namespaces in turn', [list(KUBERNETES), list(service('other', 'web'))], 'unknown'],

@@ -30,12 +30,18 @@ function spansAllNamespaces(objects: KubeObject[]): boolean {
   return namespaces.size > 1 && (hasLandmark || landmarks.length === 0);
 }
 
+/** `kubectl get ns default kube-system` gives a List too. Nobody picks `kube-public`, or names beside other kinds. */
+function listsAllNamespaces(objects: KubeObject[]): boolean {
+  const names = objects.flatMap(({ kind, metadata }) => (kind === 'Namespace' ? [metadata.name] : []));
+  const mayBePicked = names.length === objects.length && !names.includes('kube-public');
+  return names.includes('default') && names.includes('kube-system') && !mayBePicked;
+}
+
 /** What one List, which is one `kubectl get`, shows in full. It says nothing on a kind of which it holds none. */
 function coverageOfList(objects: KubeObject[]): Scope[] {
   if (mayBeSelected(objects)) return [];
   const everywhere = spansAllNamespaces(objects);
-  const namespaces = objects.flatMap(({ kind, metadata }) => (kind === 'Namespace' ? [metadata.name] : []));
-  const hasAllNamespaces = namespaces.includes('default') && namespaces.includes('kube-system');
+  const hasAllNamespaces = listsAllNamespaces(objects);
   return objects
     .filter(({ kind }) => !PICKED_KINDS.has(kind) && (kind !== 'Namespace' || hasAllNamespaces))
     .map(({ kind, metadata: { namespace } }) => (everywhere || !namespace ? { kind } : { kind, namespace }));

@@ -39,6 +39,13 @@ describe('files and folders', () => {
     expect(input.unknown).toEqual([]);
   });
 
+  it.each([
+    ['b.yaml', '---\n# Source: policy/templates/webhook.yaml\napiVersion: admissionreg'],
+    ['b.json', '{"webhooks": [{"clientConfig": {"service": {"na'],
+  ])('does not pass over %s, which was cut before its kind', async (name, text) => {
+    await expect(readManifests([folderWith({ 'a.yaml': SERVICE, [name]: text })])).rejects.toThrow('truncated');
+  });
+
   it('does not pass over a broken manifest in a folder', async () => {
     const folder = folderWith({ 'a.yaml': SERVICE, 'b.yaml': CONFIGURATION.replace('[pods]', '[pods') });
     await expect(readManifests([folder])).rejects.toThrow(/b\.yaml:2[01]: invalid YAML/);

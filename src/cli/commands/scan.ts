@@ -3,7 +3,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { connect } from '../../kube/connect.ts';
 import { type Callout, calloutsOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
-import { count } from '../../model/phrases.ts';
+import { count, formatTime } from '../../model/phrases.ts';
 import type { Report } from '../../model/report.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import { examineCluster } from '../../probe/examine.ts';
@@ -49,6 +49,10 @@ async function takeSnapshot(flags: ScanFlags): Promise<Snapshot> {
   return examine(connect(flags), flags, progress);
 }
 
+function asOf({ now }: Snapshot): string {
+  return `This is how things stood at ${formatTime(now)}. The commands above act on your current context.`;
+}
+
 function reportOn(snapshot: Snapshot, flags: ScanFlags): Report {
   const { namespace, filename, ignore } = flags;
   const callouts = calloutsOf(snapshot).filter(inScope(flags));
@@ -60,7 +64,8 @@ function reportOn(snapshot: Snapshot, flags: ScanFlags): Report {
   // It is easy to take -n for the namespace whose writes fail.
   const others = calloutsOf(snapshot).length - callouts.length;
   const note = `-n keeps to backends in ${namespace}. It left out ${count(others, 'webhook or API', 'webhooks or APIs')} served from elsewhere, which can block that namespace too.`;
-  return { command: 'scan', subject, ...diagnosed, summary: [...diagnosed.summary, ...(others > 0 ? [note] : [])] };
+  const notes = [...(others > 0 ? [note] : []), ...(filename ? [asOf(snapshot)] : [])];
+  return { command: 'scan', subject, ...diagnosed, summary: [...diagnosed.summary, ...notes] };
 }
 
 async function scan(flags: ScanFlags): Promise<void> {

@@ -122,7 +122,7 @@ export function parseDocuments(written: string, file: string): SourceDocument[] 
   for (const piece of splitDocuments(text)) {
     const yaml = parseYaml(text.slice(piece.start, piece.end), { file, line: lineAt(piece.start) });
     const entries = entriesOf(yaml.value, []);
-    isKubernetes ||= entries.some(isMeantAsObject);
+    isKubernetes ||= entries.some(isMeantAsObject) || (entries.length > 0 && /\/templates\//.test(piece.source ?? ''));
     // Of two joined documents only the last is left, and that may be an empty list.
     isKubernetes ||= yaml.joinedAt !== undefined && isMeantAsObject({ value: yaml.value, path: [] });
     try {

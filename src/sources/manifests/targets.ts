@@ -60,12 +60,13 @@ export async function targetsOf(path: string): Promise<Target[]> {
 
 /** For text that does not parse: whether it was meant for Kubernetes, as far as one can tell. */
 function looksLikeManifests(text: string): boolean {
+  if (/^# Source: |\bclientConfig"?:/m.test(text)) return true;
   return /^\uFEFF?apiVersion *:/m.test(text) ? /^\uFEFF?(?:kind|items) *:/m.test(text) : /"apiVersion" *:/.test(text);
 }
 
 /** A file that was only found in a folder may be another program's, and then it has none. */
 export function documentsIn({ path, found }: Target, text: string): SourceDocument[] {
-  if (found && !text.includes('apiVersion') && !text.includes('kind')) return [];
+  if (found && !/apiVersion|kind|clientConfig/.test(text)) return [];
   try {
     return parseDocuments(text, nameOfPath(path));
   } catch (error) {

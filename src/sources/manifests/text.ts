@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { messageOf, UserError } from '../../model/errors.ts';
+import { encodingOf } from './encoding.ts';
 import { MOST_BYTES, TOO_LARGE } from './limits.ts';
 
 const FILE_FAULTS: Record<string, string> = {
@@ -49,12 +50,10 @@ export async function readBytes(path: string): Promise<Buffer> {
 
 /** UTF-8, or UTF-16 in either byte order. A UTF-8 byte-order mark stays, so that the text can be written back as it came. */
 export function decodeText(bytes: Buffer): string {
-  const [first, second] = bytes;
-  const bigEndian = (first === 0xfe && second === 0xff) || (first === 0 && Boolean(second));
-  const littleEndian = (first === 0xff && second === 0xfe) || (Boolean(first) && second === 0);
-  if (!bigEndian && !littleEndian) return bytes.toString('utf8');
+  const encoding = encodingOf(bytes);
+  if (encoding === 'utf-8') return bytes.toString('utf8');
   const whole = bytes.subarray(0, bytes.length - (bytes.length % 2));
-  return (bigEndian ? Buffer.from(whole).swap16() : whole).toString('utf16le').replace(/^\uFEFF/, '');
+  return (encoding === 'utf-16be' ? Buffer.from(whole).swap16() : whole).toString('utf16le').replace(/^\uFEFF/, '');
 }
 
 /** A file, or standard input for `-`. */
