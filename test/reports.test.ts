@@ -137,6 +137,10 @@ describe('--baseline', () => {
     );
     const same = await runProduct(['lint', known, '--baseline', 'baseline.json'], { cwd });
     expect(same).toMatchObject({ code: 0, stdout: expect.stringContaining('Baseline: 0 new, 1 known.') });
+    expect(same.stdout).toMatch(/^✓ .*No new fault found/);
+    const { json: compared } = await runProductJson(['lint', broken, '--baseline', 'baseline.json'], { cwd });
+    const marks = compared.findings.map(({ inBaseline }) => inBaseline);
+    expect(marks.indexOf(true)).toBe(marks.lastIndexOf(false) + 1);
     expect(await lint('--baseline', 'baseline.json')).toMatchObject({
       code: 1,
       stdout: expect.stringContaining('2 new, 1 known'),

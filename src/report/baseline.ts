@@ -2,7 +2,7 @@ import { type Finding, SEVERITIES } from '../model/finding.ts';
 import type { Baseline, Report } from '../model/report.ts';
 
 /**
- * Marks what the baseline already had. A finding that has grown more severe, or has begun to fail, is new.
+ * Marks what the baseline already had, and puts it last. A finding that has grown more severe, or has begun to fail, is new.
  * Where either side covers several clusters, each is compared with itself alone.
  */
 export function againstBaseline(report: Report, baseline: Baseline): Report {
@@ -17,7 +17,9 @@ export function againstBaseline(report: Report, baseline: Baseline): Report {
   };
   return {
     ...report,
-    findings: report.findings.map((finding) => ({ ...finding, inBaseline: had(finding) })),
+    findings: report.findings
+      .map((finding) => ({ ...finding, inBaseline: had(finding) }))
+      .sort((a, b) => Number(a.inBaseline) - Number(b.inBaseline)),
     unknown: report.unknown.map((entry) => ({ ...entry, inBaseline: open.has(key(entry.what, entry.cluster)) })),
   };
 }

@@ -1,7 +1,7 @@
 import { type FindingGroup, formatOwner } from './verdict.ts';
 
 export interface RemedyPart {
-  type: 'prose' | 'command' | 'manifest';
+  type: 'prose' | 'command' | 'manifest' | 'diff';
   text: string;
 }
 

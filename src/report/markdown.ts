@@ -1,6 +1,7 @@
 import { formatRef } from '../model/objects.ts';
-import type { Report, Verdict } from '../model/report.ts';
-import { badgesOf, factsOf, remedyParts } from './finding-parts.ts';
+import type { RepairStatus, Report, Verdict } from '../model/report.ts';
+import { badgesOf, factsOf, type RemedyPart, remedyParts } from './finding-parts.ts';
+import { distinctRepairs, repairParts } from './repair-parts.ts';
 import { type Table, tablesOf } from './tables.ts';
 import { printable } from './text-style.ts';
 import { closingLines, type FindingGroup, groupFindings, verdictOf } from './verdict.ts';
@@ -32,6 +33,16 @@ function fenced(language: string, code: string): string {
   return `${fence}${language}\n${printable(code)}\n${fence}`;
 }
 
+const LANGUAGES = { command: 'sh', manifest: 'yaml', diff: 'diff' };
+
+function renderPart({ type, text }: RemedyPart): string {
+  return type === 'prose' ? literal(text) : fenced(LANGUAGES[type], text);
+}
+
+function renderRepair(repair: RepairStatus): string {
+  return [`### ${literal(repair.summary)} (${repair.state})`, ...repairParts(repair).map(renderPart)].join('\n\n');
+}
+
 function renderFinding(finding: FindingGroup, inFleet: boolean): string {
   const { severity, rule, object, message, remedy } = finding;
   const facts = factsOf(finding, inFleet).map(([label, values]) =>
@@ -39,16 +50,13 @@ function renderFinding(finding: FindingGroup, inFleet: boolean): string {
       ? `- **${label}:** ${literal(values.join())}`
       : [`- **${label}:**`, ...values.map((value) => `  - ${literal(value)}`)].join('\n'),
   );
-  const steps = remedyParts(remedy).map(({ type, text }) =>
-    type === 'prose' ? literal(text) : fenced(type === 'command' ? 'sh' : 'yaml', text),
-  );
   const badges = badgesOf(finding).map((badge) => ` (${badge})`);
   return [
     `### ${MARKS[severity]} \`${rule}\` ${literal(formatRef(object))}${badges.join('')}`,
     literal(message),
     facts.join('\n'),
     '**Fix**',
-    ...steps,
+    ...remedyParts(remedy).map(renderPart),
   ]
     .filter(Boolean)
     .join('\n\n');
@@ -68,6 +76,7 @@ export function renderMarkdown(report: Report, verbose: boolean): string {
   const blocks = [
     `## ${MARKS[level]} webhook-doctor ${report.command}\n\n**${literal(text)}**`,
     ...closingLines(report).map(literal),
+    ...distinctRepairs(report.repairs).map(renderRepair),
     ...findings.map((finding) => renderFinding(finding, report.clusters !== undefined)),
     ...tablesOf(verbose ? report : { ...report, callouts: undefined }).map(renderTable),
   ];

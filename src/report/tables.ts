@@ -18,8 +18,8 @@ function table<T>(
   return rows.length > 0 ? [{ title, columns: filled.map(([column]) => column), rows }] : [];
 }
 
-/** All that a report holds beside its findings, for the formats that have tables. Empty columns are left out. */
-export function tablesOf({ changes, calls, symptoms, repairs, unknown, callouts, clusters }: Report): Table[] {
+/** All that a report holds beside its findings and repairs, for the formats that have tables. Empty columns are left out. */
+export function tablesOf({ changes, calls, symptoms, unknown, callouts, clusters }: Report): Table[] {
   const Cluster = ({ cluster }: { cluster?: string }): string | undefined => clusters && cluster;
   return [
     ...table(
@@ -42,12 +42,6 @@ export function tablesOf({ changes, calls, symptoms, repairs, unknown, callouts,
       Text: ({ text }) => text,
       Webhook: ({ webhook }) => webhook,
       Candidates: ({ candidates }) => candidates.join(', '),
-    }),
-    ...table('Repairs', repairs, {
-      State: ({ state }) => state,
-      Object: ({ object }) => formatRef(object),
-      Action: ({ action }) => action,
-      Id: ({ id }) => id,
     }),
     ...table('Unknown', unknown, { Cluster, What: ({ what }) => what, Why: ({ why }) => why }),
     ...table('Callouts', callouts, {

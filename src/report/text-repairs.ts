@@ -1,4 +1,5 @@
 import type { RepairStatus, Report } from '../model/report.ts';
+import { distinctRepairs, patchAdvice } from './repair-parts.ts';
 import { labelled, marked, paint, printable, type TextStyle, type Tone } from './text-style.ts';
 
 const MARKS: Record<RepairStatus['state'], [Tone, string]> = {
@@ -17,12 +18,8 @@ function diffLine(style: TextStyle, line: string): string {
   return `  ${tone ? paint(style, tone, text) : text}`;
 }
 
-/** A repair that changes several objects is told once. */
-function merged(repairs: readonly RepairStatus[]): RepairStatus[] {
-  return [...new Map(repairs.map((repair) => [JSON.stringify({ ...repair, object: undefined }), repair])).values()];
-}
-
-function renderRepair({ state, summary, causes, diff, notes, patch, why }: RepairStatus, style: TextStyle): string[] {
+function renderRepair(repair: RepairStatus, style: TextStyle): string[] {
+  const { state, summary, causes, diff, notes, patch, why } = repair;
   const [tone, mark] = MARKS[state];
   const plan = [
     ...labelled(style, 'Cause', causes),
@@ -34,10 +31,13 @@ function renderRepair({ state, summary, causes, diff, notes, patch, why }: Repai
     ...marked(style, tone, state === 'planned' ? mark : `${mark}:`, summary),
     ...(state === 'planned' ? plan : []),
     ...labelled(style, 'Why', why ? [why] : []),
-    ...labelled(style, 'To last', patch ? ['Commit this patch, or its equivalent in the chart:', ...lasting] : []),
+    ...labelled(style, 'To last', patch ? [patchAdvice(repair), ...lasting] : []),
   ];
 }
 
-export function repairsSection({ repairs = [] }: Report, style: TextStyle): string[] {
-  return merged(repairs).flatMap((repair, index) => [...(index > 0 ? [''] : []), ...renderRepair(repair, style)]);
+export function repairsSection({ repairs }: Report, style: TextStyle): string[] {
+  return distinctRepairs(repairs).flatMap((repair, index) => [
+    ...(index > 0 ? [''] : []),
+    ...renderRepair(repair, style),
+  ]);
 }

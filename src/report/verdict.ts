@@ -22,10 +22,12 @@ export function groupFindings(findings: readonly Finding[]): FindingGroup[] {
   return [...groups.values()];
 }
 
-/** The one line that comes first in every format. */
+/** The one line that comes first in every format. It leaves out what a baseline had. */
 export function verdictOf({ findings, unknown, subject, verdict }: Report): Verdict {
   if (verdict) return verdict;
-  const groups = groupFindings(findings);
+  const groups = groupFindings(findings.filter(({ inBaseline }) => !inBaseline));
+  const hasKnown = findings.some(({ inBaseline, severity }) => inBaseline && severity !== 'info');
+  const open = unknown.filter(({ inBaseline }) => !inBaseline).length;
   const total = (severity: Severity): number => groups.filter((group) => group.severity === severity).length;
   const [errors, warnings] = [total('error'), total('warning')];
   const active = groups.filter((group) => group.severity === 'error' && group.active).length;
@@ -33,11 +35,14 @@ export function verdictOf({ findings, unknown, subject, verdict }: Report): Verd
     errors > 0 &&
       `${count(errors, 'error')}${active > 0 ? ` (${active === errors ? '' : `${active} `}failing now)` : ''}`,
     warnings > 0 && count(warnings, 'warning'),
-    errors + warnings === 0 && 'No fault found',
-    unknown.length > 0 && `${unknown.length} unknown`,
+    errors + warnings === 0 && (hasKnown ? 'No new fault found' : 'No fault found'),
+    open > 0 && `${open} unknown`,
   ].filter(Boolean);
-  const level = errors > 0 ? 'error' : warnings > 0 ? 'warning' : unknown.length > 0 ? 'unknown' : 'clean';
-  return { level, text: `${subject ? `${subject}: ` : ''}${parts.join(', ')}.` };
+  const level = errors > 0 ? 'error' : warnings > 0 ? 'warning' : open > 0 ? 'unknown' : 'clean';
+  return {
+    level,
+    text: `${subject ? `${subject}: ` : ''}${parts.join(', ')}${hasKnown && errors + warnings > 0 ? ', besides the baseline' : ''}.`,
+  };
 }
 
 function tallyCallouts(callouts: readonly CalloutStatus[]): string {

@@ -18,8 +18,8 @@ code, pre, svg text { font-family: ui-monospace, "DejaVu Sans Mono", monospace; 
 .warning, .stuck, .missing { --tone: var(--warning); }
 .clean, .sound, .comes-back { --tone: var(--clean); }
 .info { --tone: var(--info); }
-.unknown { --tone: var(--dim); }
-header, article, figure, .chain, .table { margin: 0 0 .75rem; padding: .9rem 1rem; background: var(--card);
+.unknown, .repair { --tone: var(--dim); }
+header, article, figure, .chain, .repair, .table { margin: 0 0 .75rem; padding: .9rem 1rem; background: var(--card);
   border: 1px solid var(--line); border-radius: 8px; }
 header, article { border-left: 5px solid var(--tone); }
 .dim, dt, figcaption, th { color: var(--dim); }

@@ -4,6 +4,7 @@ import { formatRef } from '../../model/objects.ts';
 import type { Report } from '../../model/report.ts';
 import type { Chain, ChainLink, Topology } from '../../model/topology.ts';
 import { badgesOf, factsOf, type RemedyPart, remedyParts } from '../finding-parts.ts';
+import { distinctRepairs, repairParts } from '../repair-parts.ts';
 import { type Table, tablesOf } from '../tables.ts';
 import { closingLines, type FindingGroup, groupFindings, verdictOf } from '../verdict.ts';
 import { SCRIPT, STYLE } from './assets.ts';
@@ -43,6 +44,14 @@ ${findings.map((finding) => findingCard(finding, report.clusters !== undefined))
   );
 }
 
+function repairsSection({ repairs }: Report): Markup | false {
+  const cards = distinctRepairs(repairs).map(
+    (repair) =>
+      html`<section class="repair"><h3><span class="badge">${repair.state}</span> ${repair.summary}</h3>${repairParts(repair).map(remedyPart)}</section>\n`,
+  );
+  return cards.length > 0 && html`<h2>Repairs</h2>${cards}`;
+}
+
 function chainRow({ name, links }: Chain): Markup {
   const items = links.map(
     ({ step, text, state }) => html`<li class="${state}"><b>${LINK_MARKS[state]} ${step}</b>${text}</li>`,
@@ -75,6 +84,7 @@ export function renderHtml(report: Report): string {
 <meta http-equiv="Content-Security-Policy" content="${policy}">
 <title>webhook-doctor: ${text}</title><style>${new Markup(STYLE)}</style></head><body>
 <header class="${level}"><h1>${text}</h1>${closingLines(report).map((line) => html`<p>${line}</p>`)}<p class="dim">webhook-doctor ${report.command}</p></header>
+${repairsSection(report)}
 ${findingsSection(report)}
 ${(report.topologies ?? []).map((topology) => topologySections(topology, report.clusters !== undefined))}
 ${tablesOf(report).map(tableSection)}

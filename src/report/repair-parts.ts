@@ -1,0 +1,26 @@
+import { uniqueBy } from '../model/groups.ts';
+import type { RepairStatus } from '../model/report.ts';
+import type { RemedyPart } from './finding-parts.ts';
+
+/** A repair that changes several objects is told once. */
+export function distinctRepairs(repairs: readonly RepairStatus[] = []): RepairStatus[] {
+  return uniqueBy(repairs, (repair) => JSON.stringify({ ...repair, object: undefined }));
+}
+
+export function patchAdvice({ action }: RepairStatus): string {
+  return action === 'fail-open'
+    ? 'Failing open is for the outage only. Commit this just if a delivery tool keeps reverting it, and take it out with the undo:'
+    : 'Commit this patch, or its equivalent in the chart:';
+}
+
+/** All about a repair but its state and summary, for the formats that have blocks. */
+export function repairParts(repair: RepairStatus): RemedyPart[] {
+  const { causes, diff, notes, why, patch } = repair;
+  const part = (type: RemedyPart['type'], text?: string): RemedyPart[] => (text ? [{ type, text }] : []);
+  return [
+    ...causes.flatMap((cause) => part('prose', cause)),
+    ...part('diff', diff.join('\n')),
+    ...[...notes, why, patch && patchAdvice(repair)].flatMap((text) => part('prose', text)),
+    ...part('manifest', patch),
+  ];
+}
