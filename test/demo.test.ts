@@ -13,7 +13,7 @@ it('diagnoses each scene', () => {
   expect(Object.fromEntries(diagnosed)).toEqual({
     'leftover-webhook': ['orphaned-webhook: dropped'],
     'old-image': ['version-skew: image-digest', 'webhook-missing: sought'],
-    'restart-deadlock': ['restart-deadlock: self'],
+    'restart-deadlock': ['duplicate-resource: last-wins', 'restart-deadlock: self'],
     'stale-settings': ['stale-after-upgrade: hook-not-rerun', 'stale-after-upgrade: stale-pods'],
     'blocked-uninstall': ['hook-leftover: blocking-leftover'],
     'blocked-port': ['backend-unreachable: tunnel'],

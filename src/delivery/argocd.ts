@@ -1,3 +1,4 @@
+import { CONFIGURATION_KINDS } from '../model/callout.ts';
 import { isDefinition, type KubeObject, type Manifest } from '../model/objects.ts';
 import { RESOURCE_POLICY } from './helm.ts';
 import {
@@ -11,7 +12,7 @@ import {
   WEIGHT_ANNOTATION,
 } from './hooks.ts';
 import type { Assignment, DeliveryModel, Explanation, Removal, Settings, Step } from './model.ts';
-import { by, byKindIn, byName, CONFIGURATION_KINDS, INSTALL_KINDS, inTurn } from './order.ts';
+import { by, byKindIn, byName, INSTALL_KINDS, inTurn } from './order.ts';
 
 const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
 

@@ -1,9 +1,10 @@
+import { CONFIGURATION_KINDS } from '../model/callout.ts';
 import { claimsOn } from '../model/claims.ts';
 import { groupOf, type KubeObject, type Manifest } from '../model/objects.ts';
 import { formatRelease, isSameRelease } from '../model/release.ts';
 import type { Role } from './hooks.ts';
 import type { Assignment, DeliveryModel, Explanation, Removal, Step } from './model.ts';
-import { by, byKind, byKindIn, byName, CONFIGURATION_KINDS, inTurn } from './order.ts';
+import { by, byKind, byKindIn, byName, inTurn } from './order.ts';
 
 const FIRST_KINDS = `CustomResourceDefinition Namespace ClusterRole ClusterClass RuntimeClass PriorityClass StorageClass
   VolumeSnapshotClass IngressClass GatewayClass ClusterRoleBinding ResourceQuota ServiceAccount Role RoleBinding
@@ -16,7 +17,7 @@ function stageOf({ kind }: KubeObject): number {
 
 const ORDER = inTurn(
   by(({ object }) => stageOf(object)),
-  by(({ object }) => CONFIGURATION_KINDS.indexOf(object.kind)),
+  by(({ object }) => CONFIGURATION_KINDS.findIndex((kind) => kind === object.kind)),
   byKindIn(FIRST_KINDS),
   by(({ object }) => groupOf(object.apiVersion)),
   byKind,

@@ -1,6 +1,7 @@
+import { CONFIGURATION_KINDS } from '../model/callout.ts';
 import { type HelmFlavour, helmRetains, helmRoleOf, helmSchedule, UNINSTALL_KINDS } from './helm.ts';
 import type { DeliveryModel } from './model.ts';
-import { CONFIGURATION_KINDS, INSTALL_KINDS } from './order.ts';
+import { INSTALL_KINDS } from './order.ts';
 
 export const HELM4_FLAVOUR: HelmFlavour = {
   installKinds: [...INSTALL_KINDS, ...CONFIGURATION_KINDS],

@@ -9,11 +9,6 @@ export const INSTALL_KINDS: readonly string[] = `PriorityClass Namespace Network
   Role RoleList RoleBinding RoleBindingList Service DaemonSet Pod ReplicationController ReplicaSet Deployment
   HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService`.split(/\s+/);
 
-export const CONFIGURATION_KINDS: readonly string[] = [
-  'MutatingWebhookConfiguration',
-  'ValidatingWebhookConfiguration',
-];
-
 /** Compares bytes, as Go does, whatever the locale. */
 export function by(key: (manifest: Manifest) => string | number): Order {
   return (a, b) => {

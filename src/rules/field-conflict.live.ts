@@ -6,8 +6,9 @@ import { modelOf } from '../delivery/models.ts';
 import { type DeliveryTool, toolOf } from '../delivery/tool.ts';
 import { calloutsIn } from '../model/callout.ts';
 import { decodeCertificates } from '../model/certificates.ts';
+import type { Unknown } from '../model/finding.ts';
 import { lastAppliedOf } from '../model/last-applied.ts';
-import { type KubeObject, keyOf, refKey, refOf } from '../model/objects.ts';
+import { formatObject, type KubeObject, keyOf, refKey, refOf } from '../model/objects.ts';
 import { standingOf } from '../model/owners.ts';
 import { membersNamed, type Release } from '../model/release.ts';
 import { optsOut } from '../model/reverters.ts';
@@ -53,4 +54,16 @@ export function contestedInCluster(
       : fieldsOwnedByRivals(live, applyOver(live, wanted, wanted), (manager) => !isDeliveryManager(manager));
   const isSynced = release?.drifting?.every((ref) => refKey(ref) !== keyOf(live));
   return { tool, fields: markIgnored(fields, live, release?.policy, isSynced) };
+}
+
+/** Under server-side apply, an Application shows that a filled-in object differs from its manifest, but not where. */
+export function unexplainedDrift(snapshot: Snapshot, live: KubeObject): Unknown | undefined {
+  const { release } = standingOf(snapshot, live);
+  const isFilled = calloutsIn(live).some((callout) => bundleFillerOf(snapshot, callout));
+  if (!isFilled || lastAppliedOf(live) || !release?.drifting?.some((ref) => refKey(ref) === keyOf(live)))
+    return undefined;
+  return {
+    what: `whether each sync overwrites the caBundle of ${formatObject(live)}`,
+    why: 'it stays OutOfSync, and server-side apply keeps no copy of its manifest; "plan --release" with the manifests tells',
+  };
 }

@@ -10,7 +10,7 @@ import type { KubeObject } from '../model/objects.ts';
 import { firstLines, listSome } from '../model/phrases.ts';
 import { isDeliveryManager } from '../model/writers.ts';
 import { docs } from './field-conflict.docs.ts';
-import { contestedInCluster } from './field-conflict.live.ts';
+import { contestedInCluster, unexplainedDrift } from './field-conflict.live.ts';
 import { type Diagnosis, defineRule } from './rule.ts';
 
 const MOST_LISTED = 6;
@@ -104,7 +104,11 @@ export const fieldConflict = defineRule({
     for (const live of new Set(snapshot.isLive ? callouts.map(({ source }) => source) : [])) {
       const { tool, fields: contested } = contestedInCluster(snapshot, live);
       const fields = contested.filter(({ ignored }) => ignored !== 'always');
-      if (fields.length > 0) yield diagnosisOf(live, tool, fields, severityOfOverwrite(tool, fields));
+      const verdict =
+        fields.length > 0
+          ? diagnosisOf(live, tool, fields, severityOfOverwrite(tool, fields))
+          : unexplainedDrift(snapshot, live);
+      if (verdict) yield verdict;
     }
   },
 });

@@ -1,6 +1,7 @@
 import { type Callout, calloutsIn } from '../model/callout.ts';
-import { isClaimedBy } from '../model/claims.ts';
+import { isClaimedBy, isHook } from '../model/claims.ts';
 import type { Finding } from '../model/finding.ts';
+import { refKey } from '../model/objects.ts';
 import { formatRelease, membersNamed, type Release } from '../model/release.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -34,6 +35,8 @@ function recordOf(callout: Callout, release: Release | undefined): string[] {
       `revision ${earlier?.number} of ${name} held it, and revision ${current?.number} does not, not even as a hook`,
     ];
   }
+  if (release.extraneous?.some((ref) => refKey(ref) === refKey(callout.object)) && !isHook(callout.source))
+    return [`${name} lists it as requiring pruning`];
   const record =
     current?.number === undefined
       ? 'whose inventory does not list it'

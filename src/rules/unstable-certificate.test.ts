@@ -53,4 +53,5 @@ it('needs both Secret and bundle to drift under Argo CD', () => {
     });
   expect(drifting(configuration, secret)).toMatchObject([{ rule: RULE, severity: 'warning' }]);
   expect(drifting(configuration)).toEqual([]);
+  expect(drifting(secret)).toEqual([]);
 });

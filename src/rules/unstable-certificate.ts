@@ -4,6 +4,7 @@ import { modelOf } from '../delivery/models.ts';
 import { entriesOf } from '../delivery/settings.ts';
 import { backendOf } from '../model/backend.ts';
 import { type Callout, calloutsIn } from '../model/callout.ts';
+import { isHook } from '../model/claims.ts';
 import type { Unknown } from '../model/finding.ts';
 import { uniqueBy } from '../model/groups.ts';
 import { formatObject, type KubeObject, keyOf, type Manifest, type ObjectRef, refKey } from '../model/objects.ts';
@@ -114,14 +115,16 @@ function inCluster(snapshot: Snapshot, callout: Callout): Diagnosis | undefined 
   }
   const secret = servingSecretOf(snapshot, callout)?.secret;
   const isDelivered = bundleManagersOf(callout).some(isDeliveryManager);
-  if (!secret || !isDelivered || !among(release.drifting, callout.source) || !among(release.drifting, secret))
-    return undefined;
+  // Argo CD compares no hook.
+  const isUncompared = isHook(callout.source);
+  const mayDiffer = isUncompared || among(release.drifting, callout.source);
+  if (!secret || !isDelivered || !mayDiffer || !among(release.drifting, secret)) return undefined;
   return {
     ...common,
     cause: 'empty-lookup',
     message: `${formatRelease(release)} seems to render a new certificate each time, which each sync then applies.`,
     evidence: [
-      `it and ${formatObject(secret)} are both out of sync although the latest revision was synced`,
+      `${isUncompared ? `${formatObject(secret)} is` : `it and ${formatObject(secret)} are both`} out of sync although the latest revision was synced`,
       'no controller writes its caBundle',
       EFFECT,
     ],

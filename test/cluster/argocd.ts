@@ -71,19 +71,20 @@ export class Application {
   }
 
   /** Creates it, or points it at another source, and waits for the comparison. */
-  async point(path: string, more: object = {}): Promise<any> {
+  async point(path: string, more: Record<string, any> = {}): Promise<any> {
     const { api } = this.#cluster;
     const destination = { server: 'https://kubernetes.default.svc', namespace: this.#name };
-    const spec = { project: 'default', destination, source: sourceOf(path), ...more };
+    const spec = { project: 'default', destination, ...more, source: { ...sourceOf(path), ...more.source } };
     const metadata = { name: this.#name, namespace: NAMESPACE, finalizers: [CASCADE] };
     if (await api.exists(this.#path)) await api.patch(this.#path, { spec });
     else await api.create({ apiVersion: API_VERSION, kind: 'Application', metadata, spec });
     return this.refresh();
   }
 
-  async refresh(): Promise<any> {
+  /** A `hard` one renders the source anew. */
+  async refresh(depth: 'normal' | 'hard' = 'normal'): Promise<any> {
     await this.#cluster.settle();
-    await this.#cluster.api.patch(this.#path, { metadata: { annotations: { [REFRESH]: 'normal' } } });
+    await this.#cluster.api.patch(this.#path, { metadata: { annotations: { [REFRESH]: depth } } });
     return this.#until(({ metadata, status }) => status?.sync && !metadata.annotations?.[REFRESH]);
   }
 

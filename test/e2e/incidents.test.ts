@@ -44,6 +44,7 @@ const INCIDENTS = [
     stage: stages.restartDeadlock,
     tool: 'argocd',
     found: ['error restart-deadlock verifier'],
+    risks: ['duplicate-resource'],
     says: /its own backend/,
   },
 ];
@@ -59,11 +60,13 @@ describeCluster('the example incidents', stages.INCIDENT_CLUSTER, (cluster) => {
     return { ...json, findings: json.findings.filter(({ severity }) => severity !== 'info') };
   }
 
-  for (const { name, stage, tool, found, says } of INCIDENTS) {
+  for (const { name, stage, tool, found, risks = [], says } of INCIDENTS) {
     it(`${stage.name}: names the cause and its owner`, async () => {
-      const { findings } = await scanAfter(stage, name, 'broken');
+      const all = (await scanAfter(stage, name, 'broken')).findings;
+      expect(all.filter(({ active }) => !active).map(({ rule }) => rule)).toEqual(risks);
+      const findings = all.filter(({ active }) => active);
       expect(findings.map(({ severity, rule, object }) => `${severity} ${rule} ${object.name}`).sort()).toEqual(found);
-      for (const finding of findings) expect(finding).toMatchObject({ active: true, owner: { tool, name } });
+      for (const finding of findings) expect(finding).toMatchObject({ owner: { tool, name } });
       expect(JSON.stringify(findings)).toMatch(says);
     });
 
