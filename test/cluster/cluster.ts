@@ -12,6 +12,7 @@ import { bridgeTo, closerOf } from './bridge.ts';
 import { base64, createCa, issueCertificate, type KeyPair } from './certificates.ts';
 import { eventually } from './eventually.ts';
 import { type Fixture, namespaceObject } from './fixtures.ts';
+import type { ArgoCdPlugin } from './inside/argocd.ts';
 import { kubeconfigText } from './kubeconfig.ts';
 import { isolationArgs, type ProgramName, programPath, systemEnv } from './programs.ts';
 import { type RunOptions, type RunResult, start } from './run.ts';
@@ -24,7 +25,7 @@ export interface ClusterOptions {
   /** The controller manager works only while it can renew its Lease, and is started again when it has lost that. */
   electsLeader?: boolean;
   /** Also runs Argo CD, for `Application`. */
-  argocd?: boolean;
+  argocd?: true | { plugin: ArgoCdPlugin };
   /** Programs that the tests will run, so that a missing one skips the suite instead of failing it. */
   programs?: ProgramName[];
 }
@@ -85,7 +86,9 @@ export class Cluster {
     this.kubeconfig = this.#writeKubeconfig({ token: this.token });
     if (!this.#argocd) return;
     await this.api.apply(ARGO_CD_INSTALLATION);
-    await this.#link.call('startArgoCd', { ...this.#argocd, ca: this.ca.cert, token: this.token });
+    const { argocd } = this.#options;
+    const more = { ca: this.ca.cert, token: this.token, ...(argocd !== true && argocd) };
+    await this.#link.call('startArgoCd', { ...this.#argocd, ...more });
   }
 
   async stop(): Promise<void> {

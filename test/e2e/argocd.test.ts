@@ -1,16 +1,20 @@
 // Real Argo CD delivers, and what the product says of it must be what then happens.
+import { symlinkSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { afterEach, expect, it } from 'vitest';
 import { Application, describeCluster, eventually, rule, webhookFixture } from '../cluster/index.ts';
 import { scratchFolder } from '../cluster/scratch.ts';
 import { annotated, asHook, configMap } from '../delivering.ts';
 import { writeChart, writeManifests } from '../generated-charts.ts';
 import { example } from '../incidents/stage.ts';
-import { runProductJson } from '../product.ts';
+import { productPath, runProductJson } from '../product.ts';
 
 const IGNORING = [{ group: '*', kind: '*', jqPathExpressions: ['.webhooks[]?.clientConfig.caBundle'] }];
 const inWave = (object, wave: number) => annotated(object, { 'argocd.argoproj.io/sync-wave': String(wave) });
 
-describeCluster('under real Argo CD', { argocd: true }, (cluster) => {
+const plugin = { folder: resolve('integrations/argocd'), bin: scratchFolder() };
+
+describeCluster('under real Argo CD', { argocd: { plugin } }, (cluster) => {
   const home = scratchFolder();
   let application: Application;
 
@@ -150,6 +154,19 @@ describeCluster('under real Argo CD', { argocd: true }, (cluster) => {
     const { findings } = await run('lint', writeManifests(objects), '--via', 'argocd');
     expect(findings).toMatchObject(severity.map((each) => ({ rule: 'startup-race', severity: each })));
     expect((await deliver(objects)).operationState.phase).toBe(phase);
+  });
+
+  it('hardens a chart as a plugin, so that it survives a restart', async () => {
+    symlinkSync(await productPath(), join(plugin.bin, 'webhook-doctor'));
+    const { service } = await prepare('hardened');
+    await application.point(example('restart-deadlock', 'broken'), { source: { plugin: { name: 'webhook-doctor' } } });
+    const { status } = await application.sync();
+    expect(status).toMatchObject({ operationState: { phase: 'Succeeded' } });
+    expect(status.conditions ?? []).toEqual([]);
+    await cluster.waitForEndpoints(service);
+    expect(await run('scan', '-n', 'hardened')).toMatchObject({ findings: [], callouts: [{ state: 'answering' }] });
+    await cluster.coldStart();
+    await cluster.waitForPods({ namespace: 'hardened' }, 2);
   });
 
   it("renders a chart with the Application's release name and namespace", async () => {

@@ -4,24 +4,33 @@ import { delimiter, dirname, join } from 'node:path';
 import { kubeconfigText } from '../kubeconfig.ts';
 import { API_URL } from './network.ts';
 
+export interface ArgoCdPlugin {
+  /** Holds its `plugin.yaml`. */
+  folder: string;
+  /** Holds the programs that it runs. */
+  bin: string;
+}
+
 export interface ArgoCdSettings {
   argocd: string;
   redis: string;
   helm: string;
   ca: string;
   token: string;
+  plugin?: ArgoCdPlugin;
 }
 
 const REDIS = '--redis=127.0.0.1:6379';
 
 /** Argo CD's controller and repository server, beside the control plane and not in pods. */
-export function startArgoCd(clusterFolder: string, { argocd, redis, helm, ca, token }: ArgoCdSettings): void {
+export function startArgoCd(clusterFolder: string, settings: ArgoCdSettings): void {
+  const { argocd, redis, helm, ca, token, plugin } = settings;
   const folder = join(clusterFolder, 'argocd');
   mkdirSync(folder);
   const kubeconfig = join(folder, 'kubeconfig');
   writeFileSync(kubeconfig, kubeconfigText(API_URL, ca, { token }));
   const env = {
-    PATH: [dirname(helm), process.env.PATH].join(delimiter),
+    PATH: [dirname(helm), ...(plugin ? [plugin.bin] : []), process.env.PATH].join(delimiter),
     HOME: folder,
     TMPDIR: folder,
     KUBECONFIG: kubeconfig,
@@ -35,6 +44,7 @@ export function startArgoCd(clusterFolder: string, { argocd, redis, helm, ca, to
     spawn(file, args, { cwd: folder, env: { ...env, ARGOCD_BINARY_NAME: name }, stdio: ['ignore', log, log] });
   };
   run('redis', redis, ['--save', '', '--bind', '127.0.0.1']);
+  if (plugin) run('argocd-cmp-server', argocd, [`--config-dir-path=${plugin.folder}`]);
   run('argocd-repo-server', argocd, [REDIS, '--disable-tls']);
   run('argocd-application-controller', argocd, [
     REDIS,
