@@ -1,7 +1,7 @@
 import { calloutsIn, isWebhookConfiguration } from '../model/callout.ts';
 import { UserError } from '../model/errors.ts';
 import type { WebhookConfiguration } from '../model/kinds.ts';
-import type { Manifest } from '../model/objects.ts';
+import { type Manifest, versionOf } from '../model/objects.ts';
 import { smallestCut } from '../restart/deadlocks.ts';
 import { type Exemption, withExemption } from '../restart/exemption.ts';
 import type { Draft } from './draft.ts';
@@ -10,6 +10,11 @@ const RULE = 'restart-deadlock';
 
 function exempt(draft: Draft, manifest: Manifest, exemption: Exemption): void {
   const { webhook, covers, openTo, addition } = exemption;
+  if (addition.field === 'matchConditions' && versionOf(manifest.object.apiVersion) === 'v1beta1') {
+    const text =
+      'v1beta1 has no match conditions; move it to v1, or give the --kube-version of a cluster that serves it';
+    return draft.leave(manifest, RULE, text);
+  }
   const means =
     addition.field === 'matchConditions' ? 'a match condition, which needs Kubernetes 1.28' : `its ${addition.field}`;
   try {

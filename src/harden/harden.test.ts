@@ -48,6 +48,13 @@ const job = (name: string, container: object = {}, spec: object = {}) => ({
 const ARGOCD = { tool: 'argocd', keepsTwins: false };
 
 describe('harden', () => {
+  it('gives a v1beta1 configuration no match condition, which no cluster that serves it has', () => {
+    const { objects, configuration } = fixture({ rules: [rule(['pods'])] });
+    configuration.apiVersion = 'admissionregistration.k8s.io/v1beta1';
+    expect(run(objects)).toMatchObject({ changes: [], left: [{ text: expect.stringContaining('--kube-version') }] });
+    expect(run(objects, { kubeVersion: '1.21' }).leftRules).toEqual([]);
+  });
+
   it('leaves a healthy release as it is', () => {
     const { objects } = fixture();
     const { out, changes, left } = run(objects);

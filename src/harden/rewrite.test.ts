@@ -36,6 +36,29 @@ describe('rewrite', () => {
     expect(revised(before + map('edit') + after)).toBe(before + map('edit', ADDED) + after);
   });
 
+  it.each([
+    ['what Helm pulled', `Pulled: example.com/a:1\nDigest: sha256:ab\n---\n${map('a')}`, `---\n${map('a')}`],
+    ['a directive', `%YAML 1.1\n---\n${map('a')}`, `---\n${map('a')}`],
+    ['a warning', `WARNING: a: b\r\n# kept\n${map('edit')}`, `# kept\n${map('edit', ADDED)}`],
+    [
+      'a warning above JSON',
+      `Warning: old\n${JSON.stringify(read(map('a'))[0])}\n`,
+      `${JSON.stringify(read(map('a'))[0])}\n`,
+    ],
+    [
+      'the marks of joined files',
+      `${map('a')}\uFEFF---\n${map('b')}---\n\uFEFF${map('c')}`,
+      ['a', 'b', 'c'].map((name) => map(name)).join('---\n'),
+    ],
+    [
+      'the values and notes of a release',
+      `NAME: a\nUSER-SUPPLIED VALUES:\nkey: hunter2\nHOOKS:\nMANIFEST:\n---\n${map('a')}---\n${map('b')}NOTES:\n--- Enjoy\n`,
+      `---\n${map('a')}---\n${map('b')}`,
+    ],
+  ])('leaves out %s, which kubectl would not take', (_, text, clean) => {
+    expect(revised(text)).toBe(clean);
+  });
+
   it('keeps the comments, scalars and lists of a changed one', () => {
     const rest =
       'x:\n  mode: 0644 # octal\n  flag: on\n  empty:\n  big: 9223372036854775807\n  list:\n  - [a,   "b"]\n\n\n  other:\n      - c\n  script: |\n    echo  a\n';

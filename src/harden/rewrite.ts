@@ -24,6 +24,7 @@ export interface RevisedDocument {
 /** Reads a text's objects as Kubernetes would. */
 export type ObjectReader = (text: string) => KubeObject[];
 
+const BETWEEN_DOCUMENTS = /^\uFEFF?(?:---|\.\.\.)?\s*(?:#|$)/;
 const LEADING_COMMENTS = /^(?:[ \t]*(?:#[^\n]*)?\r?\n)*/;
 
 function edited(text: string, revisions: Revision[]): string {
@@ -68,25 +69,28 @@ function withSeparator(text: string, start: number): number {
   return /^---[ \t]*\r?\n$/.test(text.slice(line, start)) ? line : start;
 }
 
-/** The text with its revised documents rewritten. Everything else stays as it is, byte for byte. */
+/** What stands between documents, without the lines that Helm or kubectl printed there. */
+function withoutChatter(gap: string): string {
+  return gap.replace(/^.+(?:\r\n?|\n)?/gm, (line) => (BETWEEN_DOCUMENTS.test(line) ? line : ''));
+}
+
+/** The text with its revised documents rewritten. All other YAML stays as it is, byte for byte. */
 export function rewrite(text: string, documents: readonly RevisedDocument[], read: ObjectReader): string {
-  const revised = documents.filter(({ revisions }) => revisions.some(({ before, after }) => before !== after));
   const parts: string[] = [];
   let offset = 0;
-  for (const document of revised.toSorted((a, b) => a.start - b.start)) {
-    const { start, end, revisions } = document;
-    if (revisions.every(({ after }) => after === undefined)) {
-      // Where more JSON follows under the same separator, that still needs it.
-      parts.push(text.slice(offset, document.format === 'yaml' ? withSeparator(text, start) : start));
-    } else {
-      const followsMarker = document.format === 'yaml' && text.slice(Math.max(0, start - 3), start) === '---';
-      parts.push(
-        text.slice(offset, start),
-        followsMarker ? '\n' : '',
-        rewriteDocument(text.slice(start, end), document, read),
-      );
+  for (const document of documents.toSorted((a, b) => a.start - b.start)) {
+    const { start, end, format, revisions } = document;
+    const isRevised = revisions.some(({ before, after }) => before !== after);
+    const isRemoved = isRevised && revisions.every(({ after }) => after === undefined);
+    // Where more JSON follows under the same separator, that still needs it.
+    parts.push(withoutChatter(text.slice(offset, isRemoved && format === 'yaml' ? withSeparator(text, start) : start)));
+    if (!isRevised) parts.push(text.slice(start, end));
+    else if (!isRemoved) {
+      const followsMarker = format === 'yaml' && text.slice(Math.max(0, start - 3), start) === '---';
+      parts.push(followsMarker ? '\n' : '', rewriteDocument(text.slice(start, end), document, read));
     }
     offset = end;
   }
-  return parts.join('') + text.slice(offset);
+  // Files that were joined bring their byte-order marks along, and only the first is read as one.
+  return [...parts, withoutChatter(text.slice(offset))].join('').replace(/(?<=\n)\uFEFF/g, '');
 }
