@@ -1,4 +1,5 @@
 import type { KubeClient } from '../kube/client.ts';
+import { authoritiesFor, chainsToTrust } from '../model/authorities.ts';
 import { type Backend, backendOf, readyEndpoints } from '../model/backend.ts';
 import { type Callout, isAdmission, type ServiceTarget } from '../model/callout.ts';
 import { encodeCertificates, trustPaths } from '../model/certificates.ts';
@@ -10,7 +11,6 @@ import { ServedChains } from '../probe/served-chains.ts';
 import { reviewThroughProxy } from '../probe/service-proxy.ts';
 import { readPodInputs, readService } from '../sources/cluster-backends.ts';
 import { Collector } from '../sources/cluster-collector.ts';
-import { authoritiesFor, chainsToTrust } from './planners/bundle.ts';
 import type { Candidate } from './planners/planner.ts';
 
 const MOST_CANDIDATES = 20;

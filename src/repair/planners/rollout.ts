@@ -1,3 +1,4 @@
+import { chainsToTrust } from '../../model/authorities.ts';
 import { backendOf } from '../../model/backend.ts';
 import { type Callout, calloutsOf, isAdmission, probeOf, webhooksOf } from '../../model/callout.ts';
 import type { Workload } from '../../model/kinds.ts';
@@ -13,7 +14,6 @@ import { exemptionsForWorkload } from '../../restart/exemption.ts';
 import { valueAt } from '../edits.ts';
 import { exemptionsForLeases, passageForRollout, passageForUpdate } from '../passage.ts';
 import { basisOf, type Update } from '../step.ts';
-import { chainsToTrust } from './bundle.ts';
 import { openPassages } from './callout-changes.ts';
 
 // The mark of `kubectl rollout restart`, which no delivery tool takes for drift.
