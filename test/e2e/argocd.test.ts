@@ -30,9 +30,13 @@ describeCluster('under real Argo CD', { argocd: { plugin } }, (cluster) => {
     return { ...fixture, backend: fixture.backend.filter(({ kind }) => kind !== 'Namespace') };
   }
 
-  async function deliver(objects: object[], { prune = false, ...spec }: any = {}) {
+  async function deliver(objects: any[], { prune = false, ...spec }: any = {}) {
     await application.point(writeManifests(objects), spec);
-    return (await application.sync({ prune })).status;
+    const { status } = await application.sync({ prune });
+    // A sync does not wait for its last wave.
+    const service = objects.find(({ kind }) => kind === 'Service');
+    if (status.operationState.phase === 'Succeeded') await cluster.waitForEndpoints(service);
+    return status;
   }
 
   async function run(...args: string[]) {
@@ -67,6 +71,19 @@ describeCluster('under real Argo CD', { argocd: { plugin } }, (cluster) => {
     expect((await application.refresh()).status.sync.status).toBe('Synced');
   });
 
+  it('takes nothing for an orphan while the source cannot be rendered, though all is marked for pruning', async () => {
+    const { backend, configuration } = await prepare('unrendered');
+    await deliver([...backend, configuration]);
+    const { status } = await application.point(writeManifests(backend), { source: { path: 'missing' } });
+    expect(status.resources).toContainEqual(
+      expect.objectContaining({ kind: configuration.kind, requiresPruning: true }),
+    );
+    expect(await run('scan')).toMatchObject({
+      findings: [],
+      unknown: [{ why: expect.stringContaining('ComparisonError') }],
+    });
+  });
+
   it('holds a hook for as long as it runs, and then calls it an orphan', async () => {
     const { backend, configuration } = await prepare('hooked');
     await deliver([...backend, asHook(configuration, 'post-install,post-upgrade')]);
@@ -85,7 +102,7 @@ describeCluster('under real Argo CD', { argocd: { plugin } }, (cluster) => {
   ])(
     'says whether a sync overwrites an injected bundle: $name',
     async ({ name, option, rules, isUnseen, ignoreDifferences }) => {
-      const { backend, configuration, webhook, caBundle, service } = await prepare(name);
+      const { backend, configuration, webhook, caBundle } = await prepare(name);
       webhook.clientConfig.caBundle = 'Cg==';
       await deliver([...backend, configuration], {
         ignoreDifferences,
@@ -177,6 +194,22 @@ describeCluster('under real Argo CD', { argocd: { plugin } }, (cluster) => {
     await application.sync();
     expect((await run('plan', '--release', 'renamed', '--to', chart)).changes).toMatchObject([
       { object: { name: 'other-in-renamed' }, action: 'unchanged' },
+    ]);
+  });
+
+  // Last, since it changes the installation.
+  it('finds the owner where objects are tracked by label', async () => {
+    const data = { 'application.resourceTrackingMethod': 'label' };
+    await cluster.api.patch('/api/v1/namespaces/argocd/configmaps/argocd-cm', { data });
+    const { backend, configuration } = await prepare('labelled');
+    await deliver([...backend, configuration]);
+    expect((await cluster.api.get(configuration)).metadata.labels).toEqual({
+      'app.kubernetes.io/instance': 'labelled',
+    });
+    expect((await run('scan')).findings).toEqual([]);
+    await deliver(backend);
+    expect((await run('scan')).findings).toMatchObject([
+      { rule: 'orphaned-webhook', owner: { tool: 'argocd', name: 'labelled' } },
     ]);
   });
 });
