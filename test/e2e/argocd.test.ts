@@ -108,7 +108,6 @@ describeCluster('under real Argo CD', { argocd: { plugin } }, (cluster) => {
         ignoreDifferences,
         syncPolicy: { syncOptions: option && [option] },
       });
-      await cluster.waitForEndpoints(service);
       const injection = [{ op: 'add', path: '/webhooks/0/clientConfig/caBundle', value: caBundle }];
       await cluster.api.patch(`${await cluster.api.pathOf(configuration)}?fieldManager=injector`, injection, 'json');
       await eventually(

@@ -167,11 +167,15 @@ describeCluster('restarts', (cluster) => {
     await eventually(async () => expect(await activeDeadlocks(cluster)).toEqual(named(cycles)), SLOW);
     await eventually(async () => expect(await reallyBack(cluster, all)).toEqual(named(safe)), SLOW);
 
-    const { json } = await runProductJson(['scan'], { kubeconfig: cluster.kubeconfig });
-    const errors = json.findings.filter(({ severity }: any) => severity === 'error');
-    expect(errors.map((found: any) => [found.rule, found.active, found.object.name]).sort()).toEqual(
-      named(cycles).map((name) => ['restart-deadlock', true, name]),
-    );
+    // In its first seconds, a pod that lacks its token looks like any that is starting.
+    const errors = await eventually(async () => {
+      const { json } = await runProductJson(['scan'], { kubeconfig: cluster.kubeconfig });
+      const found = json.findings.filter(({ severity }: any) => severity === 'error');
+      expect(found.map((each: any) => [each.rule, each.active, each.object.name]).sort()).toEqual(
+        named(cycles).map((name) => ['restart-deadlock', true, name]),
+      );
+      return found;
+    }, SLOW);
     expect(errors.find(({ object }: any) => object.name === 'self').blocks.join()).toContain('Service behind/behind');
     const inOne = await runProductJson(['scan', '-n', 'ring-b', '--no-probe'], { kubeconfig: cluster.kubeconfig });
     expect(inOne.json.findings).toContainEqual(

@@ -153,7 +153,8 @@ describeCluster('scan names the cause of each fault', (cluster) => {
     webhook: { failurePolicy: 'Ignore' },
   });
   const stale = webhookFixture({ name: 'stale' });
-  const loose = webhookFixture({ name: 'loose' });
+  // Slow, so that the calls overlap and the API server must dial for each, now and then the wrong pod.
+  const loose = webhookFixture({ name: 'loose', behaviour: { delayMs: 400 } });
   const conversion = conversionFixture({ name: 'bad-conversion', certificate: 'expired' });
   const aggregated = apiServiceFixture({ name: 'bad-api', replicas: 0 });
   let before: unknown;
