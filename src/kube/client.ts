@@ -21,6 +21,8 @@ export interface ListOptions<T = KubeObject> extends RequestOptions {
   /** Stops after so many. */
   most?: number;
   pageSize?: number;
+  /** From the server's watch cache, which may lag, and may answer in one piece. */
+  fromCache?: boolean;
   /** Shrinks or drops each object as its page arrives, so that a long list is never held whole. */
   keep?: (object: T) => T | undefined;
 }
@@ -30,11 +32,13 @@ interface Listing<T> {
   resourceVersion: string;
   /** False if `most` cut it short. */
   complete: boolean;
+  /** How many objects follow the last page that was read, where the server says. */
+  remaining?: number;
 }
 
 interface Page<T> {
   items?: T[] | null;
-  metadata?: { continue?: string; resourceVersion?: string };
+  metadata?: { continue?: string; resourceVersion?: string; remainingItemCount?: number };
 }
 
 const PAGE_SIZE = 500;
@@ -140,7 +144,8 @@ export class KubeClient {
     const items: T[] = [];
     let next: string | undefined;
     for (;;) {
-      const query = { labelSelector, fieldSelector, limit: Math.min(options.pageSize, most), continue: next };
+      const from = next ? { continue: next } : { resourceVersion: options.fromCache ? '0' : undefined };
+      const query = { labelSelector, fieldSelector, limit: Math.min(options.pageSize, most), ...from };
       const page = await this.json<Page<T> | null>({ path, query, accept, timeoutMs, signal, retry });
       if (page?.items !== null && !Array.isArray(page?.items)) throw this.#notKubernetes(path);
       for (const item of page.items ?? []) {
@@ -151,8 +156,8 @@ export class KubeClient {
       }
       next = page.metadata?.continue;
       if (!next || items.length >= most) {
-        const resourceVersion = page.metadata?.resourceVersion ?? '';
-        return { items: items.slice(0, most), resourceVersion, complete: !next && items.length <= most };
+        const { resourceVersion = '', remainingItemCount: remaining } = page.metadata ?? {};
+        return { items: items.slice(0, most), resourceVersion, remaining, complete: !next && items.length <= most };
       }
     }
   }

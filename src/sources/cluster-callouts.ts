@@ -1,10 +1,8 @@
 import { hasStatus } from '../kube/errors.ts';
+import { visitMetadata } from '../kube/heavy-list.ts';
 import { UserError } from '../model/errors.ts';
 import { isRecord, type KubeObject } from '../model/objects.ts';
 import type { Collector } from './cluster-collector.ts';
-
-// The metadata of a CRD can hold a whole copy of it.
-const DEFINITIONS_A_PAGE = 100;
 
 export async function readConfigurations(
   collector: Collector,
@@ -33,19 +31,14 @@ function mayConvert({ metadata }: KubeObject): boolean {
 /** CRDs are the heavy list, so only those that may convert are read whole. The others have their metadata alone. */
 async function readDefinitions(collector: Collector): Promise<void> {
   const kind = 'CustomResourceDefinition';
-  const { client } = collector;
   const converting = new Set<string>();
-  const listed = await collector.attempt({ kind }, () =>
-    client.list(kind, {
-      metadataOnly: true,
-      pageSize: DEFINITIONS_A_PAGE,
-      keep: (definition) => {
-        if (!mayConvert(definition)) return collector.add(definition);
-        converting.add(definition.metadata.name);
-        return undefined;
-      },
-    }),
-  );
+  const listed = await collector.attempt({ kind }, async () => {
+    await visitMetadata(collector.client, kind, (definition) => {
+      if (mayConvert(definition)) converting.add(definition.metadata.name);
+      else collector.add(definition);
+    });
+    return true;
+  });
   if (!listed) return;
   await Promise.all([...converting].map((name) => collector.get(kind, name)));
   const unread = [...converting].filter((name) => !collector.covers({ kind, name }));

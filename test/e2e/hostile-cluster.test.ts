@@ -14,6 +14,7 @@ import {
   conversionFixture,
   describeCluster,
   eventually,
+  openDefinition,
   podObject,
   rule,
   scratchFolder,
@@ -66,6 +67,17 @@ describeCluster('reading a cluster at its worst', { programs: ['kubectl'] }, (cl
     const narrow = await read(cluster.kubeconfig, { only: ({ name }) => name === healthy.webhook.name });
     expect(narrow.lookup('Service', 'healthy', 'healthy').state).toBe('found');
     expect(narrow.lookup('Service', 'expired', 'expired').state).toBe('unknown');
+  });
+
+  it('finds a conversion webhook beyond the first page of CRDs', async () => {
+    const many = Array.from({ length: 105 }, (_, index) => openDefinition('a.example.com', `A${index}`));
+    for (const definition of many) definition.spec.versions[0].served = false;
+    await Promise.all(many.map((definition) => cluster.api.create(definition)));
+    extras.push(...many);
+    const snapshot = await read(cluster.kubeconfig);
+    expect(snapshot.whyUnread({ kind: 'CustomResourceDefinition' })).toBeUndefined();
+    expect(snapshot.all('CustomResourceDefinition').length).toBeGreaterThan(many.length);
+    expect(calloutNamed(snapshot, converter.crd.metadata.name).type).toBe('conversion');
   });
 
   it('finds a conversion webhook on a CRD whose managedFields were cleared', async () => {
