@@ -5,7 +5,9 @@ import { type Fault, fault } from './shape.ts';
 function isMeantAsConfiguration({ apiVersion, kind, webhooks, spec }: KubeObject): boolean {
   const hasWebhooks = Array.isArray(webhooks) && webhooks.some((entry) => isRecord(entry) && 'clientConfig' in entry);
   const isInGroup = groupOf(apiVersion) === CONFIGURATION_GROUP;
-  return (hasWebhooks && !spec) || (isInGroup && /webhook/i.test(kind));
+  if (isInGroup) return hasWebhooks || /webhook/i.test(kind);
+  // A custom resource may list webhooks in the same way, under a kind of its own.
+  return hasWebhooks && !spec && (CONFIGURATION_KINDS.some((known) => known === kind) || !apiVersion.includes('.'));
 }
 
 /** A webhook configuration under a kind or version that no cluster has. It would pass for some other object. */
