@@ -46,6 +46,21 @@ describe('files and folders', () => {
     await expect(readManifests([folderWith({ 'a.yaml': SERVICE, [name]: text })])).rejects.toThrow('truncated');
   });
 
+  it.each([
+    ['cite a template', '# Source: https://example.com/policy/templates/values.yaml\nkind: Deployment\n'],
+    ['cite a page, and are a template', '# Source: the manual\nkind: {{ kind }} {{ suffix }}\n'],
+    ['set a clientConfig, and are a template', 'webhook:\n  clientConfig:\n    url: {{ host }}/validate\n'],
+  ])('passes over values that %s', async (_name, text) => {
+    const input = await readManifests([folderWith({ 'a.yaml': SERVICE, 'values.yaml': text })]);
+    expect(names(input)).toEqual(['Service policy/policy']);
+  });
+
+  it('reads a custom resource that has webhooks of its own', async () => {
+    const head = object('InterpreterWebhookConfiguration', 'name: a', 'config.example.com/v1alpha1');
+    const text = `${head}webhooks:\n- {name: a.example.com, clientConfig: {url: "https://example.com"}}\n`;
+    expect((await readManifests([folderWith({ 'a.yaml': text })])).manifests).toHaveLength(1);
+  });
+
   it('does not pass over a broken manifest in a folder', async () => {
     const folder = folderWith({ 'a.yaml': SERVICE, 'b.yaml': CONFIGURATION.replace('[pods]', '[pods') });
     await expect(readManifests([folder])).rejects.toThrow(/b\.yaml:2[01]: invalid YAML/);

@@ -32,6 +32,7 @@ interface Entry {
 const BUILT_IN_KINDS = new Set(BUILT_IN_RESOURCES.map(({ kind }) => kind));
 const BUILT_IN_GROUPS = new Set(BUILT_IN_RESOURCES.map(({ group }) => group));
 const CRD_FILE = /^(?:[^/]+\/(?:charts\/[^/]+\/)*)?crds\//;
+const TEMPLATE_FILE = /^[\w.-]+\/(?:charts\/[^/]+\/)*templates\//;
 const FAILED = 'the command that wrote this text reports an error here, so objects may be missing.';
 const JOINED =
   'apiVersion and kind are repeated, so all but the last object would be lost. Put a line "---" between the documents.';
@@ -122,7 +123,7 @@ export function parseDocuments(written: string, file: string): SourceDocument[] 
   for (const piece of splitDocuments(text)) {
     const yaml = parseYaml(text.slice(piece.start, piece.end), { file, line: lineAt(piece.start) });
     const entries = entriesOf(yaml.value, []);
-    isKubernetes ||= entries.some(isMeantAsObject) || (entries.length > 0 && /\/templates\//.test(piece.source ?? ''));
+    isKubernetes ||= entries.some(isMeantAsObject) || (entries.length > 0 && TEMPLATE_FILE.test(piece.source ?? ''));
     // Of two joined documents only the last is left, and that may be an empty list.
     isKubernetes ||= yaml.joinedAt !== undefined && isMeantAsObject({ value: yaml.value, path: [] });
     try {

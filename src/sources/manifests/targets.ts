@@ -60,7 +60,8 @@ export async function targetsOf(path: string): Promise<Target[]> {
 
 /** For text that does not parse: whether it was meant for Kubernetes, as far as one can tell. */
 function looksLikeManifests(text: string): boolean {
-  if (/^# Source: |\bclientConfig"?:/m.test(text)) return true;
+  if (/^# Source: [\w.-]+\/(?:charts|crds|templates)\//m.test(text)) return true;
+  if (/^webhooks:|"webhooks":/m.test(text) && /\bclientConfig"?:/.test(text)) return true;
   return /^\uFEFF?apiVersion *:/m.test(text) ? /^\uFEFF?(?:kind|items) *:/m.test(text) : /"apiVersion" *:/.test(text);
 }
 
