@@ -93,3 +93,30 @@ it.each(['argocd', 'kubectl'] as const)('under %s is an error only if the backen
   const inEarlierWave = annotated(map, { 'argocd.argoproj.io/sync-wave': '-1' });
   expect(severities({}, inEarlierWave)).toEqual([tool === 'argocd' ? 'error' : 'warning']);
 });
+
+it('is no error under a Flux Kustomization while the old pods can answer its dry run', () => {
+  const { objects } = hook;
+  const deployment = objects.find(({ kind }) => kind === 'Deployment');
+  const recreated = (name: string, image: string) => {
+    const copy: any = structuredClone(deployment);
+    copy.metadata.name = name;
+    copy.spec.strategy = { type: 'Recreate' };
+    copy.spec.template.spec.containers[0].image = image;
+    return copy;
+  };
+  const rest = objects.filter((object) => object !== deployment);
+  const before = [...rest, recreated('hook', 'hook:1')];
+  const next = [...rest, recreated('hook', 'hook:2'), recreated('canary', 'hook:2'), custom('Issuer')];
+  expect(verdicts(planned('flux-kustomize', before, next))).toEqual(RACE);
+});
+
+it('is no error where the refused write only updates what the backend needs', () => {
+  const { backend, configuration } = webhookFixture({
+    name: 'hook',
+    rules: [rule(['configmaps'], ['CREATE', 'UPDATE'])],
+    container: { envFrom: [{ configMapRef: { name: 'settings' } }] },
+  });
+  const map = configMap('settings');
+  const next = [configuration, annotated(map, { team: 'platform' }), ...backend];
+  expect(verdicts(planned('kubectl', [map], next))).toEqual(RACE);
+});

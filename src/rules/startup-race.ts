@@ -56,14 +56,19 @@ function holdsUpBackend(
   { callout, trouble, backend, blocked }: Outage,
 ): boolean {
   if (onRefusal === 'applies-nothing' && trouble === 'starting') {
-    return backend.some((part) => !before.has(keyOf(part))) && blocked.some(({ verb }) => verb !== 'DELETE');
+    // The dry run comes before any write, so it meets the backend as it was.
+    const existing = backend.filter((part) => before.has(keyOf(part)));
+    const wasServed =
+      existing.some(({ kind }) => kind === 'Service') && existing.some(({ kind }) => kind !== 'Service');
+    return !wasServed && blocked.some(({ verb }) => verb !== 'DELETE');
   }
   if (trouble !== 'unborn') return false;
   if (onRefusal !== 'goes-on') return true;
   const objects = [...after.values()];
   const namespace = refKey({ group: '', kind: 'Namespace', name: callout.service?.namespace ?? '' });
   const needs = backend.filter(isRolling).flatMap((workload) => [...needsOf(workload, objects)]);
-  const needed = new Set([namespace, ...backend.map(keyOf), ...needs]);
+  const missing = [namespace, ...needs].filter((key) => !before.has(key));
+  const needed = new Set([...backend.map(keyOf), ...missing]);
   const isNeeded = ({ verb, object }: Write): boolean => verb !== 'DELETE' && needed.has(keyOf(object));
   const first = writes.findIndex((write) => blocked.includes(write));
   const untilBackend = writes.slice(first + 1, writes.findLastIndex(isNeeded) + 1);
