@@ -6,7 +6,7 @@ import { messageOf, UserError } from '../model/errors.ts';
 import { formatRef, type KubeObject } from '../model/objects.ts';
 import { plainCopy } from '../model/plain-copy.ts';
 import { readRefusal } from '../probe/dry-run.ts';
-import { applyEdits, formatPath } from './edits.ts';
+import { applyEdits, type Edit, formatPath, standingOf } from './edits.ts';
 import { hasOurFields, ownersAfter, releaseFields } from './field-owners.ts';
 import { type Basis, type Change, type Create, type Delete, isSecretUpdate, type Update } from './step.ts';
 import { readObject, sendCreate, sendDelete, sendPatch } from './write.ts';
@@ -30,6 +30,8 @@ export interface ApplyOptions {
   rehearse?: boolean;
   /** Other UIDs that are the same object, because `undo` created it again. */
   aliases?: readonly string[];
+  /** The edits that will follow. A field that already has one's value has been taken there by others, and is no obstacle. */
+  following?: readonly Edit[];
   /** For how long a webhook's failure is retried, since the API server takes a moment to see it repaired. */
   patienceMs?: number;
   /** Called after the dry run with what is about to be written. If it throws, nothing is. */
@@ -97,7 +99,11 @@ async function update(client: KubeClient, change: Update, options: ApplyOptions)
   if (!live) throw new OvertakenError(`${name} has been deleted by somebody else`);
   checkBasis(live, change, options);
   const { result, made, overtaken } = applyEdits(live, change.edits);
-  const kept = overtaken.map(({ path }) => `${formatPath(path)} of ${name} has been changed by somebody else`);
+  const isAhead = ({ path }: Edit): boolean =>
+    (options.following ?? []).some((edit) => isDeepStrictEqual(edit.path, path) && standingOf(live, edit) === 'made');
+  const kept = overtaken
+    .filter((edit) => !isAhead(edit))
+    .map(({ path }) => `${formatPath(path)} of ${name} has been changed by somebody else`);
   // Half of a key pair is of no use.
   if (kept[0] && (options.guard !== 'lenient' || isSecretUpdate(change))) throw new OvertakenError(kept[0]);
   if (made.length > 0) await dryRun(sendPatch(client, live, result, { dryRun: true }));

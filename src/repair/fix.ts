@@ -90,7 +90,7 @@ class FixRun {
     record.repairs = record.repairs.filter(hasWritten);
     for (const step of record.repairs.flatMap(({ steps }) => steps).filter(isChange))
       if (step.state) this.#written.add(refKey(step.object));
-    let declined = resumed.length > 0 && !(await this.#carryOut(resumed, [], true)) ? resumed : [];
+    let declined = resumed.length > 0 && !(await this.#carryOut(resumed, [])) ? resumed : [];
     let findings: Finding[] = [];
     let refused: Repair[] = [];
     let last: { snapshot: Snapshot; result: RunResult } | undefined;
@@ -108,7 +108,7 @@ class FixRun {
       refused = plan.repairs.filter(({ state }) => state === 'failed');
       const feasible = plan.repairs.filter((repair) => !refused.includes(repair));
       if (feasible.length === 0) break;
-      if (!(await this.#carryOut(feasible, refused, false))) declined = feasible;
+      if (!(await this.#carryOut(feasible, refused, snapshot))) declined = feasible;
       else if (this.#request.failOpen) break;
     }
     if (this.#isSaved) journal.finish(record);
@@ -198,8 +198,9 @@ class FixRun {
     return { ...repair, notes: [...repair.notes, note], contested: true };
   }
 
-  /** False if the user did not agree. */
-  async #carryOut(repairs: Repair[], refused: Repair[], isResumed: boolean): Promise<boolean> {
+  /** False if the user did not agree. Repairs that are resumed come without the snapshot that they were planned on. */
+  async #carryOut(repairs: Repair[], refused: Repair[], plannedOn?: Snapshot): Promise<boolean> {
+    const isResumed = !plannedOn;
     const { client, journal, confirm } = this.#place;
     const record = this.#record;
     const askedAt = Date.now();
@@ -214,7 +215,7 @@ class FixRun {
     const since = Date.now();
     await execute(repairs.filter(isUnfinished), { ...this.#place, save, written: this.#written });
     const applied = repairs.filter(({ state }) => state === 'applied');
-    const reverted = await verify(this.#place, applied, since);
+    const reverted = await verify(this.#place, applied, since, plannedOn);
     for (const repair of applied)
       if (!reverted.includes(repair) && repair.action !== 'fail-open') this.#standing.add(repair);
     save();

@@ -14,6 +14,8 @@ import { aliasesOf, lossesOf, type Reversal, reversalsOf } from './undo-plan.ts'
 import { clearWakeMarks } from './wake.ts';
 import { describeCluster, type Ending, type Workplace } from './workplace.ts';
 
+const COMMITTED_NOTE = 'If its patch was committed, take that out too, or the change is delivered again.';
+
 function isRevertible({ repairs }: FixRecord): boolean {
   return repairs.some(hasWritten);
 }
@@ -44,8 +46,15 @@ function recordToUndo(journal: Journal, wanted: string | undefined): FixRecord |
   return undefined;
 }
 
-function optionsFor({ step }: Reversal, records: readonly FixRecord[]): ApplyOptions {
-  return { guard: 'lenient', aliases: aliasesOf(records, step.action === 'wake' ? undefined : step.basis.uid) };
+function optionsFor(reversal: Reversal, all: readonly Reversal[], records: readonly FixRecord[]): ApplyOptions {
+  const { step } = reversal;
+  if (step.action === 'wake') return { guard: 'lenient' };
+  const following = all
+    .slice(all.indexOf(reversal) + 1)
+    .flatMap(({ change }) =>
+      change?.action === 'update' && refKey(change.object) === refKey(step.object) ? change.edits : [],
+    );
+  return { guard: 'lenient', aliases: aliasesOf(records, step.basis.uid), following };
 }
 
 /** Dry-runs the first change to each object, in order to say beforehand what will not come back. */
@@ -61,7 +70,9 @@ async function foresee(
     if (!change || seen.has(refKey(change.object))) continue;
     seen.add(refKey(change.object));
     try {
-      obstacles.push(...(await applyChange(client, change, { ...optionsFor(reversal, records), rehearse: true })).kept);
+      obstacles.push(
+        ...(await applyChange(client, change, { ...optionsFor(reversal, reversals, records), rehearse: true })).kept,
+      );
     } catch (error) {
       if (!failsOneRepair(error)) throw error;
       if (!failedWebhookIn(error) && !(error instanceof StalledError)) obstacles.push(messageOf(error));
@@ -108,13 +119,19 @@ async function revert(
   const kept: string[] = [];
   let refusal: string | undefined;
   let isHalted = false;
-  for (const reversal of reversalsOf(repair)) {
+  const reversals = reversalsOf(repair);
+  for (const reversal of reversals) {
     const { change } = reversal;
     const passage = change?.action === 'update' ? change.passage : undefined;
     if (isHalted && passage !== 'closes') continue;
     try {
       kept.push(
-        ...(await reverse(place, reversal, { ...optionsFor(reversal, records), patienceMs: SETTLING_MS }, save)),
+        ...(await reverse(
+          place,
+          reversal,
+          { ...optionsFor(reversal, reversals, records), patienceMs: SETTLING_MS },
+          save,
+        )),
       );
     } catch (error) {
       if (!failsOneRepair(error)) throw error;
@@ -152,7 +169,11 @@ export async function undo(place: Workplace, id: string | undefined): Promise<En
   const work: { repair: Repair; statuses: RepairStatus[] }[] = [];
   for (const repair of record.repairs.filter(hasWritten).toReversed()) {
     const reversals = reversalsOf(repair);
-    const notes = [...lossesOf(reversals), ...(await foresee(place, reversals, records, seen))];
+    const notes = [
+      ...lossesOf(reversals),
+      ...(repair.contested && repair.patch ? [COMMITTED_NOTE] : []),
+      ...(await foresee(place, reversals, records, seen)),
+    ];
     const shown: Repair = {
       ...repair,
       state: 'planned',

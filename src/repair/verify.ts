@@ -9,6 +9,7 @@ import { waitUntil } from './await-pods.ts';
 import { standingOf } from './edits.ts';
 import { lastWriterOf } from './field-owners.ts';
 import type { Outcome, Repair } from './repair.ts';
+import { foreseeSelfHeal } from './self-heal.ts';
 import { type Delete, isLasting, type Update } from './step.ts';
 import { judgeOpening } from './verify-opening.ts';
 import type { Workplace } from './workplace.ts';
@@ -60,11 +61,12 @@ export function judge(snapshot: Snapshot, { findings, causes }: RunResult, repai
   };
 }
 
-/** Probes until the repairs have taken effect, and watches for a moment whether they stay. Gives those that did not. */
+/** Probes until the repairs have taken effect, and watches for a moment whether they stay. Gives those that may not. */
 export async function verify(
   { client, argocd, timeoutMs, progress }: Workplace,
   repairs: readonly Repair[],
   since: number,
+  before?: Snapshot,
 ): Promise<Repair[]> {
   if (repairs.length === 0) return [];
   const watch = repairs.some(({ contested }) => contested) ? CONTESTED_WATCH_MS : WATCH_MS;
@@ -107,5 +109,9 @@ export async function verify(
     await noticeReverts();
     return reverted.size === repairs.length;
   });
+  for (const repair of repairs.filter(({ state }) => state !== 'failed')) {
+    const outcome = before && (await foreseeSelfHeal(argocd ?? client, before, repair));
+    if (outcome) reverted.add(Object.assign(repair, outcome));
+  }
   return [...reverted];
 }

@@ -104,6 +104,21 @@ export class Application {
     return this.refresh();
   }
 
+  /** Waits until it is Synced, and no sync is under way. */
+  async inSync(): Promise<any> {
+    await this.refresh();
+    return this.#until(({ operation, status }) => {
+      return !operation && status.operationState?.finishedAt && status.sync.status === 'Synced';
+    });
+  }
+
+  /** As after many self-heals in a row: the next one waits for minutes. */
+  async backOff(): Promise<void> {
+    const operation = { sync: { autoHealAttemptsCount: 9 } };
+    await this.#cluster.api.patch(this.#path, { status: { operationState: { operation } } });
+    await this.refresh();
+  }
+
   /** Without `cascade`, its objects stay. */
   async delete({ cascade = true } = {}): Promise<void> {
     const { api } = this.#cluster;

@@ -1,16 +1,18 @@
+import { markIgnored } from '../../delivery/ignored-differences.ts';
 import { backendOf } from '../../model/backend.ts';
 import { type Callout, calloutsOf } from '../../model/callout.ts';
 import { coversName, decodeCertificates, encodeCertificates, isCurrent } from '../../model/certificates.ts';
 import type { Secret, Workload } from '../../model/kinds.ts';
 import { isProviderManaged } from '../../model/managed.ts';
-import { formatObject, formatRef, keyOf } from '../../model/objects.ts';
+import { formatObject, formatRef, type KubeObject, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
+import { type Reverter, revertersOf } from '../../model/reverters.ts';
 import { servingSecretOf } from '../../model/serving-secret.ts';
 import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { renewerOf, trustOf } from '../../model/trust.ts';
 import { mountedSecretNames, templateOf, workloadsOf } from '../../model/workloads.ts';
-import { bundleFillerOf } from '../../model/writers.ts';
+import { bundleFillerOf, bundlePathOf, managersOf } from '../../model/writers.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { type Update, updating } from '../step.ts';
 import { hasBadBundle } from './bundle.ts';
@@ -26,6 +28,10 @@ const CURED_BY_NEW_CERTIFICATE = [
   'wrong-name',
   'unusable',
 ];
+
+const RELEASE_MANAGER = /^(argocd|helm|kustomize-controller)/;
+const WRITTEN_BACK_NOTE =
+  'If a delivery writes the old Secret and caBundle back, the pods serve a certificate that is not trusted until they are restarted. Put the new ones in its source first.';
 
 /** The Secret whose certificate must be replaced to cure the fault. */
 function secretToReissue(snapshot: Snapshot, fault: Fault): Secret | undefined {
@@ -49,6 +55,29 @@ function workloadsMounting(snapshot: Snapshot, secret: Secret, callouts: Callout
   return workloadsOf(snapshot, secret.metadata.namespace).filter(
     (workload) => behind.has(workload) && mountedSecretNames(templateOf(workload).spec).includes(secret.metadata.name),
   );
+}
+
+/** The releases that set the certificate or a bundle. One whose self-heal ignores the field waits for its next delivery. */
+function deliverersOf(snapshot: Snapshot, secret: Secret, callouts: Callout[]): Reverter[] {
+  const fields = callouts.flatMap((callout): [KubeObject, string[]][] => {
+    const key = `f:${servingSecretOf(snapshot, callout)?.key}`;
+    return [
+      [secret, ['f:data', key]],
+      [callout.source, bundlePathOf(callout)],
+    ];
+  });
+  return fields.flatMap(([object, steps]): Reverter[] => {
+    const writer = managersOf(object, ...steps).find((manager) => RELEASE_MANAGER.test(manager));
+    const reverter = revertersOf(snapshot, object).find(({ by }) => by === 'release');
+    if (!writer || !reverter) return [];
+    const [field] = markIgnored(
+      [{ path: steps.join(), steps, writer, certain: true }],
+      object,
+      reverter.release?.policy,
+    );
+    if (field?.ignored === 'always') return [];
+    return [field?.ignored ? { ...reverter, when: 'next-delivery' } : reverter];
+  });
 }
 
 /** The reason and the manual steps, where the certificate is not ours to replace. */
@@ -75,6 +104,12 @@ export function whyNotReissued(
         `The caBundle of ${formatRef(other.object)} belongs to ${keeper}, so a new CA cannot be put there. Renew ${formatObject(secret)} with the CA that it trusts.`,
       ];
   }
+  const healer = deliverersOf(snapshot, secret, callouts).find(({ when }) => when === 'soon');
+  if (healer)
+    return [
+      `${healer.description} The new pods would then serve a certificate that is not trusted.`,
+      `Put a new certificate for ${formatObject(secret)} in its source, with its CA in caBundle. Or pause it, and run fix again.`,
+    ];
   if (secret.immutable)
     return [`${formatObject(secret)} is immutable. Deliver a new Secret, and put its CA in caBundle.`];
   if (!faults.some(({ named }) => named)) {
@@ -119,6 +154,7 @@ function reissuing(
     notes: [
       `It is for ${listSome(names)}, and lasts a year. Its CA is new, and the CA's key is thrown away. Any other client of this backend must trust that CA too.`,
       'Nothing renews it. To make this last, have the chart or an issuer such as cert-manager make the certificate.',
+      ...(deliverersOf(snapshot, secret, callouts).length > 0 ? [WRITTEN_BACK_NOTE] : []),
       ...(passages.length > 0 ? [PASSAGE_NOTE] : []),
     ],
     callouts: callouts.map(({ id }) => id),
