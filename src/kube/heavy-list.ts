@@ -26,5 +26,8 @@ export async function visitMetadata(
     const cached = await client.listing(resource, { metadataOnly: true, fromCache: true }).catch(asRefusal);
     if ('items' in cached && cached.items.length === total) return cached.items.forEach(visit);
   }
-  await client.listing(resource, { ...options, keep: (object) => void visit(object) });
+  const keep = (object: KubeObject): undefined => {
+    visit(object);
+  };
+  await client.listing(resource, { ...options, keep });
 }
