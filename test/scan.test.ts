@@ -20,3 +20,10 @@ it.each(['-n', '--save'])('refuses an empty %s, as an unset variable gives', asy
 it('lists what is unproven for one reason in one sentence', async () => {
   expect((await scan()).stdout).toMatch(/\? whether \S+, \S+, \S+ answer: not probed/);
 });
+
+it('warns that commands act on the current context only where a finding may show one', async () => {
+  expect((await scan('-v')).stdout).toContain('Any command shown acts on your');
+  const { stdout } = await scan('--ignore', 'fragile-backend');
+  expect(stdout).toContain('This is how things stood');
+  expect(stdout).not.toContain('command');
+});

@@ -3,6 +3,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { connect } from '../../kube/connect.ts';
 import { type Callout, calloutsOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
+import type { Finding } from '../../model/finding.ts';
 import { count, formatTime } from '../../model/phrases.ts';
 import type { Report } from '../../model/report.ts';
 import { Snapshot } from '../../model/snapshot.ts';
@@ -49,8 +50,9 @@ async function takeSnapshot(flags: ScanFlags): Promise<Snapshot> {
   return examine(connect(flags), flags, progress);
 }
 
-function asOf({ now }: Snapshot): string {
-  return `This is how things stood at ${formatTime(now)}. The commands above act on your current context.`;
+function asOf({ now }: Snapshot, findings: readonly Finding[]): string {
+  const caution = findings.length > 0 ? ' Any command shown acts on your current context.' : '';
+  return `This is how things stood at ${formatTime(now)}.${caution}`;
 }
 
 function reportOn(snapshot: Snapshot, flags: ScanFlags): Report {
@@ -64,7 +66,7 @@ function reportOn(snapshot: Snapshot, flags: ScanFlags): Report {
   // It is easy to take -n for the namespace whose writes fail.
   const others = calloutsOf(snapshot).length - callouts.length;
   const note = `-n keeps to backends in ${namespace}. It left out ${count(others, 'webhook or API', 'webhooks or APIs')} served from elsewhere, which can block that namespace too.`;
-  const notes = [...(others > 0 ? [note] : []), ...(filename ? [asOf(snapshot)] : [])];
+  const notes = [...(others > 0 ? [note] : []), ...(filename ? [asOf(snapshot, diagnosed.findings)] : [])];
   return { command: 'scan', subject, ...diagnosed, summary: [...diagnosed.summary, ...notes] };
 }
 
