@@ -62,10 +62,10 @@ async function collect(
 
   const served = new Snapshot(soFar());
   const backends = new Set(callouts.flatMap((callout) => backendOf(served, callout) ?? []));
-  await Promise.all([...backends].map((backend) => readPodInputs(collector, backend)));
+  const podInputs = Promise.all([...backends].map((backend) => readPodInputs(collector, backend)));
   const [owners] = await Promise.all([
     readOwners(collector, served, callouts, owning),
-    readRestartNeeds(collector, soFar),
+    podInputs.then(() => readRestartNeeds(collector, soFar)),
   ]);
   return { ...soFar(), ...owners };
 }
