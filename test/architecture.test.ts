@@ -10,7 +10,7 @@ const SOURCE = fileURLToPath(new URL('../src', import.meta.url));
 const WITH_IO = ['cli', 'demo', 'guard', 'kube', 'probe', 'repair', 'sources'];
 const PURE_BUILT_INS = {
   'node:crypto': ['createHash', 'X509Certificate'],
-  'node:net': ['isIP'],
+  'node:net': ['isIPv4', 'isIPv6'],
   'node:util': ['styleText', 'isDeepStrictEqual'],
 };
 const AMBIENT = [

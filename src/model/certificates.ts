@@ -1,5 +1,5 @@
 import { X509Certificate } from 'node:crypto';
-import { isIP } from 'node:net';
+import { isIPv4, isIPv6 } from 'node:net';
 
 // Go reads a marker only on a line of its own.
 const BEGIN = /^-----BEGIN CERTIFICATE-----[ \t]*$/m;
@@ -55,7 +55,8 @@ export function isSameCertificate(a: X509Certificate | undefined, b: X509Certifi
 /** Go reads the SANs alone, never the common name. */
 export function coversName(certificate: X509Certificate, name: string): boolean {
   const bare = name.replace(/^\[|\]$/g, '');
-  if (isIP(bare)) return certificate.checkIP(bare) !== undefined;
+  // The test for IPv6 takes milliseconds to compile.
+  if (isIPv4(bare) || (bare.includes(':') && isIPv6(bare))) return certificate.checkIP(bare) !== undefined;
   return certificate.checkHost(name.replace(/\.$/, ''), { subject: 'never', partialWildcards: false }) !== undefined;
 }
 
