@@ -2,14 +2,21 @@ import { chmod, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type BuildOptions, build as bundle, type Plugin, transform } from 'esbuild';
+import { COMMANDS } from '../src/cli/overview.ts';
 import { licenceNotices } from './licence-notices.ts';
+import { LOADED_ON_USE, STAND_INS } from './stand-ins.ts';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
+
+// The source is ES modules, which are strict without saying so.
+const STRICT = "'use strict';";
 
 const COMMON: BuildOptions = {
   absWorkingDir: ROOT,
   bundle: true,
   platform: 'node',
+  format: 'cjs',
+  banner: { js: STRICT },
   target: 'node20.19',
   legalComments: 'none',
   logLevel: 'error',
@@ -25,43 +32,38 @@ const STEADY_YAML: Plugin = {
     }),
 };
 
-/** Writes a thin CommonJS entry, which starts fastest, and chunks that only the commands that need them load. */
+function starterOf(command: string | undefined): string {
+  const define = command ? `import { define } from './commands/${command}.ts';` : 'const define = undefined;';
+  return `import { main } from './main.ts'; ${define} export const start = (args) => main(args, define);`;
+}
+
+/** Writes a thin entry, and one file for each command. Shared chunks would be smaller, but cost a tenth of a scan's time to load. */
 export async function build(outDir: string): Promise<void> {
   const entry = join(outDir, 'webhook-doctor.cjs');
+  const outdir = join(outDir, 'chunks');
   await mkdir(outDir, { recursive: true });
-  await rm(join(outDir, 'chunks'), { recursive: true, force: true });
-  const { metafile } = await bundle({
-    ...COMMON,
-    entryPoints: ['src/cli/main.ts'],
-    outdir: join(outDir, 'chunks'),
-    outExtension: { '.js': '.mjs' },
-    format: 'esm',
-    splitting: true,
-    minifyWhitespace: true,
-    minifySyntax: true,
-    metafile: true,
-    plugins: [STEADY_YAML],
-    // Bundled CommonJS packages still require Node's own modules.
-    banner: {
-      js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
-    },
-  });
+  await rm(outdir, { recursive: true, force: true });
+  const chunk = { ...COMMON, minifyWhitespace: true, minifySyntax: true, metafile: true } as const;
+  const chunks = await Promise.all([
+    bundle({ ...chunk, entryPoints: LOADED_ON_USE, outdir, outExtension: { '.js': '.cjs' } }),
+    ...[...Object.keys(COMMANDS), undefined].map((command) =>
+      bundle({
+        ...chunk,
+        stdin: { contents: starterOf(command), resolveDir: join(ROOT, 'src/cli') },
+        outfile: join(outdir, `${command ?? 'no-command'}.cjs`),
+        plugins: [STEADY_YAML, STAND_INS],
+      }),
+    ),
+  ]);
   await bundle({
     ...COMMON,
     entryPoints: ['src/cli/entry.ts'],
     outfile: entry,
-    format: 'cjs',
-    banner: { js: '#!/usr/bin/env node' },
-    plugins: [
-      {
-        name: 'main-chunk',
-        setup: (plugin) =>
-          plugin.onResolve({ filter: /main\.ts$/ }, () => ({ path: './chunks/main.mjs', external: true })),
-      },
-    ],
+    banner: { js: `#!/usr/bin/env node\n${STRICT}` },
   });
+  const metafiles = chunks.map(({ metafile }) => metafile);
   await chmod(entry, 0o755);
-  await writeFile(join(outDir, 'THIRD-PARTY-NOTICES.txt'), await licenceNotices(ROOT, metafile));
+  await writeFile(join(outDir, 'THIRD-PARTY-NOTICES.txt'), await licenceNotices(ROOT, metafiles));
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) await build(join(ROOT, 'dist'));

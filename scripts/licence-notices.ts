@@ -19,8 +19,10 @@ async function noticeOf(folder: string): Promise<string> {
 }
 
 /** The licence of every package that has code in the bundle. */
-export async function licenceNotices(root: string, { outputs }: Metafile): Promise<string> {
-  const inputs = Object.values(outputs).flatMap((output) => Object.keys(output.inputs));
+export async function licenceNotices(root: string, metafiles: Metafile[]): Promise<string> {
+  const inputs = metafiles
+    .flatMap(({ outputs }) => Object.values(outputs))
+    .flatMap((output) => Object.keys(output.inputs));
   const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
   const notices = await Promise.all([...folders].sort().map((folder) => noticeOf(join(root, folder))));
   return `${['webhook-doctor bundles the following packages.', ...notices].join(`\n\n${'-'.repeat(80)}\n\n`)}\n`;

@@ -1,9 +1,12 @@
+import { commandFirst, wantedCommand } from './arguments.ts';
 import { overview, programName } from './overview.ts';
 
-const [script, first, second] = process.argv.slice(1);
+const args = commandFirst(process.argv.slice(2));
 
-if (second === undefined && (first === '--help' || first === '-h' || first === 'help')) {
-  process.stdout.on('error', () => {}).write(overview(programName(script)));
+if (args.length === 1 && (args[0] === '--help' || args[0] === '-h' || args[0] === 'help')) {
+  process.stdout.on('error', () => {}).write(overview(programName(process.argv[1])));
 } else {
-  void import('./main.ts');
+  // The build writes one of these for each command.
+  const bundle = `./chunks/${wantedCommand(args) ?? 'no-command'}.cjs`;
+  (require(bundle) as { start: (args: string[]) => void }).start(args);
 }

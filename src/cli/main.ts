@@ -1,33 +1,23 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf, UserError } from '../model/errors.ts';
+import { wantedCommand } from './arguments.ts';
 import { COMMANDS, overview, programName } from './overview.ts';
 import { guardStreams, say } from './terminal.ts';
 
-interface CommandModule {
-  define(command: Command): void;
-}
+/** Gives a command its options and its action. */
+type Define = (command: Command) => void;
 
-async function run(args: string[]): Promise<void> {
+async function run(args: string[], define: Define | undefined): Promise<void> {
   const name = programName(process.argv[1]);
   const program = new Command(name).version(manifest.version).exitOverride().enablePositionalOptions();
-  const wanted = args[0] === 'help' ? args[1] : args[0];
+  const wanted = wantedCommand(args);
   for (const [verb, summary] of Object.entries(COMMANDS)) {
     const command = program.command(verb).description(`${summary}.`);
-    // Only the command that runs is loaded.
-    if (verb === wanted) ((await import(`./commands/${verb}.ts`)) as CommandModule).define(command);
+    if (verb === wanted) define?.(command);
   }
   program.helpInformation = (): string => overview(name);
   await program.parseAsync(args, { from: 'user' });
-}
-
-/** As in kubectl, options may come before the command: `--context prod scan`. */
-function commandFirst(args: string[]): string[] {
-  if (!args[0]?.startsWith('-')) return args;
-  const takesValue = (arg = ''): boolean =>
-    /^(--(kubeconfig|context|argocd-context|as|as-group|namespace)|-n)$/.test(arg);
-  const at = args.findIndex((arg, index) => Object.hasOwn(COMMANDS, arg) && !takesValue(args[index - 1]));
-  return at < 0 ? args : [...args.slice(at, at + 1), ...args.toSpliced(at, 1)];
 }
 
 function fail(error: unknown): void {
@@ -41,9 +31,12 @@ function fail(error: unknown): void {
   else say(`error: ${messageOf(error)}\nThis is unexpected. WEBHOOK_DOCTOR_DEBUG=1 shows where it happened.`);
 }
 
-guardStreams();
-process.on('uncaughtException', (error) => {
-  fail(error);
-  process.exit();
-});
-run(commandFirst(process.argv.slice(2))).catch(fail);
+/** `define` is that of the command which the arguments name. No other command is loaded. */
+export function main(args: string[], define?: Define): void {
+  guardStreams();
+  process.on('uncaughtException', (error) => {
+    fail(error);
+    process.exit();
+  });
+  run(args, define).catch(fail);
+}

@@ -3,19 +3,22 @@ import manifest from '../../package.json' with { type: 'json' };
 import type { Baseline, Report } from '../model/report.ts';
 import { addressRemedies, type ClusterChoice } from '../report/addressed.ts';
 import { againstBaseline } from '../report/baseline.ts';
+import { renderHtml } from '../report/html/page.ts';
 import { renderJson } from '../report/json.ts';
+import { renderMarkdown } from '../report/markdown.ts';
+import { renderSarif } from '../report/sarif.ts';
 import { renderText } from '../report/text.ts';
 import { parseSuppression, type Suppression } from '../rules/suppression.ts';
+import { readBaseline } from '../sources/baseline.ts';
 import { print, textStyle } from './terminal.ts';
 
 const FORMATS = {
-  text: async (report, flags) => renderText(report, textStyle(flags.verbose)),
-  json: async (report) => renderJson(report),
-  sarif: async (report) => (await import('../report/sarif.ts')).renderSarif(report, manifest.version),
-  markdown: async (report, flags) =>
-    (await import('../report/markdown.ts')).renderMarkdown(report, flags.verbose ?? false),
-  html: async (report) => (await import('../report/html/page.ts')).renderHtml(report),
-} satisfies Record<string, (report: Report, flags: { verbose?: boolean }) => Promise<string>>;
+  text: (report, flags) => renderText(report, textStyle(flags.verbose)),
+  json: (report) => renderJson(report),
+  sarif: (report) => renderSarif(report, manifest.version),
+  markdown: (report, flags) => renderMarkdown(report, flags.verbose ?? false),
+  html: (report) => renderHtml(report),
+} satisfies Record<string, (report: Report, flags: { verbose?: boolean }) => string>;
 
 const THRESHOLDS = ['error', 'warning', 'unknown', 'never'] as const;
 
@@ -61,7 +64,6 @@ export function addBaselineFlag(command: Command): Command {
     .hook('preAction', async () => {
       const file = command.getOptionValue('baseline') as string | undefined;
       if (file === undefined) return;
-      const { readBaseline } = await import('../sources/baseline.ts');
       command.setOptionValue('earlierReport', await readBaseline(file));
     });
 }
@@ -79,8 +81,8 @@ export function fails(
 }
 
 /** Prints the report, and sets the exit status to 1 if it reaches `--fail-on`. */
-export async function emitReport(report: Report, flags: ReportFlags): Promise<void> {
+export function emitReport(report: Report, flags: ReportFlags): void {
   const compared = flags.earlierReport ? againstBaseline(report, flags.earlierReport) : report;
-  print(await FORMATS[flags.output](addressRemedies(compared, flags), flags));
+  print(FORMATS[flags.output](addressRemedies(compared, flags), flags));
   if (fails(compared, flags.failOn)) process.exitCode = 1;
 }

@@ -63,15 +63,12 @@ export async function openWorkplace(flags: RepairFlags): Promise<Workplace> {
   return { client, journal, timeoutMs, progress, confirm: (plan) => confirm(plan, client.cluster, flags) };
 }
 
-async function emitEnding({ report, outcome }: Ending, flags: RepairFlags): Promise<void> {
+function emitEnding({ report, outcome }: Ending, flags: RepairFlags): void {
   // The text has shown the planned repairs already, each with its cause.
   const planned = flags.output === 'text' ? (report.repairs ?? []).filter(({ state }) => state === 'planned') : [];
   const told = new Set(planned.flatMap(({ causes }) => causes));
   const findings = report.findings.filter(({ message }) => !told.has(message));
-  await emitReport(
-    { ...report, findings, repairs: report.repairs?.filter((repair) => !planned.includes(repair)) },
-    flags,
-  );
+  emitReport({ ...report, findings, repairs: report.repairs?.filter((repair) => !planned.includes(repair)) }, flags);
   if (outcome === 'failed' || (outcome === 'unconfirmed' && flags.failOn !== 'never')) process.exitCode = 1;
 }
 
@@ -102,5 +99,5 @@ export async function runRepairs(
     if (error instanceof UserError) error.message = addressCommands(error.message, flags);
     throw error;
   });
-  await emitEnding(ending, flags);
+  emitEnding(ending, flags);
 }

@@ -5,6 +5,7 @@ import { messageOf } from '../model/errors.ts';
 import { formatRef } from '../model/objects.ts';
 import { count, formatSpan, listSome } from '../model/phrases.ts';
 import { Snapshot } from '../model/snapshot.ts';
+import { probeCallouts } from '../probe/probe.ts';
 import type { Suppression } from '../rules/suppression.ts';
 import { EventRecorder } from './events.ts';
 import type { HealProgress } from './healer.ts';
@@ -191,7 +192,6 @@ export class Guard implements Health {
   async #probe(): Promise<void> {
     const snapshot = this.#latest;
     if (!snapshot || this.#signal.aborted) return;
-    const { probeCallouts } = await import('../probe/probe.ts');
     const probes = await probeCallouts(this.#client, snapshot, calloutsOf(snapshot));
     if (!this.#signal.aborted) this.#observer.observe(new Snapshot({ ...snapshot.data, probes }));
   }

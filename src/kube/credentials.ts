@@ -1,4 +1,5 @@
 import { UserError } from '../model/errors.ts';
+import { runExecPlugin } from './exec-plugin.ts';
 import { type ClusterEntry, type Environment, pemOf, readCredentialFile, type UserEntry } from './kubeconfig.ts';
 
 export interface Credential {
@@ -88,7 +89,6 @@ export class Credentials {
       return stored;
     }
     if (this.#failure && Date.now() < this.#failure.until) throw this.#failure.error;
-    const { runExecPlugin } = await import('./exec-plugin.ts');
     const status = await runExecPlugin(exec, this.#cluster, this.#env, signal).catch((error: unknown) => {
       this.#failure = { error, until: Date.now() + FAILURE_MEMORY_MS };
       throw error;

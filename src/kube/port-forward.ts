@@ -1,5 +1,5 @@
 import { Duplex } from 'node:stream';
-import type { ClientOptions, WebSocket } from 'ws';
+import { type ClientOptions, WebSocket } from 'ws';
 import { UserError } from '../model/errors.ts';
 import type { KubeClient } from './client.ts';
 import { ApiError, ConnectionError, connectionError } from './errors.ts';
@@ -41,7 +41,7 @@ export async function portForward(
   timeoutMs: number = client.timeoutMs,
 ): Promise<Duplex> {
   const { transport } = client;
-  const [{ WebSocket }, { options }] = await Promise.all([import('ws'), transport.access()]);
+  const { options } = await transport.access();
   const path = pathOf('Pod', { namespace, name: pod, subresource: 'portforward' });
   const url = `${transport.server.origin}${transport.target({ path, query: { ports: port } })}`;
   return new Promise((resolve, reject) => {

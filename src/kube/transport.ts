@@ -2,6 +2,8 @@ import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http'
 import https from 'node:https';
 import { isIP } from 'node:net';
 import { type ConnectionOptions, checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
+import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
+import { SocksProxyAgent } from 'socks-proxy-agent';
 import { messageOf, UserError } from '../model/errors.ts';
 import { type Credential, Credentials } from './credentials.ts';
 import { type ClusterEntry, type Environment, pemOf, type UserEntry } from './kubeconfig.ts';
@@ -27,7 +29,7 @@ export interface HttpRequest {
 interface Pool {
   cert?: string;
   tls: ConnectionOptions;
-  agent: Promise<http.Agent>;
+  agent: http.Agent;
   /** Absent where HTTP/2 is not tried. */
   multiplexer?: Multiplexer;
 }
@@ -75,15 +77,13 @@ function encode(
   return { headers: { ...headers, 'Content-Type': type, 'Content-Length': Buffer.byteLength(payload) }, payload };
 }
 
-async function createAgent(secure: boolean, proxy: URL | undefined): Promise<http.Agent> {
+function createAgent(secure: boolean, proxy: URL | undefined): http.Agent {
   const options = { keepAlive: true };
   if (!proxy) return secure ? new https.Agent(options) : new http.Agent(options);
   if (proxy.protocol.startsWith('socks')) {
-    const { SocksProxyAgent } = await import('socks-proxy-agent');
     // Go leaves the name for the proxy to resolve.
     return new SocksProxyAgent(proxy.href.replace(/^socks5:/, 'socks5h:'), options);
   }
-  const { HttpProxyAgent, HttpsProxyAgent } = (await import('hpagent')).default;
   return secure ? new HttpsProxyAgent({ ...options, proxy }) : new HttpProxyAgent({ ...options, proxy });
 }
 
@@ -121,7 +121,7 @@ export class Transport {
     const { tls, agent, multiplexer } = this.#pool;
     const { authorization } = credential;
     const headers = authorization ? { ...this.#headers, Authorization: authorization } : this.#headers;
-    return { credential, multiplexer, options: { ...tls, agent: await agent, headers } };
+    return { credential, multiplexer, options: { ...tls, agent, headers } };
   }
 
   /** The path and query on the server, whose URL may have a path of its own. */
@@ -173,7 +173,7 @@ export class Transport {
   close(): void {
     this.#closed.abort();
     this.#pool?.multiplexer?.close();
-    void this.#pool?.agent.then((agent) => agent.destroy());
+    this.#pool?.agent.destroy();
   }
 
   #createPool(credential: Credential): Pool {

@@ -13,20 +13,20 @@ const OPENING = 'Each scene is the real analysis of a recorded test cluster. Not
 const CLOSING =
   'On your own cluster, "webhook-doctor scan" does the same and changes nothing. "webhook-doctor lint" checks a chart before it is deployed.';
 
-async function narrate(scenes: readonly Scene[], flags: ReportFlags): Promise<void> {
+function narrate(scenes: readonly Scene[], flags: ReportFlags): void {
   const style = textStyle();
   const isTour = scenes.length > 1;
   if (isTour) print(`${wrap(style, OPENING).join('\n')}\n\n`);
   for (const [index, scene] of scenes.entries()) {
     const heading = isTour ? `${index + 1}/${scenes.length} ${scene.name}` : scene.name;
     print(`${[...marked(style, 'cyan', '──', heading), ...wrap(style, scene.story)].join('\n')}\n\n`);
-    await emitReport(scanScene(scene), flags);
+    emitReport(scanScene(scene), flags);
     if (isTour) print('\n');
   }
   if (isTour) print(`${wrap(style, CLOSING).join('\n')}\n`);
 }
 
-async function demo(name: string | undefined, chosen: DemoFlags): Promise<void> {
+function demo(name: string | undefined, chosen: DemoFlags): void {
   const scenes = SCENES.filter((scene) => scene.name === (name ?? scene.name));
   const [first] = scenes;
   if (!first) throw new UserError(`there is no scene "${name}"; choose from ${NAMES}`);

@@ -99,7 +99,7 @@ async function run(words: string[], flags: ExplainFlags): Promise<void> {
       why: `only the first ${MOST_SIGHTINGS} different ones are explained`,
     });
   }
-  await emitReport(explain(sightings, { snapshot, unknown, ignore: flags.ignore }), flags);
+  emitReport(explain(sightings, { snapshot, unknown, ignore: flags.ignore }), flags);
 }
 
 export function define(command: Command): void {

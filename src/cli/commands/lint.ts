@@ -18,10 +18,7 @@ async function run(paths: string[], flags: LintFlags): Promise<void> {
   const surroundings = { kubeVersion: flags.kubeVersion ?? NEWEST_KUBE_VERSION, capturedAt: new Date().toISOString() };
   const diagnosed = lint({ tool: flags.via, render: renderOf(input) }, surroundings, flags.ignore);
   const subject = `${listSome(paths.map(nameOfPath))} via ${flags.via}`;
-  await emitReport(
-    { command: 'lint', subject, ...diagnosed, unknown: [...input.unknown, ...diagnosed.unknown] },
-    flags,
-  );
+  emitReport({ command: 'lint', subject, ...diagnosed, unknown: [...input.unknown, ...diagnosed.unknown] }, flags);
 }
 
 export function define(command: Command): void {

@@ -10,7 +10,7 @@ import { addClusterFlags } from '../cluster-flags.ts';
 import { DEFAULT_TOOL, renderOf, viaOption } from '../delivery-flags.ts';
 import { addInputFlags, collect, inputOptions } from '../input-flags.ts';
 import { addBaselineFlag, addReportFlags, emitReport } from '../output.ts';
-import type { PlanFlags, PlanInputs } from '../plan-inputs.ts';
+import { type PlanFlags, type PlanInputs, readFromRelease } from '../plan-inputs.ts';
 
 async function readFromFiles(from: string, flags: PlanFlags): Promise<PlanInputs> {
   const { to, via = DEFAULT_TOOL, prune = false, fromValues, fromSet, kubeVersion = NEWEST_KUBE_VERSION } = flags;
@@ -39,7 +39,7 @@ async function readInputs(flags: PlanFlags): Promise<PlanInputs> {
   if (from === '-' && to === '-') throw new UserError('only one of --from and --to can be standard input');
   if (from !== undefined) return readFromFiles(from, flags);
   if (release === undefined) throw new UserError('plan needs --from PATH or --release NAME');
-  return (await import('../plan-inputs.ts')).readFromRelease(release, flags);
+  return readFromRelease(release, flags);
 }
 
 async function run(flags: PlanFlags): Promise<void> {
@@ -47,7 +47,7 @@ async function run(flags: PlanFlags): Promise<void> {
   const planned = plan(start, next && renderOf(next), flags.ignore);
   const change = flags.to === undefined ? `Uninstall of ${origin}` : `${origin} to ${nameOfPath(flags.to)}`;
   const allUnknown = [...unknown, ...(next?.unknown ?? []), ...planned.unknown];
-  await emitReport({ command: 'plan', subject: `${change} via ${start.tool}`, ...planned, unknown: allUnknown }, flags);
+  emitReport({ command: 'plan', subject: `${change} via ${start.tool}`, ...planned, unknown: allUnknown }, flags);
 }
 
 export function define(command: Command): void {

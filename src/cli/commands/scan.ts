@@ -10,6 +10,7 @@ import { Snapshot } from '../../model/snapshot.ts';
 import { examineCluster } from '../../probe/examine.ts';
 import { diagnose } from '../../rules/diagnose.ts';
 import { nameOfPath } from '../../sources/manifests/text.ts';
+import { loadSnapshot, saveSnapshot } from '../../sources/saved-snapshot.ts';
 import { type ArgocdFlag, argocdOption, connectArgocd } from '../argocd-flag.ts';
 import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
 import { filled } from '../filled.ts';
@@ -25,9 +26,6 @@ interface ScanFlags extends ClusterFlags, ArgocdFlag, ReportFlags {
   filename?: string[];
   allContexts?: boolean;
 }
-
-const savedSnapshots = (): Promise<typeof import('../../sources/saved-snapshot.ts')> =>
-  import('../../sources/saved-snapshot.ts');
 
 function inScope({ namespace }: ScanFlags): (callout: Callout) => boolean {
   return (callout) => namespace === undefined || callout.service?.namespace === namespace;
@@ -46,7 +44,7 @@ function examine(client: KubeClient, flags: ScanFlags, onProgress?: (text: strin
 }
 
 async function takeSnapshot(flags: ScanFlags): Promise<Snapshot> {
-  if (flags.filename) return new Snapshot(await (await savedSnapshots()).loadSnapshot(flags.filename));
+  if (flags.filename) return new Snapshot(await loadSnapshot(flags.filename));
   return examine(connect(flags), flags, progress);
 }
 
@@ -75,8 +73,8 @@ async function scan(flags: ScanFlags): Promise<void> {
     return emitReport(await scanFleet(flags, async (client) => reportOn(await examine(client, flags), flags)), flags);
   }
   const snapshot = await takeSnapshot(flags);
-  await emitReport(reportOn(snapshot, flags), flags);
-  if (flags.save) await (await savedSnapshots()).saveSnapshot(flags.save, snapshot.data);
+  emitReport(reportOn(snapshot, flags), flags);
+  if (flags.save) await saveSnapshot(flags.save, snapshot.data);
 }
 
 export function define(command: Command): void {

@@ -10,7 +10,7 @@ interface UndoFlags extends RepairFlags {
 
 async function run(id: string | undefined, flags: UndoFlags): Promise<void> {
   if (flags.list && id !== undefined) throw new UserError('--list takes no ID');
-  if (flags.list) await emitReport(listFixes((await openWorkplace(flags)).journal), flags);
+  if (flags.list) emitReport(listFixes((await openWorkplace(flags)).journal), flags);
   else await runRepairs(flags, 'Run undo again to finish.', (place) => undo(place, id));
 }
 

@@ -1,0 +1,30 @@
+import type { Plugin } from 'esbuild';
+
+/** Large packages that most runs do not use, by the names of the files that they are bundled into. */
+export const LOADED_ON_USE = {
+  cel: '@marcbachmann/cel-js',
+  dagre: '@dagrejs/dagre',
+  re2: 're2js',
+  socks: 'socks-proxy-agent',
+  ws: 'ws',
+};
+
+const namespace = 'stand-in';
+
+/** Replaces each of those packages with a module that loads it when one of its exports is first read. */
+export const STAND_INS: Plugin = {
+  name: 'stand-ins',
+  setup(plugin): void {
+    plugin.onResolve({ filter: /./, namespace }, ({ path }) => ({ path, external: true }));
+    for (const [file, name] of Object.entries(LOADED_ON_USE)) {
+      const filter = new RegExp(`^${name}$`);
+      const getter = (key: string): string => `get ${key}() { return require('./${file}.cjs').${key}; }`;
+      plugin.onResolve({ filter }, ({ path }) => ({ path, namespace }));
+      plugin.onLoad({ filter, namespace }, async () => ({
+        contents: `module.exports = { ${Object.keys(await import(name))
+          .map(getter)
+          .join()} };`,
+      }));
+    }
+  },
+};
