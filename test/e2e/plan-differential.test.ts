@@ -2,6 +2,7 @@
 // WEBHOOK_DOCTOR_PLAN_SEEDS=100 runs more seeds; WEBHOOK_DOCTOR_PLAN_FIRST_SEED says where they start.
 import { isDeepStrictEqual } from 'node:util';
 import { expect, it } from 'vitest';
+import { ignoreNotFound } from '../cluster/api.ts';
 import { Application, base64, createCa, describeCluster, namespaceObject } from '../cluster/index.ts';
 import { generateVersions, INJECT, type Version, writeChart, writeManifests } from '../generated-charts.ts';
 import { runProductJson } from '../product.ts';
@@ -29,6 +30,8 @@ const COLLECTIONS = {
   CustomResourceDefinition: '/apis/apiextensions.k8s.io/v1/customresourcedefinitions',
 };
 
+const HOOK_FINALIZER = 'argocd.argoproj.io/hook-finalizer';
+
 type Tool = (typeof ROUTES)[number][number];
 type Seen = Map<string, any>;
 
@@ -48,9 +51,9 @@ function actionsBetween(before: Seen, after: Seen): Record<string, string> {
   return Object.fromEntries([...new Set([...before.keys(), ...after.keys()])].map((id) => [id, actionOf(id)]));
 }
 
-function deleteHooksIn({ templates }: Version): string[] {
+function markedIn({ templates }: Version, mark: RegExp): string[] {
   const lastCopies = new Map(templates.map(({ kind, metadata }) => [idOf(kind, metadata.name), metadata.annotations]));
-  return [...lastCopies].flatMap(([id, marks]) => (/(pre|post)-?delete/i.test(JSON.stringify(marks)) ? [id] : []));
+  return [...lastCopies].flatMap(([id, marks]) => (mark.test(JSON.stringify(marks)) ? [id] : []));
 }
 
 function predictedBy(changes: any[]): Record<string, string> {
@@ -82,11 +85,25 @@ describeCluster('plan against the real tools', { argocd: true, programs: ['helm3
     }
   }
 
+  /** Now and then Argo CD deletes a hook of two phases but keeps its own finalizer on it, which files cannot foretell. */
+  async function finishDeletions(release: string): Promise<void> {
+    for (const path of Object.values(COLLECTIONS)) {
+      for (const { metadata } of await cluster.api.list(`${path}?labelSelector=generated%3D${release}`)) {
+        if (!metadata.deletionTimestamp || !metadata.finalizers?.includes(HOOK_FINALIZER)) continue;
+        const collection = metadata.namespace ? path.replace('/v1/', `/v1/namespaces/${release}/`) : path;
+        await cluster.api
+          .patch(`${collection}/${metadata.name}`, { metadata: { finalizers: null } })
+          .catch(ignoreNotFound);
+      }
+    }
+  }
+
   async function deliverWithArgo(verb: string, release: string, path: string, prune: boolean) {
     const application = new Application(cluster, release);
     if (verb === 'uninstall') return application.delete().then(() => ({ code: 0, stderr: '' }));
     await application.point(path);
     const { operationState } = (await application.sync({ prune })).status;
+    await finishDeletions(release);
     return { code: operationState.phase === 'Succeeded' ? 0 : 1, stderr: JSON.stringify(operationState) };
   }
 
@@ -200,13 +217,15 @@ describeCluster('plan against the real tools', { argocd: true, programs: ['helm3
         .filter(isOurs)
         .map((id) => [id, left.has(id) ? 'left-behind' : 'delete']);
       // An Application does not list its delete hooks, so only the files tell what becomes of them.
-      const unlisted = fromFiles ? deleteHooksIn(versions[1]) : [];
+      const unlisted = fromFiles ? markedIn(versions[1], /(pre|post)-?delete/i) : [];
       const listed = (entries: string[][]) => Object.fromEntries(entries.filter(([id]) => !unlisted.includes(id!)));
       expect(listed(Object.entries(predictedBy(removal.changes))), 'uninstall').toEqual(listed(outcome));
       if (!fromFiles) return;
       expect(JSON.stringify(removal.unknown).includes('delete hooks')).toBe(unlisted.length > 0);
       const stay = unlisted.filter((id) => predictedBy(fromFiles.changes)[id] === 'left-behind');
-      expect(stay, 'delete hooks').toEqual(unlisted.filter((id) => left.has(id)));
+      // It tidies them by a cache that may not have them yet, so one that asks to be deleted stays now and then.
+      const spent = markedIn(versions[1], /hook-?succeeded/i);
+      expect(stay, 'delete hooks').toEqual(unlisted.filter((id) => left.has(id) && !spent.includes(id)));
     },
   );
 });
