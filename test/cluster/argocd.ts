@@ -12,6 +12,7 @@ const NAMESPACE = 'argocd';
 const API_VERSION = 'argoproj.io/v1alpha1';
 const REFRESH = 'argocd.argoproj.io/refresh';
 const CASCADE = 'resources-finalizer.argocd.argoproj.io';
+const STALL_MS = 5000;
 
 /** What lets an Application be stored, with or without a controller. */
 export const APPLICATION_API = [namespaceObject(NAMESPACE), openDefinition('argoproj.io', 'Application', 'v1alpha1')];
@@ -125,15 +126,24 @@ export class Application {
     if (!(await api.exists(this.#path))) return;
     if (!cascade) await api.patch(this.#path, { metadata: { finalizers: null } });
     await api.delete(this.#path);
-    // The controller can miss the last object's going, and would then look again only minutes later.
-    const nudge = () => ({ metadata: { annotations: { 'example.com/nudged': String(Date.now()) } } });
-    await eventually(async () => !(await api.patch(this.#path, nudge()).catch(ignoreNotFound)));
+    await eventually(async () => !(await this.#nudge().catch(ignoreNotFound)));
+  }
+
+  /** The controller can miss an object's coming or going, and would then look again only minutes later. */
+  #nudge(): Promise<any> {
+    const annotations = { 'example.com/nudged': String(Date.now()) };
+    return this.#cluster.api.patch(this.#path, { metadata: { annotations } });
   }
 
   #until(isDone: (application: any) => unknown): Promise<any> {
+    let nudgedAt = Date.now();
     return eventually(async () => {
       const application = await this.#cluster.api.get(this.#path);
       if (isDone(application)) return application;
+      if (application.operation && Date.now() - nudgedAt > STALL_MS) {
+        nudgedAt = Date.now();
+        await this.#nudge();
+      }
       const { conditions, operationState } = application.status ?? {};
       throw new Error(
         `Argo CD is not done with ${this.#name}: ${JSON.stringify([conditions, operationState?.message])}`,
