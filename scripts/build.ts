@@ -33,8 +33,10 @@ const STEADY_YAML: Plugin = {
 };
 
 function starterOf(command: string | undefined): string {
-  const define = command ? `import { define } from './commands/${command}.ts';` : 'const define = undefined;';
-  return `import { main } from './main.ts'; ${define} export const start = (args) => main(args, define);`;
+  if (!command) return "export { main as start } from './main.ts';";
+  return `import { main } from './main.ts';
+    import { define } from './commands/${command}.ts';
+    export const start = (args) => main(args, { ${JSON.stringify(command)}: define });`;
 }
 
 /** Writes a thin entry, and one file for each command. Shared chunks would be smaller, but cost a tenth of a scan's time to load. */

@@ -1,20 +1,18 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf, UserError } from '../model/errors.ts';
-import { wantedCommand } from './arguments.ts';
 import { COMMANDS, overview, programName } from './overview.ts';
 import { guardStreams, say } from './terminal.ts';
 
-/** Gives a command its options and its action. */
-type Define = (command: Command) => void;
+/** What gives each command that is loaded its options and its action. The others are only named. */
+type Definitions = Partial<Record<string, (command: Command) => void>>;
 
-async function run(args: string[], define: Define | undefined): Promise<void> {
+async function run(args: string[], definitions: Definitions): Promise<void> {
   const name = programName(process.argv[1]);
   const program = new Command(name).version(manifest.version).exitOverride().enablePositionalOptions();
-  const wanted = wantedCommand(args);
   for (const [verb, summary] of Object.entries(COMMANDS)) {
     const command = program.command(verb).description(`${summary}.`);
-    if (verb === wanted) define?.(command);
+    definitions[verb]?.(command);
   }
   program.helpInformation = (): string => overview(name);
   await program.parseAsync(args, { from: 'user' });
@@ -31,12 +29,11 @@ function fail(error: unknown): void {
   else say(`error: ${messageOf(error)}\nThis is unexpected. WEBHOOK_DOCTOR_DEBUG=1 shows where it happened.`);
 }
 
-/** `define` is that of the command which the arguments name. No other command is loaded. */
-export function main(args: string[], define?: Define): void {
+export function main(args: string[], definitions: Definitions = {}): void {
   guardStreams();
   process.on('uncaughtException', (error) => {
     fail(error);
     process.exit();
   });
-  run(args, define).catch(fail);
+  run(args, definitions).catch(fail);
 }
