@@ -63,14 +63,16 @@ function predictedBy(changes: any[]): Record<string, string> {
 describeCluster('plan against the real tools', { argocd: true, programs: ['helm3', 'helm4', 'kubectl'] }, (cluster) => {
   const bundle = base64(createCa().cert);
 
+  async function objectsOf(release: string): Promise<any[]> {
+    const lists = Object.values(COLLECTIONS).map((path) =>
+      cluster.api.list(`${path}?labelSelector=generated%3D${release}`),
+    );
+    return (await Promise.all(lists)).flat();
+  }
+
   async function observe(release: string): Promise<Seen> {
-    const lists = Object.entries(COLLECTIONS).map(async ([kind, path]) => {
-      const items = await cluster.api.list(`${path}?labelSelector=generated%3D${release}`);
-      return items
-        .filter(({ metadata }) => !metadata.deletionTimestamp)
-        .map((item) => [idOf(kind, item.metadata.name), item] as const);
-    });
-    return new Map((await Promise.all(lists)).flat());
+    const staying = (await objectsOf(release)).filter(({ metadata }) => !metadata.deletionTimestamp);
+    return new Map(staying.map((object) => [idOf(object.kind, object.metadata.name), object]));
   }
 
   async function inject(release: string): Promise<void> {
@@ -87,14 +89,9 @@ describeCluster('plan against the real tools', { argocd: true, programs: ['helm3
 
   /** Now and then Argo CD deletes a hook of two phases but keeps its own finalizer on it, which files cannot foretell. */
   async function finishDeletions(release: string): Promise<void> {
-    for (const path of Object.values(COLLECTIONS)) {
-      for (const { metadata } of await cluster.api.list(`${path}?labelSelector=generated%3D${release}`)) {
-        if (!metadata.deletionTimestamp || !metadata.finalizers?.includes(HOOK_FINALIZER)) continue;
-        const collection = metadata.namespace ? path.replace('/v1/', `/v1/namespaces/${release}/`) : path;
-        await cluster.api
-          .patch(`${collection}/${metadata.name}`, { metadata: { finalizers: null } })
-          .catch(ignoreNotFound);
-      }
+    for (const object of await objectsOf(release)) {
+      if (!object.metadata.deletionTimestamp || !object.metadata.finalizers?.includes(HOOK_FINALIZER)) continue;
+      await cluster.api.patch(object, { metadata: { finalizers: null } }).catch(ignoreNotFound);
     }
   }
 
