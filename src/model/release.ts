@@ -49,6 +49,7 @@ export interface StrandedSettings {
 export interface Revision {
   number?: number;
   chart?: Chart;
+  /** When it began. Compare it through `isBefore`, `mayBeBefore` and `mayBeAfter`. */
   deployedAt?: string;
   /** One identity may be there several times, as hooks on different events. */
   members: Member[];
@@ -146,6 +147,24 @@ export function membersNamed(revision: Revision | undefined, object: ObjectRef):
   return (revision?.members ?? []).filter(
     (member) => member.object.name === object.name && refKey(member.object) === key,
   );
+}
+
+// Helm stamps a revision in nanoseconds, but the cluster cuts its own times to whole seconds.
+function secondOf(time = ''): number {
+  return Math.floor(Date.parse(time) / 1000);
+}
+
+/** Whether a time is surely before a revision. Like the next two, it is false if either time is unknown. */
+export function isBefore(time: string | undefined, revision: Revision | undefined): boolean {
+  return secondOf(time) < secondOf(revision?.deployedAt);
+}
+
+export function mayBeBefore(time: string | undefined, revision: Revision | undefined): boolean {
+  return secondOf(time) <= secondOf(revision?.deployedAt);
+}
+
+export function mayBeAfter(time: string | undefined, revision: Revision | undefined): boolean {
+  return secondOf(time) >= secondOf(revision?.deployedAt);
 }
 
 /** The read that finds the latest revisions of every Helm release in a namespace. */

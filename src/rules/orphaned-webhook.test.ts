@@ -220,6 +220,17 @@ describe('with a healthy backend', () => {
     expect(causes(objects, { releases: [releaseOf([], { current })], probe: ANSWERED })).toEqual([]);
   });
 
+  it.each([
+    ['10:00:13', ['orphaned-webhook: dropped']],
+    ['10:00:14', []],
+  ])("takes a controller's write at %s, in whole seconds, for %j", (time, expected) => {
+    const { objects, configuration } = liveWebhook();
+    writtenBy(markForHelm(configuration), 'hook-controller', ['rules']);
+    for (const write of configuration.metadata.managedFields) write.time = `2026-01-01T${time}Z`;
+    const current = { ...revisionOf([]), deployedAt: '2026-01-01T10:00:14.160652664Z' };
+    expect(causes(objects, { releases: [releaseOf([], { current })], probe: ANSWERED })).toEqual(expected);
+  });
+
   it('goes by the instance label only for an Application that tracks by it', () => {
     const { objects, configuration, workload } = liveWebhook();
     configuration.metadata.labels = { 'app.kubernetes.io/instance': 'hook' };
@@ -252,6 +263,20 @@ describe('with a healthy backend', () => {
     expect(judged(0, undefined)).toMatchObject({ cause: 'dropped', proven: false });
     expect(judged(0, revisionOf([configuration], 1))).toMatchObject({ proven: true });
     expect(judged(2 * DAY_MS, undefined)).toMatchObject({ proven: true });
+  });
+
+  it.each([
+    ['10:00:13', true],
+    ['10:00:14', false],
+  ])('takes a creation at %s, in whole seconds, for proven: %s', (time, proven) => {
+    const { objects, configuration, backend } = liveWebhook();
+    markForHelm(configuration).metadata.creationTimestamp = `2026-01-01T${time}Z`;
+    const current = { ...revisionOf(backend), deployedAt: '2026-01-01T10:00:14.160652664Z' };
+    const snapshot = snapshotOf(objects, {
+      releases: [releaseOf([], { current })],
+      probe: failed('connection refused'),
+    });
+    expect(judgeOrphan(snapshot, calloutsOf(snapshot)[0])).toMatchObject({ cause: 'dropped', proven });
   });
 
   it('is none if a Kustomization failed before it could list it', () => {

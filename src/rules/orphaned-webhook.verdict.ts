@@ -8,7 +8,14 @@ import { formatObject, formatRef, refOf } from '../model/objects.ts';
 import { keeperOf, releasesOf, type Standing, standingOf } from '../model/owners.ts';
 import { formatSpan } from '../model/phrases.ts';
 import type { CalloutState } from '../model/probe-result.ts';
-import { formatRelease, helmReleasesIn, membersNamed, type Release } from '../model/release.ts';
+import {
+  formatRelease,
+  helmReleasesIn,
+  mayBeAfter,
+  mayBeBefore,
+  membersNamed,
+  type Release,
+} from '../model/release.ts';
 import { registrarOf, ruleKeeperOf } from '../model/reverters.ts';
 import { ageOf, type Snapshot } from '../model/snapshot.ts';
 import { labelGap } from '../model/versions.ts';
@@ -103,16 +110,14 @@ function outdatedBy(callout: Callout, { workloads }: Backend): string | undefine
 /** A chart may hand a configuration over to its controller, which then goes on writing it. */
 function isAdopted(callout: Callout, { current }: Release): boolean {
   const keeper = ruleKeeperOf(callout);
-  const since = Date.parse(current?.deployedAt ?? '');
   return (callout.source.metadata.managedFields ?? []).some(
-    ({ manager, time }) => manager === keeper && Date.parse(time ?? '') > since,
+    ({ manager, time }) => manager === keeper && mayBeAfter(time, current),
   );
 }
 
 /** Marks travel with a copy, and a revision cannot have dropped what did not exist yet. */
 function mayBeCopy({ source, object }: Callout, { current, earlier }: Release): boolean {
-  const isYounger = Date.parse(source.metadata.creationTimestamp ?? '') > Date.parse(current?.deployedAt ?? '');
-  return isYounger && membersNamed(earlier, object).length === 0;
+  return mayBeAfter(source.metadata.creationTimestamp, current) && membersNamed(earlier, object).length === 0;
 }
 
 function withBackend(
@@ -159,8 +164,7 @@ function successorFor(snapshot: Snapshot, workload: Workload, { current }: Relea
   const writes = (workload.metadata.managedFields ?? []).filter(({ manager = '' }) =>
     /^(argocd|kustomize-controller)/.test(manager),
   );
-  const hasHelmRunSince =
-    writes.length > 0 && writes.every(({ time = '' }) => Date.parse(time) < Date.parse(current?.deployedAt ?? ''));
+  const hasHelmRunSince = writes.length > 0 && writes.every(({ time }) => mayBeBefore(time, current));
   return release.state === 'deployed' && !release.awaitsSync && !hasHelmRunSince ? release : undefined;
 }
 

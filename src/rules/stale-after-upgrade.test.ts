@@ -103,6 +103,18 @@ describe('on a cluster', () => {
     expect(findingsOf(objects, { releases: changed(2 * DAY_MS), probe: ANSWERED })).toEqual([]);
   });
 
+  it.each([
+    ['2026-01-01T10:00:13Z', 1],
+    ['2026-01-01T10:00:14Z', 0],
+  ])('takes a start at %s, in whole seconds, for %i stale pods', (startedAt, stale) => {
+    const started = structuredClone(objects);
+    for (const pod of started.filter(({ kind }) => kind === 'Pod'))
+      pod.status.containerStatuses = [{ name: 'hook', ready: true, state: { running: { startedAt } } }];
+    const releases = changed(0);
+    releases[0].current.deployedAt = '2026-01-01T11:00:14.160652664+01:00';
+    expect(findingsOf(started, { releases, probe: ANSWERED })).toHaveLength(stale);
+  });
+
   it('is unknown without the pods', () => {
     const { unknown } = runRules(snapshotOf(objects, { releases: changed(1000), probe: ANSWERED, forbidden: ['Pod'] }));
     expect(unknown).toContainEqual(

@@ -17,7 +17,7 @@ import type { Unknown } from '../model/finding.ts';
 import type { Pod, Workload } from '../model/kinds.ts';
 import { formatRef, keyOf, type Manifest, type ObjectRef, refKey } from '../model/objects.ts';
 import { count, formatTime, listSome } from '../model/phrases.ts';
-import { formatRelease, type Release, type StrandedSettings } from '../model/release.ts';
+import { formatRelease, isBefore, type Release, type StrandedSettings } from '../model/release.ts';
 import { formatSelector, selects } from '../model/selectors.ts';
 import { kubectlOn } from '../model/shell.ts';
 import { isPodFinished } from '../model/workloads.ts';
@@ -70,9 +70,9 @@ function describe({ reader, reads, settings }: StrandedSettings, upgrade: string
   };
 }
 
-function startOf({ metadata, status }: Pod): number {
+function startOf({ metadata, status }: Pod): string | undefined {
   const starts = (status?.containerStatuses ?? []).flatMap(({ state }) => state?.running?.startedAt ?? []).sort();
-  return Date.parse(starts[0] ?? status?.startTime ?? metadata.creationTimestamp ?? '');
+  return starts[0] ?? status?.startTime ?? metadata.creationTimestamp;
 }
 
 function inRelease(
@@ -97,7 +97,6 @@ function inRelease(
       what: `whether the pods of ${formatRef(stranded.reader)} have the changed ${named(stranded.settings)}`,
       why,
     };
-  const changedAt = Date.parse(current?.deployedAt ?? '');
   const stale = snapshot
     .all('Pod', where)
     .filter(
@@ -106,9 +105,10 @@ function inRelease(
         selects(selector, pod.metadata.labels) &&
         !isPodFinished(pod) &&
         !pod.metadata.deletionTimestamp &&
-        startOf(pod) < changedAt,
+        isBefore(startOf(pod), current),
     );
   if (stale.length === 0) return undefined;
+  const changedAt = Date.parse(current?.deployedAt ?? '');
   const since = `${count(stale.length, 'pod')} started before that change of ${formatTime(changedAt)}`;
   return { ...found, active: stranded.reads === 'at-start', evidence: [...found.evidence, since] };
 }

@@ -13,7 +13,10 @@ const LARGEST_RELEASE = 64 * 2 ** 20;
 export interface StoredRevision {
   number: number;
   status: string;
+  /** By the clock of the machine that ran Helm. */
   deployedAt?: string;
+  /** By the cluster's clock. */
+  storedAt?: string;
   chart?: Chart;
   applyMethod?: 'ssa' | 'csa';
   /** The hooks come last. */
@@ -67,6 +70,7 @@ function decode(secret: Secret): StoredRevision {
     number: version,
     status,
     deployedAt: textOf(deployedAt),
+    storedAt: secret.metadata.creationTimestamp,
     chart: name && chartVersion ? { name, version: chartVersion, appVersion: textOf(about.appVersion) } : undefined,
     applyMethod: method === 'ssa' || method === 'csa' ? method : undefined,
     manifests: [...parse(manifest), ...runs.map(([parsed]) => parsed)],

@@ -26,8 +26,13 @@ function declaredIn(object: KubeObject): KubeObject | undefined {
   return isDefinition(object) ? { ...object, spec: { conversion: spec?.conversion } } : object;
 }
 
+/** Helm's machine may have a clock that is ahead, and a Secret that was restored is younger than its revision. */
+function beginningOf({ deployedAt, storedAt }: StoredRevision): string | undefined {
+  return Date.parse(storedAt ?? '') < Date.parse(deployedAt ?? '') ? storedAt : deployedAt;
+}
+
 function revisionOf(stored: StoredRevision, access: OwnerAccess, isCurrent: boolean): Revision {
-  const { number, chart, deployedAt, manifests, lastRuns } = stored;
+  const { number, chart, manifests, lastRuns } = stored;
   const members = manifests.map((manifest): Member => {
     const { object } = manifest;
     const lastRun = lastRuns.get(manifest);
@@ -42,7 +47,7 @@ function revisionOf(stored: StoredRevision, access: OwnerAccess, isCurrent: bool
       programs: object.kind === 'Job' ? programsOf(object) : undefined,
     };
   });
-  return { number, chart, deployedAt, members };
+  return { number, chart, deployedAt: beginningOf(stored), members };
 }
 
 /** By object, the fingerprint of an authority that was made while the revision was rendered. */

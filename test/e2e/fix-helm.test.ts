@@ -1,3 +1,4 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
 import { base64, createCa, describeCluster, eventually, type Manifest, webhookFixture } from '../cluster/index.ts';
 import { admitted, chartOf, contentsOf, operator } from '../repairing.ts';
@@ -5,6 +6,14 @@ import { admitted, chartOf, contentsOf, operator } from '../repairing.ts';
 describeCluster('fix, among Helm releases', { programs: ['helm3', 'helm4'] }, (cluster) => {
   const deliver = (helm: 'helm3' | 'helm4', name: string, objects: Manifest[], options = {}) =>
     cluster[helm](['upgrade', '--install', name, chartOf(...objects), '-n', name, '--create-namespace'], options);
+
+  /** Makes a revision read as if Helm had run on a machine whose clock is ahead. */
+  async function postdate(name: string, revision: number, aheadMs: number) {
+    const secret = await cluster.api.get(`/api/v1/namespaces/${name}/secrets/sh.helm.release.v1.${name}.v${revision}`);
+    const release = JSON.parse(gunzipSync(Buffer.from(atob(secret.data.release), 'base64')).toString());
+    release.info.last_deployed = new Date(Date.parse(release.info.last_deployed) + aheadMs).toISOString();
+    await cluster.api.patch(secret, { data: { release: btoa(gzipSync(JSON.stringify(release)).toString('base64')) } });
+  }
 
   it.each(['kept', 'undone'])('causes no conflict in a Helm 4 upgrade after repairs that are %s', async (fate) => {
     const hook = webhookFixture({ name: fate, certificate: 'expired' });
@@ -94,20 +103,24 @@ describeCluster('fix, among Helm releases', { programs: ['helm3', 'helm4'] }, (c
     await cluster.helm3(['uninstall', 'hooked', '-n', 'hooked']);
   });
 
-  it('rolls pods that run on settings from before an upgrade', async () => {
-    const hook = webhookFixture({ name: 'settings', container: { envFrom: [{ configMapRef: { name: 'settings' } }] } });
+  it.each([
+    ['settings', 0],
+    ['clock-ahead', 600_000],
+  ])('rolls pods that run on settings from before an upgrade: %s', async (name, aheadMs) => {
+    const hook = webhookFixture({ name, container: { envFrom: [{ configMapRef: { name: 'settings' } }] } });
     const settings = (mode: string) => ({
       apiVersion: 'v1',
       kind: 'ConfigMap',
-      metadata: { name: 'settings', namespace: 'settings' },
+      metadata: { name: 'settings', namespace: name },
       data: { mode },
     });
-    await deliver('helm4', 'settings', [...hook.objects, settings('audit')]);
+    await deliver('helm4', name, [...hook.objects, settings('audit')]);
     await cluster.waitForEndpoints(hook.service);
     const [old] = await cluster.pods(hook.pods);
     // Times in a cluster are whole seconds.
     await eventually(() => Date.now() - Date.parse(old.metadata.creationTimestamp) > 4000);
-    await deliver('helm4', 'settings', [...hook.objects, settings('enforce')]);
+    await deliver('helm4', name, [...hook.objects, settings('enforce')]);
+    if (aheadMs > 0) await postdate(name, 2, aheadMs);
     const before = await contentsOf(cluster, hook.workload);
     const user = operator(cluster);
 
