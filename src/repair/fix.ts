@@ -212,10 +212,9 @@ class FixRun {
     save();
     this.#isSaved = true;
     this.#tried.push(...repairs);
-    const since = Date.now();
     await execute(repairs.filter(isUnfinished), { ...this.#place, save, written: this.#written });
     const applied = repairs.filter(({ state }) => state === 'applied');
-    const reverted = await verify(this.#place, applied, since, plannedOn);
+    const reverted = await verify(this.#place, applied, plannedOn);
     for (const repair of applied)
       if (!reverted.includes(repair) && repair.action !== 'fail-open') this.#standing.add(repair);
     save();

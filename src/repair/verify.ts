@@ -65,12 +65,11 @@ export function judge(snapshot: Snapshot, { findings, causes }: RunResult, repai
 export async function verify(
   { client, argocd, timeoutMs, progress }: Workplace,
   repairs: readonly Repair[],
-  since: number,
-  before?: Snapshot,
+  plannedOn?: Snapshot,
 ): Promise<Repair[]> {
   if (repairs.length === 0) return [];
   const watch = repairs.some(({ contested }) => contested) ? CONTESTED_WATCH_MS : WATCH_MS;
-  const watchedUntil = since + Math.min(watch, timeoutMs);
+  const watchedUntil = Date.now() + Math.min(watch, timeoutMs);
   const reverted = new Set<Repair>();
   const noticeReverts = async (): Promise<void> => {
     for (const repair of repairs.filter((other) => !reverted.has(other))) {
@@ -86,6 +85,8 @@ export async function verify(
         ...faults.map(({ object, webhook }) => calloutId(object, webhook)),
       ]),
   );
+  // A run that is resumed has lost the snapshot that it was planned on.
+  let earliest = plannedOn;
   await waitUntil(Math.min(timeoutMs, LONGEST_WAIT_MS), async () => {
     progress?.('Verifying');
     const snapshot = await examineCluster(client, {
@@ -94,6 +95,7 @@ export async function verify(
       probe: true,
       argocd,
     });
+    earliest ??= snapshot;
     const result = runRules(snapshot, { callouts: calloutsOf(snapshot).filter(({ id }) => ids.has(id)) });
     for (const repair of repairs.filter((other) => !reverted.has(other))) {
       Object.assign(
@@ -110,7 +112,7 @@ export async function verify(
     return reverted.size === repairs.length;
   });
   for (const repair of repairs.filter(({ state }) => state !== 'failed')) {
-    const outcome = before && (await foreseeSelfHeal(argocd ?? client, before, repair));
+    const outcome = earliest && (await foreseeSelfHeal(argocd ?? client, earliest, repair));
     if (outcome) reverted.add(Object.assign(repair, outcome));
   }
   return [...reverted];

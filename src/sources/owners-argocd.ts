@@ -146,7 +146,7 @@ function renderingOf({ spec }: Application): ReleaseRecord['rendering'] {
   return { releaseName: helm?.releaseName || undefined, namespace: spec?.destination?.namespace || undefined };
 }
 
-async function applicationsNamed(client: OwnerSource, { name, namespace }: ReleaseRef): Promise<Application[]> {
+export async function applicationsNamed(client: OwnerSource, { name, namespace }: ReleaseRef): Promise<Application[]> {
   const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
   try {
     const named: Application[] = await client.list(APPLICATIONS, { namespace, fieldSelector });

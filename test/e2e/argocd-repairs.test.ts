@@ -12,7 +12,7 @@ import {
 import { folderWith } from '../folder-with.ts';
 import { writeManifests } from '../generated-charts.ts';
 import { CHART, podHook } from '../guarding.ts';
-import { productCommand, runProduct } from '../product.ts';
+import { productCommand, runProduct, spawnProduct } from '../product.ts';
 import { contentsOf, operator, refused } from '../repairing.ts';
 import { startWriteProxy } from '../write-proxy.ts';
 
@@ -122,6 +122,31 @@ describeCluster('repairs under real Argo CD', { argocd: true, programs: ['kubect
     await application.synced();
     await eventually(() => cluster.api.create(hook.sample, { dryRun: true }));
     expect((await user.text('undo')).stdout).toMatch(/If its patch was committed/);
+  });
+
+  it.concurrent('does not verify it either when it resumes a fix that was killed', async () => {
+    const hook = webhookFixture({ name: 'resumed' });
+    hook.webhook.clientConfig.service.port = 8443;
+    const { application } = await deliver(hook, CLIENT_SIDE);
+    await application.backOff();
+    const user = operator(cluster);
+    const proxy = await startWriteProxy(cluster);
+    const { child, done } = await spawnProduct(
+      ['fix', 'resumed', '--yes', '--kubeconfig', proxy.kubeconfig],
+      user.options,
+    );
+    proxy.intercept = async ({ isDryRun }, moment) => {
+      if (isDryRun || moment !== 'after') return;
+      child.kill('SIGKILL');
+      await done;
+    };
+    expect((await done.finally(proxy.close)).code).toBeNull();
+    await eventually(async () => (await application.refresh()).status.sync.status === 'OutOfSync');
+
+    const { json } = await user.json('fix', 'resumed', '--yes');
+    expect(json.repairs).toMatchObject([{ state: 'applied', why: expect.stringContaining('may be reverted') }]);
+    await user.undoes();
+    await cluster.remove(hook.configuration);
   });
 
   function expiring(name: string) {
