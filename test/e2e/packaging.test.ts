@@ -104,6 +104,10 @@ describeCluster('the package', { programs: ['kubectl'] }, (cluster) => {
     for (const name of ['commander', 'js-yaml', 'ws']) {
       expect(notices).toContain(readFileSync(join(clone, 'node_modules', name, 'LICENSE'), 'utf8').trim());
     }
+    expect(notices).toContain(
+      readFileSync(join(clone, 'node_modules/reflect-metadata/CopyrightNotice.txt'), 'utf8').trim(),
+    );
+    expect(notices).toMatch(/^@dagrejs\/graphlib /m);
     expect(notices).not.toMatch(/^vitest /m);
   });
 
