@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { closeSync, openSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
 import { rule, webhookFixture } from './cluster/fixtures.ts';
@@ -37,6 +38,16 @@ it('loads a large package when it is used', async () => {
 
 it.each(['cel', 'no-command', '../webhook-doctor', 'constructor'])('takes no file for a command: %s', async (name) => {
   expect(await runProduct([name])).toMatchObject({ code: 2, stderr: expect.stringContaining('unknown command') });
+});
+
+it('says so where the overview cannot be written', async () => {
+  const full = openSync('/dev/full', 'w');
+  const { status, stderr } = spawnSync(process.execPath, [await productPath(), '--help'], {
+    stdio: ['ignore', full, 'pipe'],
+    encoding: 'utf8',
+  });
+  closeSync(full);
+  expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining('cannot write the output') });
 });
 
 it('runs in strict mode, as the source does', async () => {
