@@ -45,7 +45,9 @@ export class Healer {
   }
 
   async reconcile(snapshot: Snapshot, guard?: string): Promise<HealProgress> {
-    const { graceMs, timeoutMs } = this.#settings;
+    const { timeoutMs } = this.#settings;
+    // One snapshot can fake a deadlock, with a workload read before it was scaled down and its pods after. So two must agree.
+    const graceMs = Math.max(this.#settings.graceMs, 1);
     const { now } = snapshot;
     const { underWay, backOff } = this.heals;
     const configurations = configurationsOf(snapshot).filter(mayTidy);

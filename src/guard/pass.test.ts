@@ -1,7 +1,9 @@
 import { expect, it } from 'vitest';
 import { mockApiServer } from '../../test/cluster/mock-servers.ts';
+import { podHook } from '../../test/guarding.ts';
 import { liveWebhook, snapshotOf } from '../../test/snapshots.ts';
 import { connect } from '../kube/connect.ts';
+import { Snapshot } from '../model/snapshot.ts';
 import { Metrics } from './metrics.ts';
 import { Passes } from './pass.ts';
 import { withRecord } from './record.ts';
@@ -19,4 +21,23 @@ it('ends an overdue heal although its own pod cannot be read', async () => {
   await new Passes(client, () => {}, new Metrics(), settings).act(snapshotOf([withRecord(configuration, record)]));
   client.close();
   expect(server.calls.filter(({ method }) => method === 'PATCH')).toHaveLength(1);
+});
+
+it('heals only a deadlock that two passes have seen, even without a grace period', async () => {
+  const hook = podHook('self', ['self']);
+  const server = await mockApiServer(({ response }) => response.end(JSON.stringify(hook.configuration)));
+  const client = connect({ kubeconfig: server.kubeconfig });
+  const passes = new Passes(client, () => {}, new Metrics(), {
+    heal: { graceMs: 0, timeoutMs: 1000, only: [] },
+    intervalMs: 1000,
+  });
+  const first = snapshotOf(hook.objects);
+
+  const { dueAt } = await passes.act(first);
+  expect(server.calls).toEqual([]);
+  expect(dueAt - first.now).toBe(1);
+  await passes.act(new Snapshot({ ...first.data, capturedAt: new Date(dueAt).toISOString() }));
+  await passes.healer.heals.waker.idle();
+  client.close();
+  expect(server.calls.map(({ method }) => method)).toContain('PATCH');
 });
