@@ -159,6 +159,12 @@ export class Cluster {
     });
   }
 
+  /** Times in a cluster are whole seconds, so only a change after this is known to be later than the pods' start. */
+  async outliveStart(selector: PodSelector): Promise<void> {
+    const starts = (await this.waitForPods(selector)).map(({ status }) => Date.parse(status.startTime));
+    await eventually(() => Date.now() >= Math.max(...starts) + 1000);
+  }
+
   /** Waits until the Service has a ready endpoint, or with `ready` false, until it has none. */
   async waitForEndpoints({ metadata }: Pick<Manifest, 'metadata'>, ready = true): Promise<void> {
     const { name, namespace } = metadata;

@@ -1,6 +1,6 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { base64, createCa, describeCluster, eventually, type Manifest, webhookFixture } from '../cluster/index.ts';
+import { base64, createCa, describeCluster, type Manifest, webhookFixture } from '../cluster/index.ts';
 import { admitted, chartOf, contentsOf, operator } from '../repairing.ts';
 
 describeCluster('fix, among Helm releases', { programs: ['helm3', 'helm4'] }, (cluster) => {
@@ -117,8 +117,7 @@ describeCluster('fix, among Helm releases', { programs: ['helm3', 'helm4'] }, (c
     await deliver('helm4', name, [...hook.objects, settings('audit')]);
     await cluster.waitForEndpoints(hook.service);
     const [old] = await cluster.pods(hook.pods);
-    // Times in a cluster are whole seconds.
-    await eventually(() => Date.now() - Date.parse(old.metadata.creationTimestamp) > 4000);
+    await cluster.outliveStart(hook.pods);
     await deliver('helm4', name, [...hook.objects, settings('enforce')]);
     if (aheadMs > 0) await postdate(name, 2, aheadMs);
     const before = await contentsOf(cluster, hook.workload);

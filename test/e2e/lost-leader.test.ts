@@ -56,8 +56,7 @@ describeCluster('with a leader that needs its Lease', { electsLeader: true, prog
     await cluster.waitForEndpoints(hook.service);
     await cluster.api.apply(hook.configuration);
     const [old] = await cluster.pods(hook.pods);
-    // Times in a cluster are whole seconds.
-    await eventually(() => Date.now() - Date.parse(old.metadata.creationTimestamp) > 4000);
+    await cluster.outliveStart(hook.pods);
     await deliver('enforce');
     const before = await stored(cluster, hook);
     const proxy = await startWriteProxy(cluster);

@@ -137,7 +137,9 @@ describeCluster('owners', { programs: ['helm3', 'helm4', 'kubectl'] }, (cluster)
       metadata: { name: 'settings' },
       data: { mode },
     });
-    for (const mode of ['audit', 'enforce']) await release('helm4', fixture, [fixture.configuration, settings(mode)]);
+    await release('helm4', fixture, [fixture.configuration, settings('audit')]);
+    await cluster.outliveStart(fixture.pods);
+    await release('helm4', fixture, [fixture.configuration, settings('enforce')]);
     expect((await scan(['-n', 'stale'])).findings).toMatchObject([{ rule: 'stale-after-upgrade', active: true }]);
     for (const verb of ['restart', 'status'])
       await cluster.kubectl(['rollout', verb, 'deployment/stale', '-n', 'stale']);

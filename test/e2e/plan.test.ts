@@ -234,10 +234,15 @@ describeCluster('plan and the delivery rules in a cluster', { programs: ['helm3'
       rules: [rule(['issuers'], ['CREATE'], [group])],
       behaviour: { state: 'never-ready' },
     });
-    // The API server takes a moment to see a new webhook, so other objects come in between.
-    const filler = Array.from({ length: 8 }, (_, index) => `Filler${'abcdefgh'[index]}`);
-    const kinds = [...filler, 'Issuer'];
+    // The API server takes a moment to see a new webhook, so an object that is slow to be admitted comes in between.
+    const kinds = ['Filler', 'Issuer'];
     await cluster.api.apply(kinds.map((kind) => openDefinition(group, kind)));
+    const { url, caBundle } = await cluster.startServer({ behaviour: { delayMs: 1000 } });
+    const webhook = { clientConfig: { url, caBundle } };
+    await cluster.api.apply(
+      webhookFixture({ name: 'slow', rules: [rule(['fillers'], ['CREATE'], [group])], webhook }).configuration,
+    );
+    await cluster.settle();
     const chart = writeChart({
       templates: [
         ...withoutNamespace(hook),

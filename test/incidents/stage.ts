@@ -126,6 +126,7 @@ export const staleSettings: Stage = async (cluster, name, form) => {
     (await cluster.api.get(`/apis/apps/v1/namespaces/${name}/deployments/${name}`)).metadata.generation;
   await install(cluster, name, chart);
   await registerAsJob(cluster, name);
+  await cluster.outliveStart({ namespace: name });
   await cluster.helm3(['upgrade', name, chart, '-n', name, '--set', 'exclusionLabel=example.com/exempt']);
   const rounds = form === 'broken' ? 1 : 2;
   assert.equal(await generation(), rounds);
