@@ -146,7 +146,6 @@ describeCluster('repairs under real Argo CD', { argocd: true, programs: ['kubect
     const { json } = await user.json('fix', 'resumed', '--yes');
     expect(json.repairs).toMatchObject([{ state: 'applied', why: expect.stringContaining('may be reverted') }]);
     await user.undoes();
-    await cluster.remove(hook.configuration);
   });
 
   function expiring(name: string) {
