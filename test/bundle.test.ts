@@ -41,12 +41,12 @@ it.each(['cel', 'no-command', '../webhook-doctor', 'constructor'])('takes no fil
 });
 
 it('says so where the overview cannot be written', async () => {
-  const full = openSync('/dev/full', 'w');
+  const readOnly = openSync(import.meta.filename, 'r');
   const { status, stderr } = spawnSync(process.execPath, [await productPath(), '--help'], {
-    stdio: ['ignore', full, 'pipe'],
+    stdio: ['ignore', readOnly, 'pipe'],
     encoding: 'utf8',
   });
-  closeSync(full);
+  closeSync(readOnly);
   expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining('cannot write the output') });
 });
 

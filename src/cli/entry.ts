@@ -1,12 +1,12 @@
 import { commandFirst, wantedCommand } from './arguments.ts';
 import { overview, programName } from './overview.ts';
-import { guardStreams } from './terminal.ts';
+import { guardStreams, print } from './terminal.ts';
 
 const args = commandFirst(process.argv.slice(2));
 
 if (args.length === 1 && (args[0] === '--help' || args[0] === '-h' || args[0] === 'help')) {
   guardStreams();
-  process.stdout.write(overview(programName(process.argv[1])));
+  print(overview(programName(process.argv[1])));
 } else {
   // The build writes one of these for each command.
   const bundle = `./chunks/${wantedCommand(args) ?? 'no-command'}.cjs`;
