@@ -2,7 +2,8 @@
 import { expect } from 'vitest';
 import { type Cluster, eventually, type Manifest, scratchFolder } from './cluster/index.ts';
 import { folderWith } from './folder-with.ts';
-import { runProduct, runProductJson } from './product.ts';
+import { runProduct, runProductJson, spawnProduct } from './product.ts';
+import type { WriteProxy } from './write-proxy.ts';
 
 /** Somebody who runs the product on one machine, and so has one journal. */
 export function operator(cluster: Cluster, kubeconfig = cluster.kubeconfig) {
@@ -36,6 +37,27 @@ export function operator(cluster: Cluster, kubeconfig = cluster.kubeconfig) {
       return result;
     },
   };
+}
+
+/** Kills the product at its Nth real write, before the server sees it or after. False if it makes fewer. */
+export async function killAt(
+  proxy: WriteProxy,
+  user: ReturnType<typeof operator>,
+  args: string[],
+  nth: number,
+  when: 'before' | 'after',
+): Promise<boolean> {
+  const { child, done } = await spawnProduct([...args, '--yes', '--kubeconfig', proxy.kubeconfig], user.options);
+  let seen = 0;
+  proxy.intercept = async ({ isDryRun }, moment) => {
+    if (isDryRun || moment !== when || ++seen < nth) return undefined;
+    child.kill('SIGKILL');
+    await done;
+    return 'drop';
+  };
+  const { code, stdout, stderr } = await done;
+  expect([null, 0], stdout + stderr).toContain(code);
+  return code === null;
 }
 
 /** The objects as stored, without what the server and the controllers keep. It fails on a field manager of ours. */

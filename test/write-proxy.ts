@@ -21,6 +21,8 @@ export interface Write {
 /** Called before a write goes to the server and after it has answered. `drop` ends the request there. */
 type Interceptor = (write: Write, moment: 'before' | 'after') => Promise<'drop' | void> | 'drop' | void;
 
+export type WriteProxy = Awaited<ReturnType<typeof startWriteProxy>>;
+
 /** Stands in front of the test cluster's API server, to record a client's writes and to step in between them. */
 export async function startWriteProxy(cluster: Cluster) {
   const ca = cluster.ca.cert;

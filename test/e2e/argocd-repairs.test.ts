@@ -12,8 +12,8 @@ import {
 import { folderWith } from '../folder-with.ts';
 import { writeManifests } from '../generated-charts.ts';
 import { CHART, podHook } from '../guarding.ts';
-import { productCommand, runProduct, spawnProduct } from '../product.ts';
-import { contentsOf, operator, refused } from '../repairing.ts';
+import { productCommand, runProduct } from '../product.ts';
+import { contentsOf, killAt, operator, refused } from '../repairing.ts';
 import { startWriteProxy } from '../write-proxy.ts';
 
 const CLIENT_SIDE = { automated: { selfHeal: true } };
@@ -131,16 +131,7 @@ describeCluster('repairs under real Argo CD', { argocd: true, programs: ['kubect
     await application.backOff();
     const user = operator(cluster);
     const proxy = await startWriteProxy(cluster);
-    const { child, done } = await spawnProduct(
-      ['fix', 'resumed', '--yes', '--kubeconfig', proxy.kubeconfig],
-      user.options,
-    );
-    proxy.intercept = async ({ isDryRun }, moment) => {
-      if (isDryRun || moment !== 'after') return;
-      child.kill('SIGKILL');
-      await done;
-    };
-    expect((await done.finally(proxy.close)).code).toBeNull();
+    expect(await killAt(proxy, user, ['fix', 'resumed'], 1, 'after').finally(proxy.close)).toBe(true);
     await eventually(async () => (await application.refresh()).status.sync.status === 'OutOfSync');
 
     const { json } = await user.json('fix', 'resumed', '--yes');

@@ -1,33 +1,16 @@
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { describeCluster, eventually, type Manifest, podObject, rule, webhookFixture } from '../cluster/index.ts';
-import { spawnProduct } from '../product.ts';
-import { admitted, contentsOf, operator, refused } from '../repairing.ts';
-import { startWriteProxy } from '../write-proxy.ts';
+import { admitted, contentsOf, killAt, operator, refused } from '../repairing.ts';
+import { startWriteProxy, type WriteProxy } from '../write-proxy.ts';
 
 describeCluster('fix and undo, killed at each write', (cluster) => {
-  let proxy: Awaited<ReturnType<typeof startWriteProxy>>;
-  type User = ReturnType<typeof operator>;
+  let proxy: WriteProxy;
 
   beforeAll(async () => {
     proxy = await startWriteProxy(cluster);
   });
   afterAll(() => proxy.close());
   afterEach(() => cluster.reset());
-
-  /** Kills the product at its Nth real write, before the server sees it or after. False if it makes fewer. */
-  async function killAt(user: User, args: string[], nth: number, when: 'before' | 'after'): Promise<boolean> {
-    const { child, done } = await spawnProduct([...args, '--yes', '--kubeconfig', proxy.kubeconfig], user.options);
-    let seen = 0;
-    proxy.intercept = async ({ isDryRun }, moment) => {
-      if (isDryRun || moment !== when || ++seen < nth) return undefined;
-      child.kill('SIGKILL');
-      await done;
-      return 'drop';
-    };
-    const { code, stdout, stderr } = await done;
-    expect([null, 0], stdout + stderr).toContain(code);
-    return code === null;
-  }
 
   /** The same through kubectl, so that no controller is suspected of owning them. */
   function deliver(...objects: Manifest[]) {
@@ -49,8 +32,8 @@ describeCluster('fix and undo, killed at each write', (cluster) => {
     for (let wasKilled = true; wasKilled; ) {
       const user = operator(cluster);
       await refused(cluster, hook.sample, 'expired');
-      wasKilled = await killAt(user, ['fix', 'old', 'orphan'], ++nth, 'after');
-      await killAt(user, ['undo'], Math.ceil(nth / 2), nth % 3 === 0 ? 'before' : 'after');
+      wasKilled = await killAt(proxy, user, ['fix', 'old', 'orphan'], ++nth, 'after');
+      await killAt(proxy, user, ['undo'], Math.ceil(nth / 2), nth % 3 === 0 ? 'before' : 'after');
       expect((await user.text('undo', '--yes')).code, `killed at write ${nth}`).toBe(0);
       expect(await contentsOf(cluster, ...objects), `killed at write ${nth}`).toEqual(before);
     }
@@ -71,8 +54,8 @@ describeCluster('fix and undo, killed at each write', (cluster) => {
     // Each run gets one write further than the last, and is first killed just short of it.
     let kills = 0;
     while (
-      (await killAt(user, ['fix', 'resumed'], 1, 'before')) &&
-      (await killAt(user, ['fix', 'resumed'], 1, 'after'))
+      (await killAt(proxy, user, ['fix', 'resumed'], 1, 'before')) &&
+      (await killAt(proxy, user, ['fix', 'resumed'], 1, 'after'))
     )
       kills++;
     expect(kills).toBeGreaterThanOrEqual(8);
@@ -116,7 +99,7 @@ describeCluster('fix and undo, killed at each write', (cluster) => {
         await eventually(async () => (await cluster.pods(hook.pods)).length === 0);
         await refused(cluster, podObject('app'));
         const user = operator(cluster);
-        wasKilled = await killAt(user, ['fix', hook.configuration.metadata.name], ++nth, 'after');
+        wasKilled = await killAt(proxy, user, ['fix', hook.configuration.metadata.name], ++nth, 'after');
         if ((await stored()).includes('passage')) leftOpen++;
         if (wasKilled && proxy.writes.at(-1)?.path.includes('/status')) killedWaking++;
         if (verb === 'fix' && wasKilled) {

@@ -16,13 +16,13 @@ import {
 import { start } from '../cluster/run.ts';
 import { productCommand, runProduct, spawnProduct } from '../product.ts';
 import { admitted, contentsOf, operator, refused } from '../repairing.ts';
-import { startWriteProxy } from '../write-proxy.ts';
+import { startWriteProxy, type WriteProxy } from '../write-proxy.ts';
 
 describeCluster('the safety of fix', (cluster) => {
   const hook = webhookFixture({ name: 'hook' });
   const wrongBundle = base64(createCa().cert);
   const orphan = webhookFixture({ name: 'orphan' });
-  let proxy: Awaited<ReturnType<typeof startWriteProxy>>;
+  let proxy: WriteProxy;
 
   const setBundle = (caBundle: string) =>
     cluster.api.patch(
