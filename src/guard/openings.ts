@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { WebhookConfiguration, WebhookEntry } from '../model/kinds.ts';
-import { applyEdits, type Edit, type PathStep, valueAt } from '../repair/edits.ts';
+import { applyEdits, type Edit, type PathStep, valueAt } from '../repairs/edits.ts';
 import { type Exemption, withExemption } from '../restart/exemption.ts';
 import { type Added, type HealRecord, withRecord } from './record.ts';
 

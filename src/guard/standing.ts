@@ -5,7 +5,7 @@ import type { WebhookConfiguration, Workload } from '../model/kinds.ts';
 import { keyOf, type ObjectRef } from '../model/objects.ts';
 import { formatSpan } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { strategicPatch } from '../repair/strategic-patch.ts';
+import { strategicPatch } from '../repairs/strategic-patch.ts';
 import { type Exemption, exemptionsForWorkload } from '../restart/exemption.ts';
 import { BackOff } from './back-off.ts';
 import {

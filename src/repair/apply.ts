@@ -6,9 +6,9 @@ import { messageOf, UserError } from '../model/errors.ts';
 import { formatRef, type KubeObject } from '../model/objects.ts';
 import { plainCopy } from '../model/plain-copy.ts';
 import { readRefusal } from '../probe/dry-run.ts';
-import { applyEdits, type Edit, formatPath, standingOf } from './edits.ts';
+import { applyEdits, type Edit, formatPath, standingOf } from '../repairs/edits.ts';
+import { type Basis, type Change, type Create, type Delete, isSecretUpdate, type Update } from '../repairs/step.ts';
 import { hasOurFields, ownersAfter, releaseFields } from './field-owners.ts';
-import { type Basis, type Change, type Create, type Delete, isSecretUpdate, type Update } from './step.ts';
 import { readObject, sendCreate, sendDelete, sendPatch } from './write.ts';
 
 const CONFLICT_ATTEMPTS = 6;

@@ -2,12 +2,12 @@ import type { KubeClient } from '../kube/client.ts';
 import { ConnectionError } from '../kube/errors.ts';
 import { messageOf, UserError } from '../model/errors.ts';
 import { formatRef, refKey } from '../model/objects.ts';
+import { invertEdits } from '../repairs/edits.ts';
+import type { Repair } from '../repairs/repair.ts';
+import { isChange, isPassage, passageIn, type Step, type Update, wakesBystanders } from '../repairs/step.ts';
 import { type ApplyOptions, applyChange, failedWebhookIn, OvertakenError, StalledError } from './apply.ts';
 import { awaitRollout, bringUp, type Waiting, wakeBystanders } from './await-pods.ts';
-import { invertEdits } from './edits.ts';
 import { JournalError } from './journal.ts';
-import type { Repair } from './repair.ts';
-import { isChange, isPassage, passageIn, type Step, type Update, wakesBystanders } from './step.ts';
 
 export const SETTLING_MS = 10_000;
 

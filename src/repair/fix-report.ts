@@ -5,12 +5,12 @@ import { count } from '../model/phrases.ts';
 import type { Report, Verdict } from '../model/report.ts';
 import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { calloutsNamed } from '../repairs/faults.ts';
+import { hasWritten, type Repair } from '../repairs/repair.ts';
+import { statusesOf } from '../repairs/status.ts';
 import { groupFindings } from '../report/verdict.ts';
 import type { RunResult } from '../rules/run.ts';
-import { calloutsNamed } from './faults.ts';
 import type { FixRecord } from './journal-format.ts';
-import { hasWritten, type Repair } from './repair.ts';
-import { statusesOf } from './status.ts';
 import { describeCluster, type Ending } from './workplace.ts';
 
 export function planReport(client: KubeClient, id: string, repairs: readonly Repair[], isResumed: boolean): Report {

@@ -5,8 +5,8 @@ import { decodeCertificates, namesOf } from '../model/certificates.ts';
 import type { Secret } from '../model/kinds.ts';
 import { servingSecretOf } from '../model/serving-secret.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import type { Reissue } from './planners/planner.ts';
-import { calloutsServedFrom } from './planners/reissue.ts';
+import type { Reissue } from '../repairs/planners/planner.ts';
+import { calloutsServedFrom } from '../repairs/planners/reissue.ts';
 
 const HOST_OR_ADDRESS = /^[\w*.:-]+$/;
 

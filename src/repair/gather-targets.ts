@@ -9,9 +9,9 @@ import { reviewedObject } from '../probe/admission-probe.ts';
 import { attemptSources } from '../probe/attempts.ts';
 import { ServedChains } from '../probe/served-chains.ts';
 import { reviewThroughProxy } from '../probe/service-proxy.ts';
+import type { Candidate } from '../repairs/planners/planner.ts';
 import { readPodInputs, readService } from '../sources/cluster-backends.ts';
 import { Collector } from '../sources/cluster-collector.ts';
-import type { Candidate } from './planners/planner.ts';
 
 const MOST_CANDIDATES = 20;
 

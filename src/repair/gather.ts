@@ -2,12 +2,12 @@ import type { KubeClient } from '../kube/client.ts';
 import { asRefusal } from '../kube/errors.ts';
 import { keyOf } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import type { Materials } from '../repairs/planners/planner.ts';
+import { bySecret, whyNotReissued } from '../repairs/planners/reissue.ts';
+import { mayBeMisdirected } from '../repairs/planners/repoint.ts';
+import type { Fault } from '../repairs/repair.ts';
 import { prepareReissue } from './gather-certificate.ts';
 import { findCandidates } from './gather-targets.ts';
-import type { Materials } from './planners/planner.ts';
-import { bySecret, whyNotReissued } from './planners/reissue.ts';
-import { mayBeMisdirected } from './planners/repoint.ts';
-import type { Fault } from './repair.ts';
 
 function asReason(error: unknown): string {
   return asRefusal(error).message;

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { UserError } from '../model/errors.ts';
 import { isRecord } from '../model/objects.ts';
-import type { Repair } from './repair.ts';
+import type { Repair } from '../repairs/repair.ts';
 
 export const JOURNAL_VERSION = 1;
 

@@ -3,9 +3,9 @@ import { base64, createCa, rule } from '../../test/cluster/index.ts';
 import { releaseOf } from '../../test/releases.ts';
 import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../test/snapshots.ts';
 import { ApiError } from '../kube/errors.ts';
+import { faultsIn } from '../repairs/faults.ts';
+import { planRepairs } from '../repairs/plan.ts';
 import { runRules } from '../rules/run.ts';
-import { faultsIn } from './faults.ts';
-import { planRepairs } from './plan.ts';
 import { foreseeSelfHeal } from './self-heal.ts';
 
 const SELF_HEALING = {

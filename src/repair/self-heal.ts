@@ -4,11 +4,11 @@ import { formatRef, type ObjectRef } from '../model/objects.ts';
 import { formatRelease, type Release } from '../model/release.ts';
 import { revertersOf } from '../model/reverters.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import type { Edit } from '../repairs/edits.ts';
+import type { Outcome, Repair } from '../repairs/repair.ts';
+import { isLasting } from '../repairs/step.ts';
 import { applicationsNamed } from '../sources/owners-argocd.ts';
 import type { OwnerSource } from '../sources/owners-record.ts';
-import type { Edit } from './edits.ts';
-import type { Outcome, Repair } from './repair.ts';
-import { isLasting } from './step.ts';
 
 async function isOutOfSync(client: OwnerSource, release: Release, object: ObjectRef): Promise<boolean> {
   const [application] = await applicationsNamed(client, release);

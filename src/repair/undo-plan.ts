@@ -1,6 +1,5 @@
 import type { KubeObject } from '../model/objects.ts';
-import type { FixRecord } from './journal-format.ts';
-import type { Repair } from './repair.ts';
+import type { Repair } from '../repairs/repair.ts';
 import {
   type Create,
   canBeBlocked,
@@ -11,7 +10,8 @@ import {
   passageIn,
   type Step,
   type Update,
-} from './step.ts';
+} from '../repairs/step.ts';
+import type { FixRecord } from './journal-format.ts';
 
 /** A step of a repair, and the change that takes it back. A wake has none. */
 export interface Reversal {

@@ -3,7 +3,7 @@ import { type AdmissionCallout, webhooksOf } from '../model/callout.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { attemptSources, attemptsFor } from '../probe/attempts.ts';
 import { sendDryRun } from '../probe/dry-run.ts';
-import type { Outcome, Repair } from './repair.ts';
+import type { Outcome, Repair } from '../repairs/repair.ts';
 
 const MOST_ATTEMPTS = 4;
 // The call may still hang for the webhook's whole timeout, and others may come before it.

@@ -7,13 +7,13 @@ import { calloutsOf } from '../model/callout.ts';
 import { stuckBehind } from '../model/casualties.ts';
 import { refOf } from '../model/objects.ts';
 import { programsOf } from '../model/workloads.ts';
+import { judge } from '../repair/verify.ts';
 import { runRules } from '../rules/run.ts';
 import { applyEdits } from './edits.ts';
 import { faultsIn, leftToTheUser } from './faults.ts';
 import { planRepairs } from './plan.ts';
 import { planFailingOpen } from './planners/fail-open.ts';
 import { openForRollout, whyNotRolled } from './planners/rollout.ts';
-import { judge } from './verify.ts';
 
 const UNTRUSTED = failed('x509: certificate signed by unknown authority');
 
