@@ -1,0 +1,81 @@
+// Credentials in addresses. Every repetition is bounded or cannot backtrack, since this runs on whole logs.
+export const MASK = 'REDACTED';
+
+const SHORTEST_TOKEN = 12;
+const LONGEST_NAME_PART = 10;
+const API_VERSION = /v\d{1,2}(?:(?:alpha|beta)\d{1,2})?(?!\d)|k8s/gi;
+const SYLLABLE = /[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+/g;
+const NO_WORD = /[A-Z]{6}|\d{6}|[b-df-hj-np-tv-xz]{8}/;
+
+/** Whether a segment of a path reads as random rather than as words, such as `validate-apps-v1-deployment`. */
+export function isToken(segment: string): boolean {
+  if (segment.length < SHORTEST_TOKEN) return false;
+  if (/[\da-f]{8}-(?:[\da-f]{4}-){3}[\da-f]{12}|[\da-f]{16}/i.test(segment)) return true;
+  const parts = segment.split(/[^A-Za-z\d]+/);
+  // A pod's name has random parts too, but short ones.
+  if (!/[A-Z]/.test(segment) && parts.every(({ length }) => length <= LONGEST_NAME_PART)) return false;
+  const words = parts.flatMap((part) => part.split(API_VERSION)).filter((word) => !/^[a-z]?[a-z]?\d{0,3}$/.test(word));
+  if (words.some((word) => NO_WORD.test(word)) || isUnspeakable(words.join(''))) return true;
+  const syllables = words.flatMap((word) => word.match(SYLLABLE) ?? []);
+  const scraps = syllables.filter((syllable) => syllable.length <= 2 || /\d/.test(syllable)).length;
+  return scraps >= 3 && scraps * 2 >= syllables.length;
+}
+
+function isUnspeakable(word: string): boolean {
+  return word.length >= 16 && word.replace(/[^aeiouy]/gi, '').length < word.length * 0.22;
+}
+
+/** Tells a folder on this machine, whose name may be random too, from a part of an address. */
+export type IsLocal = (path: string) => boolean;
+
+function maskPath(path: string, isLocal?: IsLocal): string {
+  return path.replace(/[^/@]+/g, (segment, start: number) => {
+    const isAnnounced =
+      /\/(?:token|api-?key)\/$/i.test(path.slice(Math.max(start - 9, 0), start)) && !/^v\d|^[a-z-]+$/.test(segment);
+    return (isAnnounced || isToken(segment)) && !isLocal?.(path.slice(0, start + segment.length)) ? MASK : segment;
+  });
+}
+
+// What the API server, this program and Kustomize add to an address.
+const PUBLIC_PARAMETER =
+  /^(?:timeout(?:Seconds)?|dryRun|field(?:Manager|Validation|Selector)|labelSelector|limit|watch|ref|version)=/;
+
+function maskQuery(query: string): string {
+  return query.replace(/[^?&#]+/g, (parameter) =>
+    PUBLIC_PARAMETER.test(parameter) ? parameter : `${/^[\w.-]{1,24}=(?=[^=])/.exec(parameter)?.[0] ?? ''}${MASK}`,
+  );
+}
+
+function maskPathAndQuery(address: string, isLocal?: IsLocal): string {
+  const end = address.search(/[?#]|$/);
+  return maskPath(address.slice(0, end), isLocal) + maskQuery(address.slice(end));
+}
+
+// A password may hold any sign. One slash is what is left of two once a program has taken a URL for a file.
+const USER_IN_URL =
+  /(?<=[a-z]:\/\/?)(?!git@)(?:[^\s/:@"]{0,256}:(?!\d{1,5}\/)[^\s@"]{1,2000}@)?(?:[^\s/"]{0,2000}@)?/gi;
+const BARE_PASSWORD = /(?<![\w.%+-])[\w.%+-]{1,256}:[^\s/@"']{1,2000}@(?!sha\d)(?=[\w.-]{1,253}[:/][\w~])/g;
+
+function maskUser(text: string): string {
+  if (!text.includes('@')) return text;
+  return text.replace(USER_IN_URL, (user) => user && `${MASK}@`).replace(BARE_PASSWORD, `${MASK}@`);
+}
+
+/** A webhook's URL or path without its user, its query's values and the segments that look like tokens. */
+export function maskAddress(address: string): string {
+  const [, origin = '', rest = ''] = /^([a-z][a-z\d+.-]*:\/\/[^/?#]*)?(.*)$/is.exec(maskUser(address)) ?? [];
+  return origin + maskPathAndQuery(rest);
+}
+
+// What follows a URL's host or a port, or a path that stands alone. Punctuation at its end belongs to the sentence.
+const ADDRESS =
+  /([a-z]:\/\/?(?!\/)[^\s/?#"'<>\\]{1,300}(?=[/?#])|:\d{1,5}(?=\/)|(?<![^\s"'`=(,[])(?=\/[^/]))([^\s"'`<>\\]*[^\s"'`<>\\.,:;)\]}?])/gi;
+
+/** The same for every address in a text. */
+export function maskCredentials(text: string, isLocal?: IsLocal): string {
+  if (!/[/@]/.test(text)) return text;
+  return maskUser(text).replace(
+    ADDRESS,
+    (_, origin: string, rest: string) => origin + maskPathAndQuery(rest, origin ? undefined : isLocal),
+  );
+}
