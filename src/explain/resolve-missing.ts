@@ -5,6 +5,7 @@ import { formatObject, formatRef, type ObjectRef, refKey } from '../model/object
 import { ownerOf } from '../model/owners.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { templateOf, workloadsOf } from '../model/workloads.ts';
+import { hasCause } from '../rules/causes.ts';
 import { type RunResult, toFinding } from '../rules/run.ts';
 import { imageSkewOf } from '../rules/version-skew.image.ts';
 import { ofImage } from '../rules/version-skew.ts';
@@ -57,7 +58,9 @@ function sought(snapshot: Snapshot, object: ObjectRef, controller: Controller | 
 /** Settles a message about a configuration that a controller cannot find. */
 export function resolveMissing({ configuration }: ClueOf<'missing'>, snapshot: Snapshot, run: RunResult): Resolution {
   if (snapshot.find(configuration)) return cleared(`${formatRef(configuration)} exists now`);
-  const deleted = findingsOn(run, 'webhook-missing', configuration).filter(({ cause }) => cause === 'deleted');
+  const deleted = findingsOn(run, 'webhook-missing', configuration).filter((finding) =>
+    hasCause(finding, 'webhook-missing', 'deleted'),
+  );
   if (deleted.length > 0)
     return { ...confirmed(deleted), ruledOut: [{ rule: 'version-skew', why: 'its release holds it' }] };
 

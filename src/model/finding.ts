@@ -55,8 +55,10 @@ export interface Finding {
   location?: Location;
   /** Set under `--baseline`. */
   inBaseline?: boolean;
-  /** Which of its rule's cases this is, such as `scaled-to-zero`. Repairs go by it. It is not part of the JSON. */
+  /** Which of its rule's cases this is, such as `scaled-to-zero`. Ask with `hasCause`. It is not part of the JSON. */
   cause: string;
+  /** What a planner needs to know. Read it with `factsOf`. It is not part of the JSON. */
+  facts?: unknown;
 }
 
 export interface Unknown {

@@ -1,5 +1,6 @@
 import type { Finding, Unknown } from '../model/finding.ts';
 import { formatRef, keyOf, type Manifest, refKey } from '../model/objects.ts';
+import { hasCause } from '../rules/causes.ts';
 
 /**
  * An upgrade that writes only one of a bundle and its Secret brings together certificates from two renders.
@@ -10,9 +11,13 @@ export function withoutRenderedMismatches(
   lookingUp: readonly Manifest[],
 ): { findings: Finding[]; unknown: Unknown[] } {
   const halfReplaced = new Set(
-    findings.filter(({ cause }) => cause === 'half-replaced').map(({ object }) => refKey(object)),
+    findings
+      .filter((finding) => hasCause(finding, 'unstable-certificate', 'half-replaced'))
+      .map(({ object }) => refKey(object)),
   );
-  const mismatches = findings.filter(({ rule, cause }) => rule === 'certificate-mismatch' && cause !== 'wrong-name');
+  const mismatches = findings.filter(
+    (finding) => finding.rule === 'certificate-mismatch' && !hasCause(finding, 'certificate-mismatch', 'wrong-name'),
+  );
   const doubtful = mismatches.filter((finding) =>
     lookingUp.some(({ object }) => object.kind === 'Secret' || keyOf(object) === refKey(finding.object)),
   );

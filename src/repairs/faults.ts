@@ -4,6 +4,7 @@ import type { Finding } from '../model/finding.ts';
 import { listSome } from '../model/phrases.ts';
 import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { hasCause } from '../rules/causes.ts';
 import type { RunResult } from '../rules/run.ts';
 import { isOffLimits } from './plan.ts';
 import type { Fault, Refusal } from './repair.ts';
@@ -53,7 +54,7 @@ function lastResort({ finding, callout }: Fault): string[] {
 /** The finding of a fault that gets no repair, with the manual steps as its remedy. */
 export function leftToTheUser(snapshot: Snapshot, fault: Fault, refusals: readonly Refusal[]): Finding {
   const { finding } = fault;
-  if (isOffLimits(snapshot, fault) || finding.cause === 'failed-open') return finding;
+  if (isOffLimits(snapshot, fault) || hasCause(finding, finding.rule, 'failed-open')) return finding;
   const remedy =
     refusals.find((refusal) => refusal.fault === fault)?.remedy ?? `fix has no repair for this. ${finding.remedy}`;
   return { ...finding, remedy: [remedy, ...lastResort({ ...fault, finding: { ...finding, remedy } })].join('\n') };

@@ -12,7 +12,7 @@ export function toJsonText(document: unknown): string {
 
 export function renderJson(report: Report): string {
   const { unknown, silenced, callouts, changes, calls, symptoms, repairs } = report;
-  const findings = report.findings.map(({ cause: _cause, ...finding }) => finding);
+  const findings = report.findings.map(({ cause: _cause, facts: _facts, ...finding }) => finding);
   return toJsonText({
     schemaVersion: SCHEMA_VERSION,
     findings,

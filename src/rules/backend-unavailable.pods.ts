@@ -8,9 +8,23 @@ import { commandLine, kubectlOn } from '../model/shell.ts';
 import { ageOf, type Snapshot } from '../model/snapshot.ts';
 import { desiredPods, isPodReady, requiredSecretNames } from '../model/workloads.ts';
 
+export type ShortageCause =
+  | 'image-pull'
+  | 'crash-loop'
+  | 'container-error'
+  | 'unschedulable'
+  | 'missing-secret'
+  | 'starting'
+  | 'not-ready'
+  | 'scaled-to-zero'
+  | 'no-pods'
+  | 'pods-refused'
+  | 'unread'
+  | 'endpoints-lag';
+
 /** Why a Service has no ready endpoint. `because` finishes that sentence. */
 export interface Shortage {
-  cause: string;
+  cause: ShortageCause;
   because: string;
   evidence: string[];
   remedy: string;

@@ -8,12 +8,18 @@ import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { isPodReady, workloadsOf } from '../model/workloads.ts';
 import { docs } from './backend-unavailable.docs.ts';
-import { explainShortage, scaledToZero } from './backend-unavailable.pods.ts';
+import { explainShortage, type ShortageCause, scaledToZero } from './backend-unavailable.pods.ts';
 import { withWayBack } from './backend-unavailable.way-back.ts';
-import { type Cause, defineCauseRule } from './rule.ts';
+import { type CalloutDiagnosis, defineCauseRule, type Rule } from './rule.ts';
 import { isAnswering, ON_OLD_CONNECTION, outage, probeEvidence, provenFailure } from './symptoms.ts';
 
-function inManifests(snapshot: Snapshot, callout: Callout, backend: Backend): Cause | Unknown | undefined {
+type Cause = ShortageCause | 'no-service' | 'wrong-namespace' | 'no-endpoints';
+
+function inManifests(
+  snapshot: Snapshot,
+  callout: Callout,
+  backend: Backend,
+): CalloutDiagnosis<Cause> | Unknown | undefined {
   const { target, service, selector, workloads, pods } = backend;
   const neighbours = workloadsOf(snapshot, target.namespace).map(formatObject);
   const risk = { severity: 'warning', active: false } as const;
@@ -80,7 +86,11 @@ function hasReadyEndpoint(backend: Backend): boolean | undefined {
   return observed.length > 0 ? observed.some(({ status }) => status?.readyReplicas || status?.numberReady) : undefined;
 }
 
-function inCluster(snapshot: Snapshot, callout: Callout, backend: Backend): Cause | Unknown | undefined {
+function inCluster(
+  snapshot: Snapshot,
+  callout: Callout,
+  backend: Backend,
+): CalloutDiagnosis<Cause> | Unknown | undefined {
   const { target, service, selector } = backend;
   const failure = provenFailure(snapshot, callout);
   const probed = probeEvidence(snapshot, callout);
@@ -126,7 +136,7 @@ function inCluster(snapshot: Snapshot, callout: Callout, backend: Backend): Caus
 }
 
 /** Endpoints come and go between a read and a call, so only a Service that is gone or leads nowhere counts. */
-function despiteAnswer(snapshot: Snapshot, callout: Callout, backend: Backend): Cause | undefined {
+function despiteAnswer(snapshot: Snapshot, callout: Callout, backend: Backend): CalloutDiagnosis<Cause> | undefined {
   const { service, selector, pods, workloads, podsUnread } = backend;
   const leadsNowhere = selector && !podsUnread && pods.length + workloads.length === 0;
   const found = service.state === 'absent' || leadsNowhere ? inCluster(snapshot, callout, backend) : undefined;
@@ -138,7 +148,7 @@ function whyUnread({ service, selector, endpointsUnread }: Backend): string | un
   return service.state === 'unknown' ? service.why : selector && endpointsUnread;
 }
 
-export const backendUnavailable = defineCauseRule({
+export const backendUnavailable: Rule<'backend-unavailable', Cause> = defineCauseRule({
   id: 'backend-unavailable',
   docs,
   examine(callout, snapshot) {

@@ -16,7 +16,7 @@ import {
   platformStep,
 } from './backend-unreachable.network.ts';
 import { stoppedTunnel } from './backend-unreachable.tunnel.ts';
-import { type Cause, defineCauseRule } from './rule.ts';
+import { type CalloutDiagnosis, defineCauseRule, type Rule } from './rule.ts';
 import {
   hasFailingRelay,
   isAnswering,
@@ -25,6 +25,8 @@ import {
   observedOutage,
   probeEvidence,
 } from './symptoms.ts';
+
+type Cause = CallFailure | 'network-policy';
 
 const OBSTACLES: Partial<Record<CallFailure, string>> = {
   tunnel:
@@ -89,7 +91,7 @@ function behindService(
   snapshot: Snapshot,
   backend: Backend,
   failure: CallFailure,
-): Pick<Cause, 'message' | 'evidence' | 'remedy'> {
+): Pick<CalloutDiagnosis<Cause>, 'message' | 'evidence' | 'remedy'> {
   const port = `${dialledPort(backend) ?? "the Service's targetPort"}`;
   const ready = readyEndpoints(backend);
   const network = !PAST_THE_NETWORK.includes(failure);
@@ -122,7 +124,7 @@ function behindService(
 }
 
 /** Without a call to go by, only a port that is open to nobody is worth a warning. */
-function closedByPolicy(snapshot: Snapshot, callout: Callout, backend: Backend): Cause | undefined {
+function closedByPolicy(snapshot: Snapshot, callout: Callout, backend: Backend): CalloutDiagnosis<Cause> | undefined {
   // A failure through the proxy would have been observed, so this one is an answer.
   const wasReached = isAnswering(snapshot, callout) || probeOf(snapshot, callout)?.method === 'service-proxy';
   const isolation = wasReached || isNeverCalled(snapshot, callout) ? undefined : isolationOf(snapshot, backend);
@@ -139,7 +141,7 @@ function closedByPolicy(snapshot: Snapshot, callout: Callout, backend: Backend):
   };
 }
 
-export const backendUnreachable = defineCauseRule({
+export const backendUnreachable: Rule<'backend-unreachable', Cause> = defineCauseRule({
   id: 'backend-unreachable',
   docs,
   examine(callout, snapshot) {

@@ -3,10 +3,12 @@ import { listSome } from '../model/phrases.ts';
 import { kubectlOn } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { stoppedAgents } from '../restart/infrastructure.ts';
-import type { Cause } from './rule.ts';
+import type { CalloutDiagnosis } from './rule.ts';
 
 /** Where the tunnel fails for want of an agent, neither the backend nor a firewall is to blame. */
-export function stoppedTunnel(snapshot: Snapshot): Pick<Cause, 'message' | 'evidence' | 'remedy'> | undefined {
+export function stoppedTunnel(
+  snapshot: Snapshot,
+): Pick<CalloutDiagnosis, 'message' | 'evidence' | 'remedy'> | undefined {
   const agents = stoppedAgents(snapshot);
   const [first] = agents;
   if (!first) return undefined;

@@ -7,8 +7,10 @@ import { locksOut, type VitalRequest, vitalInterceptions } from '../restart/cont
 import { controlPlaneExemption } from '../restart/exemption.ts';
 import { docs } from './blocks-control-plane.docs.ts';
 import { exemptionYaml } from './exemption-remedy.ts';
-import { type Diagnosis, defineRule } from './rule.ts';
+import { type Diagnosis, defineRule, type Rule } from './rule.ts';
 import { isAnswering, isDownNow, provenFailure } from './symptoms.ts';
+
+type Cause = 'fails-closed' | 'long-timeout';
 
 const HARM = {
   leadership: 'the controller manager and the scheduler lose their leases',
@@ -47,7 +49,7 @@ function describe(
   callout: AdmissionCallout,
   blocked: VitalRequest[],
   cause: RuleId | undefined,
-): Diagnosis {
+): Diagnosis<Cause> {
   const { failsClosed, webhook } = callout;
   const active = isBlockingNow(snapshot, callout, cause);
   const isFatal = locksOut(snapshot, callout, 'leadership');
@@ -73,7 +75,7 @@ function describe(
   };
 }
 
-export const blocksControlPlane = defineRule({
+export const blocksControlPlane: Rule<'blocks-control-plane', Cause> = defineRule({
   id: 'blocks-control-plane',
   docs,
   *check(context) {

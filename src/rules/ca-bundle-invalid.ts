@@ -11,12 +11,14 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { serviceAccountIn } from '../model/workloads.ts';
 import { bundleFillerOf } from '../model/writers.ts';
 import { docs } from './ca-bundle-invalid.docs.ts';
-import { type Cause, defineCauseRule } from './rule.ts';
+import { type CalloutDiagnosis, defineCauseRule, type Rule } from './rule.ts';
 import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from './symptoms.ts';
+
+type Cause = 'empty' | 'placeholder' | 'unparseable';
 
 const LONGEST_PLACEHOLDER = 64;
 
-function describeBundle(bundle: string | undefined): { cause: string; state: string; seen: string } {
+function describeBundle(bundle: string | undefined): { cause: Cause; state: string; seen: string } {
   if (!bundle)
     return {
       cause: 'empty',
@@ -61,7 +63,7 @@ function showsAllPermissions(snapshot: Snapshot, callout: Callout): boolean {
   return accounts.length > 0 && accounts.every(delivered);
 }
 
-function inManifests(snapshot: Snapshot, callout: Callout): Cause | Unknown | undefined {
+function inManifests(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause> | Unknown | undefined {
   const { cause, state, seen } = describeBundle(callout.caBundle);
   const fault = injectionSourceFault(snapshot, callout);
   if (!fault && bundleFillerOf(snapshot, callout)) return undefined;
@@ -82,7 +84,7 @@ function inManifests(snapshot: Snapshot, callout: Callout): Cause | Unknown | un
   };
 }
 
-function inCluster(snapshot: Snapshot, callout: Callout): Cause {
+function inCluster(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause> {
   const { cause, state, seen } = describeBundle(callout.caBundle);
   const filler = bundleFillerOf(snapshot, callout);
   const fault = injectionSourceFault(snapshot, callout);
@@ -104,7 +106,7 @@ function inCluster(snapshot: Snapshot, callout: Callout): Cause {
   };
 }
 
-export const caBundleInvalid = defineCauseRule({
+export const caBundleInvalid: Rule<'ca-bundle-invalid', Cause> = defineCauseRule({
   id: 'ca-bundle-invalid',
   docs,
   examine(callout, snapshot) {

@@ -7,8 +7,10 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { allServeWell, type CheckedChain, renewerOf, type Trust, trustOf } from '../model/trust.ts';
 import { docs } from './certificate-expiry.docs.ts';
 import { reissueRemedy, restartRemedy } from './certificate-remedies.ts';
-import { type Cause, defineCauseRule } from './rule.ts';
+import { type CalloutDiagnosis, defineCauseRule, type Rule } from './rule.ts';
 import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from './symptoms.ts';
+
+type Cause = 'clock' | 'stale-served' | 'not-yet-valid' | 'authority-expired' | 'expired' | 'near-expiry';
 
 const WARNING_MS = 30 * 86_400_000;
 
@@ -26,7 +28,7 @@ function chainsInUse({ served, stored, name }: Trust, failsOnDates: boolean): Ch
   return failsOnDates || coversName(stored.leaf, name) ? [stored] : [];
 }
 
-function lapsed(snapshot: Snapshot, callout: Callout, trust: Trust): Cause | undefined {
+function lapsed(snapshot: Snapshot, callout: Callout, trust: Trust): CalloutDiagnosis<Cause> | undefined {
   const failure = provenFailure(snapshot, callout);
   const checked = chainsInUse(trust, failure === 'expired').find(lapsedIn);
   const certificate = checked && lapsedIn(checked);
@@ -75,7 +77,11 @@ function lapsed(snapshot: Snapshot, callout: Callout, trust: Trust): Cause | und
   };
 }
 
-function nearExpiry(snapshot: Snapshot, callout: Callout, { stored, bundle }: Trust): Cause | Unknown | undefined {
+function nearExpiry(
+  snapshot: Snapshot,
+  callout: Callout,
+  { stored, bundle }: Trust,
+): CalloutDiagnosis<Cause> | Unknown | undefined {
   if (stored?.verification.problem !== 'none') return undefined;
   const firstToExpire = trustPaths(stored.chain, bundle)
     .filter((path) => path.every((certificate) => isCurrent(certificate, snapshot.now)))
@@ -106,7 +112,7 @@ function nearExpiry(snapshot: Snapshot, callout: Callout, { stored, bundle }: Tr
   };
 }
 
-export const certificateExpiry = defineCauseRule({
+export const certificateExpiry: Rule<'certificate-expiry', Cause> = defineCauseRule({
   id: 'certificate-expiry',
   docs,
   examine(callout, snapshot) {

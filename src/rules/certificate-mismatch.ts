@@ -15,10 +15,12 @@ import { allServeWell, type CheckedChain, type Trust, trustOf } from '../model/t
 import { bundleFillerOf } from '../model/writers.ts';
 import { docs } from './certificate-mismatch.docs.ts';
 import { reissueRemedy, restartRemedy } from './certificate-remedies.ts';
-import { type Cause, defineCauseRule } from './rule.ts';
+import { type CalloutDiagnosis, defineCauseRule, type Rule } from './rule.ts';
 import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from './symptoms.ts';
 
-type Fault = Pick<Cause, 'cause' | 'message' | 'remedy'>;
+type Cause = 'wrong-bundle' | 'unusable' | 'intercepted' | 'stale-served' | 'wrong-name' | 'wrong-secret';
+
+type Fault = Pick<CalloutDiagnosis<Cause>, 'cause' | 'message' | 'remedy'>;
 
 const VERDICTS: Record<Verification['problem'], string> = {
   none: 'verifies',
@@ -103,7 +105,7 @@ function isForServing({ stored, bundle, name }: Trust): boolean {
   return stored !== undefined && (coversName(stored.leaf, name) || trustPaths(stored.chain, bundle).length > 0);
 }
 
-function oddSecret(trust: Trust): Cause | undefined {
+function oddSecret(trust: Trust): CalloutDiagnosis<Cause> | undefined {
   if (!trust.stored || !mismatches(trust.stored) || !coversName(trust.stored.leaf, trust.name)) return undefined;
   const { problem } = trust.stored.verification;
   return {
@@ -120,7 +122,7 @@ function oddSecret(trust: Trust): Cause | undefined {
   };
 }
 
-export const certificateMismatch = defineCauseRule({
+export const certificateMismatch: Rule<'certificate-mismatch', Cause> = defineCauseRule({
   id: 'certificate-mismatch',
   docs,
   examine(callout, snapshot) {

@@ -12,10 +12,12 @@ import { listSome } from '../model/phrases.ts';
 import { formatRelease, type Release } from '../model/release.ts';
 import { commandLine } from '../model/shell.ts';
 import { docs } from './duplicate-resource.docs.ts';
-import { type Diagnosis, defineRule } from './rule.ts';
+import { type Diagnosis, defineRule, type Rule } from './rule.ts';
 import { releasesInScope } from './scope.ts';
 
-type Verdict = Pick<Diagnosis, 'severity' | 'cause'> & { outcome: string };
+type Cause = 'refused' | 'deleted-by-twin' | 'race' | 'last-wins' | 'owned-elsewhere';
+
+type Verdict = Pick<Diagnosis<Cause>, 'severity' | 'cause'> & { outcome: string };
 
 function placeOf({ location }: Manifest): string {
   return `${location.file}:${location.line}`;
@@ -82,7 +84,7 @@ function describeCopy(copy: Manifest, index: number): string {
   return `copy ${index + 1} is at ${placeOf(copy)}${events && `, a ${events} hook`}${copy.fromCrdsFolder ? ', in crds/' : ''}`;
 }
 
-function diagnoseCopies({ tool }: Delivery, copies: Manifest[], transitions: Transition[]): Diagnosis[] {
+function diagnoseCopies({ tool }: Delivery, copies: Manifest[], transitions: Transition[]): Diagnosis<Cause>[] {
   const [first, last] = [copies[0], copies.at(-1)];
   if (!first || !last) return [];
   const model = modelOf(tool);
@@ -108,7 +110,7 @@ function diagnoseCopies({ tool }: Delivery, copies: Manifest[], transitions: Tra
   ];
 }
 
-function ownedElsewhere({ manifest, why }: Change): Diagnosis {
+function ownedElsewhere({ manifest, why }: Change): Diagnosis<Cause> {
   return {
     object: manifest.object,
     location: manifest.location,
@@ -121,7 +123,7 @@ function ownedElsewhere({ manifest, why }: Change): Diagnosis {
   };
 }
 
-function repeatedIn(release: Release): Diagnosis[] {
+function repeatedIn(release: Release): Diagnosis<Cause>[] {
   return (release.repeated ?? []).map((object) => ({
     object,
     owner: release,
@@ -134,7 +136,7 @@ function repeatedIn(release: Release): Diagnosis[] {
   }));
 }
 
-export const duplicateResource = defineRule({
+export const duplicateResource: Rule<'duplicate-resource', Cause> = defineRule({
   id: 'duplicate-resource',
   docs,
   *check(context) {

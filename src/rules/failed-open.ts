@@ -6,7 +6,7 @@ import type { Diagnosis, RuleContext } from './rule.ts';
 import { isAnswering } from './symptoms.ts';
 
 /** The webhooks that `fix --fail-open` opened for a fault of this rule. A last resort must not become the rule unseen. */
-export function failedOpen({ snapshot, callouts }: RuleContext, rule: RuleId): Diagnosis[] {
+export function failedOpen({ snapshot, callouts }: RuleContext, rule: RuleId): Diagnosis<'failed-open'>[] {
   return callouts.flatMap((callout) => {
     const marks = callout.failsClosed ? {} : failOpenMarksOf(callout.source);
     const mark = Object.hasOwn(marks, callout.name) ? marks[callout.name] : undefined;

@@ -11,7 +11,9 @@ import { firstLines, listSome } from '../model/phrases.ts';
 import { isDeliveryManager } from '../model/writers.ts';
 import { docs } from './field-conflict.docs.ts';
 import { contestedInCluster, unexplainedDrift } from './field-conflict.live.ts';
-import { type Diagnosis, defineRule } from './rule.ts';
+import { type Diagnosis, defineRule, type Rule } from './rule.ts';
+
+type Cause = 'upgrade-fails' | 'overwritten' | 'immutable';
 
 const MOST_LISTED = 6;
 
@@ -33,7 +35,12 @@ function isBundle({ path }: ContestedField): boolean {
   return path.endsWith('.caBundle');
 }
 
-function diagnosisOf(object: KubeObject, tool: DeliveryTool, fields: ContestedField[], severity: Severity): Diagnosis {
+function diagnosisOf(
+  object: KubeObject,
+  tool: DeliveryTool,
+  fields: ContestedField[],
+  severity: Severity,
+): Diagnosis<Cause> {
   const names = listSome([...new Set(fields.map(({ path }) => path.slice(path.lastIndexOf('.') + 1)))]);
   const hasBundle = fields.some(isBundle);
   const harm = hasBundle && tool !== 'helm4' ? ' Calls fail until the bundle is filled in again.' : '';
@@ -63,7 +70,7 @@ function severityOfOverwrite(tool: DeliveryTool, fields: ContestedField[]): Seve
   return tool === 'helm4' || modelOf(tool).reconciles || fields.some(isBundle) ? 'warning' : 'info';
 }
 
-function immutable({ manifest: { object, location }, why }: Change): Diagnosis {
+function immutable({ manifest: { object, location }, why }: Change): Diagnosis<Cause> {
   return {
     object,
     location,
@@ -77,7 +84,7 @@ function immutable({ manifest: { object, location }, why }: Change): Diagnosis {
   };
 }
 
-function examine(tool: DeliveryTool, change: Change, isPlanned: boolean): Diagnosis[] {
+function examine(tool: DeliveryTool, change: Change, isPlanned: boolean): Diagnosis<Cause>[] {
   const { manifest, reason, contested } = change;
   const { object, location } = manifest;
   if (reason === 'immutable') return isHook(object) ? [] : [immutable(change)];
@@ -92,7 +99,7 @@ function examine(tool: DeliveryTool, change: Change, isPlanned: boolean): Diagno
   return [{ ...diagnosisOf(object, merger, fields, severityOfOverwrite(merger, fields)), location }];
 }
 
-export const fieldConflict = defineRule({
+export const fieldConflict: Rule<'field-conflict', Cause> = defineRule({
   id: 'field-conflict',
   docs,
   *check({ delivery, snapshot, callouts }) {

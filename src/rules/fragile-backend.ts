@@ -4,8 +4,10 @@ import { selects } from '../model/selectors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { desiredPods, isPodReady, templateOf } from '../model/workloads.ts';
 import { docs } from './fragile-backend.docs.ts';
-import { defineCauseRule } from './rule.ts';
+import { defineCauseRule, type Rule } from './rule.ts';
 import { isNeverCalled } from './symptoms.ts';
+
+type Cause = 'fragile';
 
 interface Autoscaler extends KubeObject {
   spec?: { scaleTargetRef?: { name?: string } };
@@ -49,7 +51,7 @@ function weaknessesOf(snapshot: Snapshot, { workloads, pods, target }: Backend):
   return checks.flatMap(([applies, weakness, cure]) => (applies ? [[weakness, cure] satisfies [string, string]] : []));
 }
 
-export const fragileBackend = defineCauseRule({
+export const fragileBackend: Rule<'fragile-backend', Cause> = defineCauseRule({
   id: 'fragile-backend',
   docs,
   examine(callout, snapshot) {

@@ -9,6 +9,8 @@ import { isPodFinished } from '../model/workloads.ts';
 import type { Diagnosis, RuleContext } from './rule.ts';
 import { releasesInScope } from './scope.ts';
 
+export type LiveCause = 'blocking-leftover' | 'lasting-hook';
+
 // How long Helm waits for a hook by default.
 const HOOK_TIMEOUT_MS = 300_000;
 
@@ -26,7 +28,7 @@ const DISPOSABLE_KINDS = [
 export const ADD_POLICY = `Add before-hook-creation to its ${DELETE_POLICY_ANNOTATION}, as webhook-doctor harden does.`;
 
 /** The cause and remedy for a hook that is in the way. `fix` deletes a `blocking-leftover`, and nothing that may be in use. */
-export function clearingOf(object: KubeObject, deletes: string[]): Pick<Diagnosis, 'cause' | 'remedy'> {
+export function clearingOf(object: KubeObject, deletes: string[]): Pick<Diagnosis<LiveCause>, 'cause' | 'remedy'> {
   if (isDefinition(object)) {
     return {
       cause: 'lasting-hook',
@@ -69,7 +71,7 @@ function blockedOperations({ applyMethod }: Release, events: string[], live: Kub
   );
 }
 
-function examine(snapshot: Snapshot, release: Release, { object, hook }: Member): Diagnosis[] {
+function examine(snapshot: Snapshot, release: Release, { object, hook }: Member): Diagnosis<LiveCause>[] {
   const live = hook && snapshot.find(object);
   if (!hook || !live || live.metadata.deletionTimestamp) return [];
   const { deletes, events } = hookOf(hook.events, 0, hook.deletePolicies);
@@ -95,7 +97,7 @@ function examine(snapshot: Snapshot, release: Release, { object, hook }: Member)
 }
 
 /** The hooks of live Helm releases that exist, and that the next run will trip over. */
-export function blockingLeftovers(context: RuleContext): Diagnosis[] {
+export function blockingLeftovers(context: RuleContext): Diagnosis<LiveCause>[] {
   const { snapshot } = context;
   return releasesInScope(context)
     .filter(({ tool, state }) => (tool === 'helm' || tool === 'flux-helm') && state !== 'uninstalled')

@@ -10,14 +10,16 @@ import { calloutsIn, isWebhookConfiguration } from '../model/callout.ts';
 import { isHook } from '../model/claims.ts';
 import { isDefinition, type Manifest } from '../model/objects.ts';
 import { docs } from './hook-leftover.docs.ts';
-import { ADD_POLICY, blockingLeftovers, clearingOf } from './hook-leftover.live.ts';
-import { type Diagnosis, defineRule } from './rule.ts';
+import { ADD_POLICY, blockingLeftovers, clearingOf, type LiveCause } from './hook-leftover.live.ts';
+import { type Diagnosis, defineRule, type Rule } from './rule.ts';
+
+type Cause = LiveCause | 'certain-leftover' | 'no-before-hook-creation' | 'outlives-release';
 
 function certainBlock(
   { tool, plan }: Delivery,
   { operation }: Transition,
   { manifest, reason, why }: Change,
-): Diagnosis {
+): Diagnosis<Cause> {
   const { object, location } = manifest;
   const model = modelOf(tool);
   const isLive = plan?.owner !== undefined;
@@ -37,7 +39,7 @@ function certainBlock(
   };
 }
 
-function possibleBlock({ tool, plan }: Delivery, manifest: Manifest): Diagnosis[] {
+function possibleBlock({ tool, plan }: Delivery, manifest: Manifest): Diagnosis<Cause>[] {
   const model = modelOf(tool);
   const hook = model.roleOf(manifest);
   const { object, location } = manifest;
@@ -70,7 +72,7 @@ function possibleBlock({ tool, plan }: Delivery, manifest: Manifest): Diagnosis[
   ];
 }
 
-function outliving({ tool, render: { manifests } }: Delivery, { after }: Transition): Diagnosis[] {
+function outliving({ tool, render: { manifests } }: Delivery, { after }: Transition): Diagnosis<Cause>[] {
   const model = modelOf(tool);
   const uninstall = simulate({
     model,
@@ -79,7 +81,7 @@ function outliving({ tool, render: { manifests } }: Delivery, { after }: Transit
     previous: manifests,
     settings: { prune: true },
   });
-  return uninstall.changes.flatMap(({ action, reason, why, manifest: { object, location } }): Diagnosis[] => {
+  return uninstall.changes.flatMap(({ action, reason, why, manifest: { object, location } }): Diagnosis<Cause>[] => {
     if (action !== 'left-behind' || reason !== 'hook' || !isWebhookConfiguration(object)) return [];
     const isInert = calloutsIn(object).every(({ webhook, failsClosed }) => !failsClosed && webhook?.rules.length === 0);
     if (isInert || cleanerOf(uninstall, manifests, object)) return [];
@@ -100,7 +102,7 @@ function outliving({ tool, render: { manifests } }: Delivery, { after }: Transit
   });
 }
 
-export const hookLeftover = defineRule({
+export const hookLeftover: Rule<'hook-leftover', Cause> = defineRule({
   id: 'hook-leftover',
   docs,
   *check(context) {

@@ -12,7 +12,6 @@ import { orphanedWebhook } from './orphaned-webhook.ts';
 import { pathNotServed } from './path-not-served.ts';
 import { portMismatch } from './port-mismatch.ts';
 import { restartDeadlock } from './restart-deadlock.ts';
-import type { Rule } from './rule.ts';
 import { slowAdmission } from './slow-admission.ts';
 import { staleAfterUpgrade } from './stale-after-upgrade.ts';
 import { startupRace } from './startup-race.ts';
@@ -25,7 +24,7 @@ import { wrongBackend } from './wrong-backend.ts';
  * In order of precedence: the first rule that explains a callout's failure names its one cause.
  * Why it is unwanted or cannot start comes first, then each step of the call: Service, pod, TLS, HTTP.
  */
-export const RULES: readonly Rule[] = [
+export const RULES = [
   // Ownership and start-up.
   orphanedWebhook,
   restartDeadlock,
@@ -53,4 +52,4 @@ export const RULES: readonly Rule[] = [
   webhookMissing,
   staleAfterUpgrade,
   unstableCertificate,
-];
+] as const;

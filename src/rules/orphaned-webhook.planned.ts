@@ -13,6 +13,8 @@ import { Snapshot } from '../model/snapshot.ts';
 import { rolesThatMayUpdate } from '../model/writers.ts';
 import type { Diagnosis, RuleContext } from './rule.ts';
 
+export type PlannedCause = 'left-behind' | 'may-be-left-behind';
+
 export function conversionOff({ object }: Callout): string {
   const patch = kubectlOn(
     'patch',
@@ -45,7 +47,7 @@ function leftBehind(
   plan: Plan,
   callout: Callout,
   change?: Change,
-): (Diagnosis | Unknown)[] {
+): (Diagnosis<PlannedCause> | Unknown)[] {
   const { transition, previous } = plan;
   const { operation } = transition;
   const removed = removedBackendOf(transition, callout).map(formatObject).join(', ');
@@ -58,7 +60,7 @@ function leftBehind(
   const isCertain =
     removed !== '' && change !== undefined && callout.failsClosed && callout.webhook?.rules.length !== 0;
   const subject = callout.type === 'conversion' ? 'its conversion webhook' : 'it';
-  const orphan: Diagnosis = {
+  const orphan: Diagnosis<PlannedCause> = {
     callout,
     explains: [callout],
     severity: isCertain ? 'error' : 'warning',
@@ -87,10 +89,10 @@ function leftBehind(
 }
 
 /** Files do not show an owner reference that a controller sets at run time, and with one Argo CD prunes nothing. */
-function mayEscapePruning(snapshot: Snapshot, { transition }: Plan): (Diagnosis | Unknown)[] {
+function mayEscapePruning(snapshot: Snapshot, { transition }: Plan): (Diagnosis<PlannedCause> | Unknown)[] {
   const lasting = [...transition.before.values()].filter((object) => !isHook(object));
   const before = new Snapshot({ ...snapshot.data, objects: lasting });
-  return transition.changes.flatMap(({ action, manifest: { object } }): (Diagnosis | Unknown)[] => {
+  return transition.changes.flatMap(({ action, manifest: { object } }): (Diagnosis<PlannedCause> | Unknown)[] => {
     const [role] =
       action === 'delete' && isWebhookConfiguration(object) && !isHook(object)
         ? rolesThatMayUpdate(before, object)
@@ -128,7 +130,11 @@ function mayRemainUnseen(snapshot: Snapshot, { transition }: Plan): Unknown[] {
 }
 
 /** The callouts that a planned upgrade or uninstall will leave behind. */
-export function* plannedOrphans({ snapshot, delivery, callouts }: RuleContext): Iterable<Diagnosis | Unknown> {
+export function* plannedOrphans({
+  snapshot,
+  delivery,
+  callouts,
+}: RuleContext): Iterable<Diagnosis<PlannedCause> | Unknown> {
   const plan = delivery?.plan;
   if (!delivery || !plan) return;
   const changes = new Map(plan.transition.changes.map((change) => [refKey(change.object), change]));

@@ -6,11 +6,13 @@ import { formatRelease, membersNamed, type Release } from '../model/release.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { docs } from './orphaned-webhook.docs.ts';
-import { conversionOff, plannedOrphans } from './orphaned-webhook.planned.ts';
+import { conversionOff, type PlannedCause, plannedOrphans } from './orphaned-webhook.planned.ts';
 import { whyItStayed } from './orphaned-webhook.stayed.ts';
 import { judgeOrphan, type Orphan } from './orphaned-webhook.verdict.ts';
-import { type Diagnosis, defineRule } from './rule.ts';
+import { type Diagnosis, defineRule, type Rule } from './rule.ts';
 import { outage, probeEvidence } from './symptoms.ts';
+
+type Cause = Orphan['cause'] | PlannedCause;
 
 function messageOf({ cause, release, state }: Orphan): string {
   const owner = release ? formatRelease(release) : 'Its release';
@@ -65,7 +67,7 @@ function urgencyOf(snapshot: Snapshot, callout: Callout, { state }: Orphan): Pic
   return state === 'failing' ? outage(snapshot, callout) : { severity: 'warning', active: false };
 }
 
-function diagnosisOf(snapshot: Snapshot, callout: Callout, orphan: Orphan): Diagnosis {
+function diagnosisOf(snapshot: Snapshot, callout: Callout, orphan: Orphan): Diagnosis<Cause> {
   // A successor that never had it has no record of it, and no reason for keeping it.
   const isStranger = orphan.cause === 'superseded' && !isClaimedBy(callout.source, orphan.release);
   const former = isStranger ? undefined : orphan.release;
@@ -86,7 +88,7 @@ function diagnosisOf(snapshot: Snapshot, callout: Callout, orphan: Orphan): Diag
   };
 }
 
-export const orphanedWebhook = defineRule({
+export const orphanedWebhook: Rule<'orphaned-webhook', Cause> = defineRule({
   id: 'orphaned-webhook',
   docs,
   *check(context) {

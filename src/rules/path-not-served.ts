@@ -4,8 +4,10 @@ import type { Callout } from '../model/callout.ts';
 import { refOf } from '../model/objects.ts';
 import { kubectlOn } from '../model/shell.ts';
 import { docs } from './path-not-served.docs.ts';
-import { defineCauseRule } from './rule.ts';
+import { defineCauseRule, type Rule } from './rule.ts';
 import { hasFailingRelay, observedFailure, observedOutage, probeEvidence } from './symptoms.ts';
+
+type Cause = CallFailure;
 
 const CHECK_PATH =
   'Make the path one that the running image serves. A chart and an image of different versions often disagree on it.';
@@ -32,7 +34,7 @@ function pathOf(callout: Callout): string {
   return callout.url ?? callout.service?.path ?? '/';
 }
 
-export const pathNotServed = defineCauseRule({
+export const pathNotServed: Rule<'path-not-served', Cause> = defineCauseRule({
   id: 'path-not-served',
   docs,
   examine(callout, snapshot) {

@@ -3,10 +3,12 @@ import type { Service } from '../model/kinds.ts';
 import { refOf } from '../model/objects.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
 import { docs } from './port-mismatch.docs.ts';
-import { type Cause, defineCauseRule } from './rule.ts';
+import { type CalloutDiagnosis, defineCauseRule, type Rule } from './rule.ts';
 import { isAnswering, ON_OLD_CONNECTION, outage, probeEvidence, provenFailure } from './symptoms.ts';
 
-type Fault = Pick<Cause, 'cause' | 'message' | 'evidence' | 'remedy'>;
+type Cause = 'no-service-port' | 'unresolved-target-port';
+
+type Fault = Pick<CalloutDiagnosis<Cause>, 'cause' | 'message' | 'evidence' | 'remedy'>;
 
 function missingPort({ target }: Backend, service: Service | undefined, repoint: string[]): Fault {
   const offered = (service?.spec?.ports ?? []).map(
@@ -39,7 +41,7 @@ function unresolvedName(backend: Backend, service: Service): Fault | undefined {
   };
 }
 
-export const portMismatch = defineCauseRule({
+export const portMismatch: Rule<'port-mismatch', Cause> = defineCauseRule({
   id: 'port-mismatch',
   docs,
   examine(callout, snapshot) {

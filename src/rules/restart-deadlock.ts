@@ -9,12 +9,14 @@ import { infrastructureOf } from '../restart/infrastructure.ts';
 import { restartUnknowns } from '../restart/unknowns.ts';
 import { exemptionYaml } from './exemption-remedy.ts';
 import { docs } from './restart-deadlock.docs.ts';
-import { type Diagnosis, defineRule } from './rule.ts';
+import { type Diagnosis, defineRule, type Rule } from './rule.ts';
 import { isDownNow, probeEvidence } from './symptoms.ts';
+
+type Cause = 'self' | 'mutual' | 'network' | 'tunnel';
 
 const MOST_SHOWN = 8;
 
-function shapeOf({ cycle }: Deadlock): { cause: string; how: string } {
+function shapeOf({ cycle }: Deadlock): { cause: Cause; how: string } {
   const has = (type: string): boolean => cycle.some((edge) => edge.type === type);
   const others = cycle.filter(({ type }) => type === 'admission').length - 1;
   if (others > 0) {
@@ -58,7 +60,7 @@ function otherCycles(snapshot: Snapshot, { alsoBlocks }: Deadlock): string[] {
   return alsoBlocks.slice(0, MOST_SHOWN).map(({ from, reason }) => `in another cycle, ${roleOf(from)}${reason}`);
 }
 
-function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): Diagnosis {
+function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): Diagnosis<Cause> {
   const { callout, active, staysDown } = deadlock;
   const { cause, how } = shapeOf(deadlock);
   const outlook =
@@ -88,7 +90,7 @@ function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): 
   };
 }
 
-export const restartDeadlock = defineRule({
+export const restartDeadlock: Rule<'restart-deadlock', Cause> = defineRule({
   id: 'restart-deadlock',
   docs,
   *check(context) {

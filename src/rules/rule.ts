@@ -27,7 +27,9 @@ export interface RuleContext {
   causeOf: (callout: Callout) => RuleId | undefined;
 }
 
-interface Statement extends Pick<Finding, 'severity' | 'active' | 'message' | 'evidence' | 'remedy' | 'cause'> {
+interface Statement<Cause, Facts> extends Pick<Finding, 'severity' | 'active' | 'message' | 'evidence' | 'remedy'> {
+  cause: Cause;
+  facts?: Facts;
   /** Where the object's own marks do not tell. A whole release will do. */
   owner?: Owner;
   /** For a callout, the runner adds what it intercepts and what is stuck behind it. */
@@ -41,41 +43,48 @@ interface Statement extends Pick<Finding, 'severity' | 'active' | 'message' | 'e
 }
 
 /** What a rule says about a callout or another object. The runner makes a finding of it. */
-export type Diagnosis = Statement & ({ callout: Callout } | { object: KubeObject | ObjectRef; callout?: undefined });
+export type Diagnosis<Cause extends string = string, Facts = undefined> = Statement<Cause, Facts> &
+  ({ callout: Callout } | { object: KubeObject | ObjectRef; callout?: undefined });
 
-export interface Rule {
-  id: RuleId;
+/** `Cause` is the union of the rule's cases, and `Facts` is what its findings tell a planner. */
+export interface Rule<Id extends RuleId = RuleId, Cause extends string = string, Facts = undefined> {
+  id: Id;
   docs: RuleDocs;
-  check(context: RuleContext): Iterable<Diagnosis | Unknown>;
+  check(context: RuleContext): Iterable<Diagnosis<Cause, Facts> | Unknown>;
 }
 
-export function defineRule(rule: Rule): Rule {
+export function defineRule<Id extends RuleId, Cause extends string, Facts = undefined>(
+  rule: Rule<Id, Cause, Facts>,
+): Rule<Id, Cause, Facts> {
   return rule;
 }
 
 /** What `defineCauseRule` asks for: a diagnosis that is about the callout at hand. */
-export type Cause = Omit<Statement, 'explains'> & {
+export type CalloutDiagnosis<Cause extends string = string, Facts = undefined> = Omit<
+  Statement<Cause, Facts>,
+  'explains'
+> & {
   /** A risk that breaks nothing yet leaves the callout to the later rules. */
   onlyRisk?: boolean;
 };
 
 /** The same for callouts that have the same fault on the way to the same port. */
-function faultKey({ service, url, caBundle }: Callout, { cause }: Cause): string {
+function faultKey({ service, url, caBundle }: Callout, { cause }: { cause: string }): string {
   return JSON.stringify([service?.namespace, service?.name, service?.port, url, caBundle, cause]);
 }
 
 /** A rule that looks at each callout that has no cause yet, and may name it. */
-export function defineCauseRule(rule: {
-  id: RuleId;
+export function defineCauseRule<Id extends RuleId, Cause extends string, Facts = undefined>(rule: {
+  id: Id;
   docs: RuleDocs;
-  examine(callout: Callout, snapshot: Snapshot): Cause | Unknown | undefined;
-}): Rule {
+  examine(callout: Callout, snapshot: Snapshot): CalloutDiagnosis<Cause, Facts> | Unknown | undefined;
+}): Rule<Id, Cause, Facts> {
   return {
     id: rule.id,
     docs: rule.docs,
     *check(context) {
       const { snapshot } = context;
-      const found: [Callout, Cause][] = [];
+      const found: [Callout, CalloutDiagnosis<Cause, Facts>][] = [];
       for (const callout of context.callouts) {
         const result = context.causeOf(callout) ? undefined : rule.examine(callout, snapshot);
         if (result && 'why' in result) yield result;

@@ -8,6 +8,7 @@ import { type KubeObject, type ObjectRef, refKey, refOf } from '../model/objects
 import { ownerOf } from '../model/owners.ts';
 import { listSome } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import type { CauseOf, FactsOf } from './causes.ts';
 import { failedOpen } from './failed-open.ts';
 import { RULES } from './index.ts';
 import type { Diagnosis, RuleContext } from './rule.ts';
@@ -25,13 +26,16 @@ export interface RunResult {
   causes: Map<string, Finding>;
 }
 
-function subjectOf(snapshot: Snapshot, diagnosis: Diagnosis): { object: ObjectRef; source?: KubeObject } {
+function subjectOf(
+  snapshot: Snapshot,
+  diagnosis: Diagnosis<string, unknown>,
+): { object: ObjectRef; source?: KubeObject } {
   if (diagnosis.callout) return diagnosis.callout;
   const { object } = diagnosis;
   return 'metadata' in object ? { object: refOf(object), source: object } : { object, source: snapshot.find(object) };
 }
 
-function blockedBy(snapshot: Snapshot, callout: Callout, diagnosis: Diagnosis): string[] {
+function blockedBy(snapshot: Snapshot, callout: Callout, diagnosis: Diagnosis<string, unknown>): string[] {
   if (diagnosis.severity === 'info' || !(diagnosis.active || diagnosis.explains?.length)) return [];
   const requests = describeIntercepts(callout);
   if (!callout.failsClosed)
@@ -40,8 +44,12 @@ function blockedBy(snapshot: Snapshot, callout: Callout, diagnosis: Diagnosis): 
   return [...requests, ...(stuck.length > 11 ? [...stuck.slice(0, 9), listSome(stuck.slice(9), 1)] : stuck)];
 }
 
-export function toFinding(snapshot: Snapshot, rule: RuleId, diagnosis: Diagnosis): Finding {
-  const { callout, active, severity, message, evidence, remedy, cause } = diagnosis;
+export function toFinding<Id extends RuleId>(
+  snapshot: Snapshot,
+  rule: Id,
+  diagnosis: Diagnosis<CauseOf<Id>, FactsOf<Id>>,
+): Finding {
+  const { callout, active, severity, message, evidence, remedy, cause, facts } = diagnosis;
   const { object, source } = subjectOf(snapshot, diagnosis);
   const { cluster, locations } = snapshot.data;
   const webhook = callout?.webhook?.name;
@@ -65,6 +73,7 @@ export function toFinding(snapshot: Snapshot, rule: RuleId, diagnosis: Diagnosis
     remedy,
     location: diagnosis.location ?? locations?.[calloutId(object, webhook)] ?? locations?.[refKey(object)],
     cause,
+    facts,
   };
 }
 

@@ -7,8 +7,10 @@ import { apiVersionOf } from '../model/objects.ts';
 import type { ApiResource } from '../model/resources.ts';
 import { selects } from '../model/selectors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { type Diagnosis, defineRule } from './rule.ts';
+import { type Diagnosis, defineRule, type Rule } from './rule.ts';
 import { docs } from './slow-admission.docs.ts';
+
+type Cause = 'timeouts-add-up' | 'latency';
 
 // The API server ends a write after this long, whatever the client asks for.
 const DEADLINE_SECONDS = 34;
@@ -61,7 +63,11 @@ function longestPath(callouts: AdmissionCallout[]): { path: AdmissionCallout[]; 
   return { path, seconds: path.reduce((sum, { webhook }) => sum + webhook.timeoutSeconds, 0) };
 }
 
-function overrun(request: AdmissionRequest, called: AdmissionCallout[], examined: Set<string>): Diagnosis | undefined {
+function overrun(
+  request: AdmissionRequest,
+  called: AdmissionCallout[],
+  examined: Set<string>,
+): Diagnosis<Cause> | undefined {
   const failOpen = longestPath(called.filter(({ failsClosed }) => !failsClosed));
   const breaksFailOpen = failOpen.seconds > DEADLINE_SECONDS;
   const { path, seconds } = breaksFailOpen ? failOpen : longestPath(called);
@@ -80,7 +86,7 @@ function overrun(request: AdmissionRequest, called: AdmissionCallout[], examined
   };
 }
 
-function nearsTimeout(snapshot: Snapshot, callout: AdmissionCallout): Diagnosis[] {
+function nearsTimeout(snapshot: Snapshot, callout: AdmissionCallout): Diagnosis<Cause>[] {
   const { state, latencyMs = 0, detail = '' } = probeOf(snapshot, callout) ?? {};
   const { timeoutSeconds } = callout.webhook;
   if (state !== 'answering' || latencyMs < NEAR_TIMEOUT * timeoutSeconds * 1000) return [];
@@ -99,7 +105,7 @@ function nearsTimeout(snapshot: Snapshot, callout: AdmissionCallout): Diagnosis[
   ];
 }
 
-export const slowAdmission = defineRule({
+export const slowAdmission: Rule<'slow-admission', Cause> = defineRule({
   id: 'slow-admission',
   docs,
   *check({ snapshot, callouts, causeOf }) {

@@ -21,9 +21,11 @@ import { formatRelease, isBefore, type Release, type StrandedSettings } from '..
 import { formatSelector, selects } from '../model/selectors.ts';
 import { kubectlOn } from '../model/shell.ts';
 import { isPodFinished } from '../model/workloads.ts';
-import { type Diagnosis, defineRule, type RuleContext } from './rule.ts';
+import { type Diagnosis, defineRule, type Rule, type RuleContext } from './rule.ts';
 import { releasesInScope } from './scope.ts';
 import { docs } from './stale-after-upgrade.docs.ts';
+
+type Cause = 'hook-not-rerun' | 'mounted-settings' | 'stale-pods' | 'no-checksum';
 
 const ADD_CHECKSUM =
   'Put a checksum of the settings into an annotation of the pod template, so that a change rolls the pods.';
@@ -44,7 +46,7 @@ function matters(context: RuleContext, { reader, reads }: StrandedSettings): boo
   return reads !== 'mounted' || backendKeys(context).has(refKey(reader));
 }
 
-function describe({ reader, reads, settings }: StrandedSettings, upgrade: string): Diagnosis {
+function describe({ reader, reads, settings }: StrandedSettings, upgrade: string): Diagnosis<Cause> {
   const common = { object: reader, severity: 'warning', active: false } as const;
   if (reads === 'hook') {
     const others = settings.filter((changed) => refKey(changed) !== refKey(reader));
@@ -79,7 +81,7 @@ function inRelease(
   { snapshot }: RuleContext,
   release: Release,
   stranded: StrandedSettings,
-): Diagnosis | Unknown | undefined {
+): Diagnosis<Cause> | Unknown | undefined {
   const { current } = release;
   const found = {
     ...describe(stranded, `revision ${current?.number} of ${formatRelease(release)} changed`),
@@ -118,7 +120,7 @@ function inRender(
   context: RuleContext,
   { tool, render: { manifests } }: Delivery,
   manifest: Manifest,
-): Diagnosis | undefined {
+): Diagnosis<Cause> | undefined {
   const { roleOf } = modelOf(tool);
   const { object, location } = manifest;
   const role = roleOf(manifest);
@@ -153,7 +155,7 @@ function inRender(
   };
 }
 
-function* inDelivery(context: RuleContext, delivery: Delivery): Iterable<Diagnosis> {
+function* inDelivery(context: RuleContext, delivery: Delivery): Iterable<Diagnosis<Cause>> {
   const { tool, render, plan } = delivery;
   if (!plan) {
     for (const manifest of render.manifests) {
@@ -170,7 +172,7 @@ function* inDelivery(context: RuleContext, delivery: Delivery): Iterable<Diagnos
   }
 }
 
-export const staleAfterUpgrade = defineRule({
+export const staleAfterUpgrade: Rule<'stale-after-upgrade', Cause> = defineRule({
   id: 'stale-after-upgrade',
   docs,
   *check(context) {

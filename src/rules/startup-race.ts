@@ -9,8 +9,10 @@ import type { Transition, Write } from '../delivery/transition.ts';
 import { formatObject, keyOf, refKey } from '../model/objects.ts';
 import { count, firstLines } from '../model/phrases.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
-import { type Diagnosis, defineRule } from './rule.ts';
+import { type Diagnosis, defineRule, type Rule } from './rule.ts';
 import { docs } from './startup-race.docs.ts';
+
+type Cause = Trouble;
 
 const MOST_LISTED = 8;
 
@@ -75,7 +77,7 @@ function holdsUpBackend(
   return blocked.some(isNeeded) || untilBackend.some(({ afterWait }) => afterWait);
 }
 
-function diagnosisOf(model: DeliveryModel, transition: Transition, outage: Outage): Diagnosis {
+function diagnosisOf(model: DeliveryModel, transition: Transition, outage: Outage): Diagnosis<Cause> {
   const { tool, title, reconciles } = model;
   const { callout, backend, blocked } = outage;
   const isStuck = holdsUpBackend(model, transition, outage);
@@ -97,7 +99,7 @@ function diagnosisOf(model: DeliveryModel, transition: Transition, outage: Outag
   };
 }
 
-export const startupRace = defineRule({
+export const startupRace: Rule<'startup-race', Cause> = defineRule({
   id: 'startup-race',
   docs,
   *check(context) {

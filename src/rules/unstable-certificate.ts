@@ -15,8 +15,10 @@ import { servingSecretOf } from '../model/serving-secret.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { chartOf } from '../model/versions.ts';
 import { bundleManagersOf, isDeliveryManager } from '../model/writers.ts';
-import { type Diagnosis, defineRule, type RuleContext } from './rule.ts';
+import { type Diagnosis, defineRule, type Rule, type RuleContext } from './rule.ts';
 import { docs } from './unstable-certificate.docs.ts';
+
+type Cause = 'half-replaced' | 'empty-lookup' | 'generated';
 
 const USE_ISSUER =
   'Have cert-manager or the controller issue the certificate, or give the chart an existing one through its values.';
@@ -49,7 +51,7 @@ function renderedAs({ tool, render }: Delivery, object: KubeObject): Rendered | 
   return { manifest, differs, isUpgraded: runsOn(model.roleOf(manifest), 'upgrade') };
 }
 
-function inRender(snapshot: Snapshot, delivery: Delivery, callout: Callout): Diagnosis | Unknown | undefined {
+function inRender(snapshot: Snapshot, delivery: Delivery, callout: Callout): Diagnosis<Cause> | Unknown | undefined {
   const { tool, render } = delivery;
   const secret = servingSecretOf(snapshot, callout)?.secret;
   const [bundle, stored] = [renderedAs(delivery, callout.source), secret && renderedAs(delivery, secret)];
@@ -98,7 +100,7 @@ function inRender(snapshot: Snapshot, delivery: Delivery, callout: Callout): Dia
   };
 }
 
-function inCluster(snapshot: Snapshot, callout: Callout): Diagnosis | undefined {
+function inCluster(snapshot: Snapshot, callout: Callout): Diagnosis<Cause> | undefined {
   const { state, release } = standingOf(snapshot, callout.source);
   if (state !== 'held') return undefined;
   const among = (refs: ObjectRef[] | undefined, object: KubeObject | undefined): boolean =>
@@ -137,7 +139,7 @@ function representatives({ snapshot, callouts }: RuleContext): Callout[] {
   return uniqueBy(verified, (callout) => `${keyOf(callout.source)} ${backendOf(snapshot, callout)?.target.name}`);
 }
 
-export const unstableCertificate = defineRule({
+export const unstableCertificate: Rule<'unstable-certificate', Cause> = defineRule({
   id: 'unstable-certificate',
   docs,
   *check(context) {

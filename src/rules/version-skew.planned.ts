@@ -13,7 +13,7 @@ function schemaChanges(old: KubeObject, next: KubeObject): string[] {
 }
 
 /** The CRDs in `crds/` that are new or changed, and that a planned upgrade passes over. */
-export function staleDefinitions({ delivery }: RuleContext): Diagnosis[] {
+export function staleDefinitions({ delivery }: RuleContext): Diagnosis<'stale-definition'>[] {
   if (delivery?.plan?.transition.operation !== 'upgrade') return [];
   const { tool, render, plan } = delivery;
   const model = modelOf(tool);
@@ -22,7 +22,7 @@ export function staleDefinitions({ delivery }: RuleContext): Diagnosis[] {
     tool === 'flux-helm'
       ? 'Set upgrade.crds: CreateReplace in the HelmRelease.'
       : `Apply the new chart's crds/ folder before the upgrade:\n${commandLine('kubectl', 'apply', '--server-side', '--force-conflicts', '-f', 'CHART/crds/')}`;
-  return render.manifests.flatMap((manifest): Diagnosis[] => {
+  return render.manifests.flatMap((manifest): Diagnosis<'stale-definition'>[] => {
     const { object, location } = manifest;
     const change = passedOver.get(keyOf(object));
     if (model.roleOf(manifest).type !== 'crd' || (change && change.reason !== 'crds-folder')) return [];

@@ -9,12 +9,14 @@ import { listSome } from '../model/phrases.ts';
 import type { Container } from '../model/pod-spec.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { type LabelGap, labelGap } from '../model/versions.ts';
-import { type Diagnosis, defineRule, type RuleContext } from './rule.ts';
+import { type Diagnosis, defineRule, type Rule, type RuleContext } from './rule.ts';
 import { probeEvidence, provenFailure, refusesPath } from './symptoms.ts';
 import { docs } from './version-skew.docs.ts';
 import { type ImageSkew, imageSkewOf, retaggedIn } from './version-skew.image.ts';
 import { staleDefinitions } from './version-skew.planned.ts';
 import { absencesLoggedBy } from './webhook-missing.logs.ts';
+
+type Cause = 'image-tag' | 'image-digest' | 'definitions' | 'configuration' | 'stale-definition';
 
 interface Served {
   workload: Workload;
@@ -22,7 +24,7 @@ interface Served {
   callouts: Callout[];
 }
 
-type Skew = Pick<Diagnosis, 'cause' | 'message' | 'evidence' | 'remedy'>;
+type Skew = Pick<Diagnosis<Cause>, 'cause' | 'message' | 'evidence' | 'remedy'>;
 
 function servedByWorkload(context: RuleContext): Served[] {
   const { snapshot, callouts } = context;
@@ -95,7 +97,7 @@ function ofLabels(gaps: (LabelGap & { object: KubeObject })[]): Skew | undefined
   };
 }
 
-function examine(context: RuleContext, { workload, backend, callouts }: Served): Diagnosis | undefined {
+function examine(context: RuleContext, { workload, backend, callouts }: Served): Diagnosis<Cause> | undefined {
   const { snapshot, delivery } = context;
   const refused = callouts.filter((callout) => !context.causeOf(callout) && refusesPath(snapshot, callout));
   const absences = absencesLoggedBy(snapshot, workload);
@@ -130,7 +132,7 @@ function examine(context: RuleContext, { workload, backend, callouts }: Served):
   };
 }
 
-export const versionSkew = defineRule({
+export const versionSkew: Rule<'version-skew', Cause> = defineRule({
   id: 'version-skew',
   docs,
   *check(context) {

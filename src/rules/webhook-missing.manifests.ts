@@ -72,7 +72,7 @@ function expectedBy(
   { snapshot, delivery }: RuleContext,
   { workload, role, kind, names }: Grant,
   grants: Grant[],
-): Diagnosis[] {
+): Diagnosis<'not-delivered'>[] {
   const own = grants.filter((grant) => grant.workload === workload);
   if (own.some((grant) => grant.creates && grant.kind === kind)) return [];
   // One rule often lists both kinds with the names of either.
@@ -83,7 +83,7 @@ function expectedBy(
     );
   return names
     .filter((name) => !isDelivered(name))
-    .map((name): Diagnosis => {
+    .map((name): Diagnosis<'not-delivered'> => {
       const object = configurationNamed(kind, name);
       const isTold = isToldOf(workload, name);
       const skew = imageSkewOf(snapshot, workload, { charts: delivery?.render.charts });
@@ -108,7 +108,7 @@ function expectedBy(
 }
 
 /** What manifests expect without delivering it, and what they leave to a program to register. */
-export function* missingFromManifests(context: RuleContext): Iterable<Diagnosis | Unknown> {
+export function* missingFromManifests(context: RuleContext): Iterable<Diagnosis<'not-delivered'> | Unknown> {
   const grants = grantsOf(context.snapshot);
   yield* registeredAtRunTime(context.snapshot, grants);
   for (const grant of grants) yield* expectedBy(context, grant, grants);

@@ -7,12 +7,14 @@ import { formatRelease, type Member, POD_LOG, type Release } from '../model/rele
 import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { workloadsOf } from '../model/workloads.ts';
-import { type Diagnosis, defineRule, type RuleContext } from './rule.ts';
+import { type Diagnosis, defineRule, type Rule, type RuleContext } from './rule.ts';
 import { isInScope, releasesInScope } from './scope.ts';
 import { imageSkewOf } from './version-skew.image.ts';
 import { docs } from './webhook-missing.docs.ts';
 import { absencesLoggedBy, isAbsent } from './webhook-missing.logs.ts';
 import { missingFromManifests } from './webhook-missing.manifests.ts';
+
+type Cause = 'deleted' | 'sought' | 'not-delivered';
 
 /** A hook is meant to be there if it ran and no policy removed it. Argo CD's result does not say which policy it has. */
 function isExpected({ object, hook, skipped }: Member, { tool }: Release): boolean {
@@ -34,7 +36,7 @@ function restoration({ tool, name, namespace = '', current }: Release): string {
   return `If it was deleted to get past an outage, make sure that its backend is healthy first. ${how}:\n${commandLine(...commands[tool])}`;
 }
 
-function missingFrom(snapshot: Snapshot, release: Release): (Diagnosis & { object: ObjectRef })[] {
+function missingFrom(snapshot: Snapshot, release: Release): (Diagnosis<Cause> & { object: ObjectRef })[] {
   if (release.state !== 'deployed') return [];
   const { current, awaitsSync } = release;
   const revision = current?.number === undefined ? 'its inventory' : `its revision ${current.number}`;
@@ -55,7 +57,7 @@ function missingFrom(snapshot: Snapshot, release: Release): (Diagnosis & { objec
     }));
 }
 
-function* soughtInLogs(context: RuleContext, reported: Set<string>): Iterable<Diagnosis> {
+function* soughtInLogs(context: RuleContext, reported: Set<string>): Iterable<Diagnosis<Cause>> {
   const { snapshot } = context;
   if (!snapshot.data.loggedAbsences?.length) return;
   for (const workload of workloadsOf(snapshot).filter(({ metadata }) => isInScope(context, metadata.namespace))) {
@@ -93,7 +95,7 @@ function unreadLogs(context: RuleContext): Unknown[] {
   ];
 }
 
-export const webhookMissing = defineRule({
+export const webhookMissing: Rule<'webhook-missing', Cause> = defineRule({
   id: 'webhook-missing',
   docs,
   *check(context) {

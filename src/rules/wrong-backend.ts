@@ -10,9 +10,11 @@ import { formatSelector } from '../model/selectors.ts';
 import { servingSecretOf } from '../model/serving-secret.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { isPodReady, mountedSecretNames, templateOf, topControllerOf } from '../model/workloads.ts';
-import { type Cause, defineCauseRule } from './rule.ts';
+import { type CalloutDiagnosis, defineCauseRule, type Rule } from './rule.ts';
 import { isAnswering, outage, probeEvidence, provenFailure } from './symptoms.ts';
 import { docs } from './wrong-backend.docs.ts';
+
+type Cause = 'loose-selector' | 'kubelet-port';
 
 const KUBELET_PORT = 10_250;
 const WHICHEVER_POD: CallFailure[] = ['bad-bundle', 'tunnel', 'address-not-allowed', 'http-proxy', 'service-type'];
@@ -33,7 +35,12 @@ function membersOf(snapshot: Snapshot, backend: Backend, port: ServicePort): Mem
   return uniqueBy(members, ({ name }) => name).filter(({ spec }) => podPort(port, spec) !== undefined);
 }
 
-function looseSelector(snapshot: Snapshot, callout: Callout, backend: Backend, port: ServicePort): Cause | undefined {
+function looseSelector(
+  snapshot: Snapshot,
+  callout: Callout,
+  backend: Backend,
+  port: ServicePort,
+): CalloutDiagnosis<Cause> | undefined {
   const members = membersOf(snapshot, backend, port);
   const secret = servingSecretOf(snapshot, callout)?.secret.metadata.name;
   const declaresPort = (spec: PodSpec): boolean =>
@@ -76,7 +83,12 @@ function looseSelector(snapshot: Snapshot, callout: Callout, backend: Backend, p
   };
 }
 
-function kubeletPort(snapshot: Snapshot, callout: Callout, backend: Backend, port: ServicePort): Cause | undefined {
+function kubeletPort(
+  snapshot: Snapshot,
+  callout: Callout,
+  backend: Backend,
+  port: ServicePort,
+): CalloutDiagnosis<Cause> | undefined {
   const onPort = podSpecsOf(backend).filter((spec) => podPort(port, spec) === KUBELET_PORT);
   if (onPort.length === 0 || isAnswering(snapshot, callout)) return undefined;
   const onHost = onPort.some((spec) => spec.hostNetwork);
@@ -101,7 +113,7 @@ function kubeletPort(snapshot: Snapshot, callout: Callout, backend: Backend, por
   };
 }
 
-export const wrongBackend = defineCauseRule({
+export const wrongBackend: Rule<'wrong-backend', Cause> = defineCauseRule({
   id: 'wrong-backend',
   docs,
   examine(callout, snapshot) {

@@ -6,19 +6,24 @@ import { kubectlOn } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { trustOf } from '../../model/trust.ts';
 import { bundleFillerOf } from '../../model/writers.ts';
+import { hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { changeClientConfigs } from './callout-changes.ts';
 import { type CalloutFault, hasCallout, type Planner } from './planner.ts';
 
 export function hasBadBundle(fault: Fault): fault is CalloutFault {
-  const { rule, cause } = fault.finding;
-  return hasCallout(fault) && (rule === 'ca-bundle-invalid' || cause === 'wrong-bundle' || cause === 'wrong-secret');
+  const { finding } = fault;
+  return (
+    hasCallout(fault) &&
+    (hasCause(finding, 'ca-bundle-invalid', 'empty', 'placeholder', 'unparseable') ||
+      hasCause(finding, 'certificate-mismatch', 'wrong-bundle', 'wrong-secret'))
+  );
 }
 
 function rightBundle(snapshot: Snapshot, { callout, finding }: CalloutFault): string | undefined {
   const { stored, bundle } = trustOf(snapshot, callout);
   // The pods still serve what the bundle signs, and will load the Secret later.
-  const isEarly = finding.cause === 'wrong-secret';
+  const isEarly = hasCause(finding, 'certificate-mismatch', 'wrong-secret');
   const authorities = authoritiesFor(
     snapshot,
     callout,

@@ -4,6 +4,7 @@ import { formatObject, groupOf, type KubeObject, keyOf } from '../../model/objec
 import { commandLine, kubectlOn } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { desiredPods, workloadsOf } from '../../model/workloads.ts';
+import { hasCause } from '../../rules/causes.ts';
 import { type Proposal, refuse, repairOf } from '../repair.ts';
 import { deleting } from '../step.ts';
 import type { Planner } from './planner.ts';
@@ -41,7 +42,7 @@ const LOSSES: Record<string, string[]> = {
 export const planHooks: Planner = (faults, { snapshot }) =>
   faults.flatMap((fault): Proposal[] => {
     const { finding } = fault;
-    const object = finding.cause === 'blocking-leftover' ? snapshot.find(finding.object) : undefined;
+    const object = hasCause(finding, 'hook-leftover', 'blocking-leftover') ? snapshot.find(finding.object) : undefined;
     if (!object) return [];
     const obstacle = whyKept(object);
     if (obstacle)

@@ -13,21 +13,13 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import { renewerOf, trustOf } from '../../model/trust.ts';
 import { mountedSecretNames, templateOf, workloadsOf } from '../../model/workloads.ts';
 import { bundleFillerOf, bundlePathOf, managersOf } from '../../model/writers.ts';
+import { hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { type Update, updating } from '../step.ts';
 import { hasBadBundle } from './bundle.ts';
 import { changeClientConfigs, temporarily } from './callout-changes.ts';
 import { type CalloutFault, hasCallout, type PlanContext, type Planner } from './planner.ts';
 import { openForRollout, PASSAGE_NOTE, rolling, whyNotRolled } from './rollout.ts';
-
-const CURED_BY_NEW_CERTIFICATE = [
-  'expired',
-  'not-yet-valid',
-  'authority-expired',
-  'near-expiry',
-  'wrong-name',
-  'unusable',
-];
 
 const RELEASE_MANAGER = /^(argocd|helm|kustomize-controller)/;
 const WRITTEN_BACK_NOTE =
@@ -40,7 +32,10 @@ function secretToReissue(snapshot: Snapshot, fault: Fault): Secret | undefined {
   // No bundle can make up for such a certificate.
   const isHopeless =
     stored && hasBadBundle(fault) && !(isCurrent(stored.leaf, snapshot.now) && coversName(stored.leaf, name));
-  return isHopeless || CURED_BY_NEW_CERTIFICATE.includes(fault.finding.cause) ? stored?.secret : undefined;
+  const isBad =
+    hasCause(fault.finding, 'certificate-expiry', 'expired', 'not-yet-valid', 'authority-expired', 'near-expiry') ||
+    hasCause(fault.finding, 'certificate-mismatch', 'wrong-name', 'unusable');
+  return isHopeless || isBad ? stored?.secret : undefined;
 }
 
 /** Every callout that will meet the new certificate, whether or not it was named. */

@@ -2,13 +2,19 @@ import { formatTarget } from '../../model/callout.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { commandLine, kubectlOn } from '../../model/shell.ts';
+import { hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { changeClientConfigs } from './callout-changes.ts';
 import { type CalloutFault, type Candidate, hasCallout, type Planner } from './planner.ts';
 
 /** Whether it calls a port or a Service that is not there. One that its release has dropped is not worth repointing. */
 export function mayBeMisdirected(fault: Fault): fault is CalloutFault {
-  return hasCallout(fault) && ['no-service-port', 'no-service', 'backend-gone'].includes(fault.finding.cause);
+  return (
+    hasCallout(fault) &&
+    (hasCause(fault.finding, 'port-mismatch', 'no-service-port') ||
+      hasCause(fault.finding, 'backend-unavailable', 'no-service') ||
+      hasCause(fault.finding, 'orphaned-webhook', 'backend-gone'))
+  );
 }
 
 function fitting(candidates: Candidate[] | string | undefined): Candidate[] {

@@ -3,12 +3,19 @@ import type { Workload } from '../../model/kinds.ts';
 import { formatObject, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { temporarily } from './callout-changes.ts';
 import type { Planner } from './planner.ts';
 import { openForRollout, PASSAGE_NOTE, rolling, whyNotRolled } from './rollout.ts';
 
-const CURED_BY_NEW_PODS = ['stale-served', 'stale-pods', 'mounted-settings'];
+function needsNewPods({ finding }: Fault): boolean {
+  return (
+    hasCause(finding, 'certificate-expiry', 'stale-served') ||
+    hasCause(finding, 'certificate-mismatch', 'stale-served') ||
+    hasCause(finding, 'stale-after-upgrade', 'stale-pods', 'mounted-settings')
+  );
+}
 
 function workloadsBehind(snapshot: Snapshot, { callout, finding }: Fault): Workload[] {
   if (callout) return backendOf(snapshot, callout)?.workloads ?? [];
@@ -17,7 +24,7 @@ function workloadsBehind(snapshot: Snapshot, { callout, finding }: Fault): Workl
 }
 
 export const planRestarts: Planner = (faults, { snapshot }) => {
-  const stale = faults.filter(({ finding }) => CURED_BY_NEW_PODS.includes(finding.cause));
+  const stale = faults.filter(needsNewPods);
   return groupsOf(stale, (fault) => workloadsBehind(snapshot, fault).map(keyOf).join()).flatMap((group): Proposal[] => {
     const workloads = workloadsBehind(snapshot, group[0]);
     const obstacle = whyNotRolled(snapshot, workloads);
