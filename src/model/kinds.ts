@@ -175,6 +175,8 @@ export interface Secret extends KubeObject {
   type?: string;
   data?: Record<string, string>;
   stringData?: Record<string, string>;
+  /** The keys of `data` that hold a private key. It is derived as a live Secret loses its contents. */
+  privateKeyNames?: string[];
 }
 
 export interface ConfigMap extends KubeObject {

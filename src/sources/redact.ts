@@ -3,6 +3,7 @@ import { LAST_APPLIED, lastAppliedOf } from '../model/last-applied.ts';
 import { groupOf, isRecord, type KubeObject, type Labels } from '../model/objects.ts';
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----/g;
+const PRIVATE_KEY = /-----BEGIN (?:RSA |EC )?PRIVATE KEY-----/;
 // Marks of ownership and issuance. Any other annotation of a Secret may hold a copy of it.
 const PUBLIC_ANNOTATION =
   /^([\w.-]+\.)?(cert-manager\.io|helm\.sh|argoproj\.io|fluxcd\.io|webhook-doctor|service\.(alpha|beta)\.openshift\.io)\/|^kubernetes\.io\/service-account\./;
@@ -23,8 +24,15 @@ export function encodedCertificatesOnly(base64: string): string {
   return Buffer.from(certificatesOnly(Buffer.from(base64, 'base64').toString('latin1'))).toString('base64');
 }
 
+function privateKeyNamesIn({ data }: Secret): string[] {
+  const holdsKey = (value: unknown): boolean =>
+    PRIVATE_KEY.test(Buffer.from(String(value), 'base64').toString('latin1'));
+  return Object.entries(data ?? {}).flatMap(([name, value]) => (holdsKey(value) ? [name] : []));
+}
+
 /** Public certificates stay. Every other key keeps its name, with an empty value. */
-export function redactSecret({ apiVersion, kind, metadata, type, immutable, data, stringData }: Secret): Secret {
+export function redactSecret(secret: Secret): Secret {
+  const { apiVersion, kind, metadata, type, immutable, data, stringData } = secret;
   const annotations = mapValues(metadata.annotations, (value, key) => (PUBLIC_ANNOTATION.test(key) ? value : ''));
   return {
     apiVersion,
@@ -34,6 +42,7 @@ export function redactSecret({ apiVersion, kind, metadata, type, immutable, data
     immutable,
     data: mapValues(data, encodedCertificatesOnly),
     stringData: mapValues(stringData, certificatesOnly),
+    privateKeyNames: secret.privateKeyNames ?? privateKeyNamesIn(secret),
   };
 }
 
