@@ -1,12 +1,10 @@
 import type { Webhook } from '../model/callout.ts';
 import { hasMatchConditions } from '../model/kube-version.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { evaluate } from './cel/evaluate.ts';
-import { Fault, Unknown } from './cel/values.ts';
 import type { GroupVersion } from './equivalents.ts';
+import { judgeCondition } from './recorded.ts';
 import type { AdmissionRequest } from './request.ts';
 import { PASSED, type Step } from './selectors.ts';
-import { variablesFor } from './variables.ts';
 
 export function matchConditions(
   webhook: Webhook,
@@ -19,16 +17,13 @@ export function matchConditions(
   if (!snapshot.isLive && !hasMatchConditions(snapshot.data.kubeVersion)) {
     return { verdict: 'passed', why: `Kubernetes ${snapshot.data.kubeVersion} drops its match conditions` };
   }
-  const variables = variablesFor(request, snapshot, as);
   let doubt: string | undefined;
   let fault: string | undefined;
   for (const { name, expression } of webhook.matchConditions) {
-    const result = evaluate(expression, variables);
-    if (result === false) return { verdict: 'skipped', why: `match condition "${name}" is false` };
-    if (result instanceof Fault) fault ??= `match condition "${name}" fails (${result.why})`;
-    else if (result !== true) {
-      doubt ??= `match condition "${name}": ${result instanceof Unknown ? result.why : 'it gives no boolean'}`;
-    }
+    const result = judgeCondition(expression, request, snapshot, as);
+    if (result.holds === false) return { verdict: 'skipped', why: `match condition "${name}" is false` };
+    if (result.fault !== undefined) fault ??= `match condition "${name}" fails (${result.fault})`;
+    else if (!result.holds) doubt ??= `match condition "${name}": ${result.doubt}`;
   }
   if (fault && webhook.failurePolicy === 'Ignore') {
     return { verdict: 'skipped', why: `${fault}, and its failurePolicy is Ignore` };

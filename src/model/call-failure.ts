@@ -91,7 +91,14 @@ export function classifyCallFailure(error: string): CallFailure {
   return SQUEEZED_SIGNS.find(([, sign]) => sign.test(squeezed))?.[0] ?? 'other';
 }
 
-/** The same for a whole error. A call that fails on the way names its URL, so unknown words without one are the backend's. */
+/** The few words by which an error is classified. They give the same class without the rest. */
+export function failureSignIn(error: string): string | undefined {
+  const own = error.replace(/(an error on the server) ?\(.*/s, '$1');
+  const failure = classifyCallFailure(error);
+  return SIGNS.flatMap(([kind, sign]) => (kind === failure && sign.exec(own)) || [])[0];
+}
+
+/** The class of a whole error. A call that fails on the way names its URL, so unknown words without one are the backend's. */
 export function classifyWholeError(error: string): CallFailure {
   const failure = classifyCallFailure(error);
   return failure === 'other' && /(?:failed to call webhook|, Kind=\w+ failed): (?!Post )/.test(error)

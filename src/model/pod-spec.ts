@@ -1,11 +1,23 @@
 // The fields of a pod's spec that this program reads.
 import type { ObjectMeta } from './objects.ts';
 
+/** What `factsOf` derives from a container's command, arguments and variables. */
+export interface ContainerFacts {
+  program?: string;
+  /** A saved snapshot keeps only those that name a callout's Service or a field manager. So it does with `program`. */
+  words?: string[];
+  dialsTunnel?: boolean;
+  /** It says that it adds to another plugin's network. */
+  isChained?: boolean;
+}
+
 export interface Container {
   name: string;
   image?: string;
   command?: string[];
   args?: string[];
+  /** Only in a saved snapshot, which has no `command`, `args` or values in `env`. Read it through `factsOf`. */
+  facts?: ContainerFacts;
   restartPolicy?: string;
   env?: {
     name: string;

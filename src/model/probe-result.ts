@@ -17,6 +17,8 @@ export interface ProbeResult {
   detail: string;
   /** The API server's own words for the failed call. */
   error?: string;
+  /** `error` or `detail` has what came back for a stored object, and so may quote its contents. */
+  quotesStored?: boolean;
   /** The callout whose failure hid this one. */
   maskedBy?: string;
   /** Some calls were answered and some failed. */

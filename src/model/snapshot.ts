@@ -25,6 +25,30 @@ export interface Gap extends Scope {
   why: string;
 }
 
+/** How a match condition ended. One of the three is set. */
+export interface ConditionResult {
+  holds?: boolean;
+  fault?: string;
+  doubt?: string;
+}
+
+/** A field that a manifest sets to one value, and a field manager has set to another. */
+export interface OverwrittenField {
+  path: string;
+  steps: string[];
+  writer: string;
+  manager?: string;
+  certain: boolean;
+}
+
+/** What a saved snapshot has in place of the fields and manifests that it leaves out. */
+export interface Derived {
+  /** By a digest of the expression and the request. */
+  conditions: Record<string, ConditionResult>;
+  /** By `refKey`, for each registration whose manifest was known. */
+  overwritten: Record<string, OverwrittenField[]>;
+}
+
 /** Plain data, so that it can be saved. */
 export interface SnapshotData {
   /** `dump` is the output of `kubectl get`: live objects, without the assurance that none is left out. */
@@ -46,6 +70,8 @@ export interface SnapshotData {
   probes?: Record<string, ProbeResult>;
   /** By `refKey`, or by callout id for one webhook. */
   locations?: Record<string, Location>;
+  /** Only in a saved snapshot. */
+  derived?: Derived;
 }
 
 export type Lookup<T> = { state: 'found'; object: T } | { state: 'absent' } | { state: 'unknown'; why: string };

@@ -1,8 +1,8 @@
+import { factsOf, programIn } from './container-facts.ts';
 import { findCondition, type Pod, type Workload } from './kinds.ts';
 import { controllerOf, groupOf, type KubeObject } from './objects.ts';
 import type { Container, PodSpec, PodTemplate } from './pod-spec.ts';
 import type { Snapshot } from './snapshot.ts';
-import { parseImage } from './versions.ts';
 
 const LASTING_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'] as const;
 
@@ -28,9 +28,9 @@ export function serviceAccountIn(spec: PodSpec | undefined): string {
 
 /** The names under which its containers are likely to appear in `managedFields`: a client is named after its program. */
 export function programsOf(workload: Workload): string[] {
-  return containersOf(templateOf(workload).spec)
-    .flatMap(({ command, image }) => [command?.[0], image])
-    .flatMap((path) => (typeof path === 'string' ? parseImage(path).repository.split('/').slice(-1) : []));
+  return containersOf(templateOf(workload).spec).flatMap((container) =>
+    [factsOf(container).program, programIn(container.image)].flatMap((program) => program ?? []),
+  );
 }
 
 /** How many pods it asks for. Unknown for a DaemonSet that no controller has seen. */

@@ -1,5 +1,6 @@
 import { classifyWholeError } from '../model/call-failure.ts';
 import { calloutsOf, callsApiServer, probeOf } from '../model/callout.ts';
+import { factsOf } from '../model/container-facts.ts';
 import type { Workload } from '../model/kinds.ts';
 import { formatObject } from '../model/objects.ts';
 import type { PodSpec } from '../model/pod-spec.ts';
@@ -11,7 +12,6 @@ export type Infrastructure = 'network' | 'tunnel';
 
 // The default folders, and those of distributions that move them, such as /var/lib/rancher/k3s/agent/etc/cni/net.d.
 const CNI_FOLDER = /(^\/(etc|opt)\/cni|\/cni\/(net\.d|bin|conf))\/?$/;
-const TUNNEL_FLAG = /(^|\s)--?proxy-server-host(=|\s|$)/;
 const TUNNEL_AUDIENCE = 'system:konnectivity-server';
 const TUNNEL_PROGRAM = /(^|\/)((kas|apiserver)-network-proxy[/-](proxy-)?agent|konnectivity-agent)([:@]|$)/;
 
@@ -30,11 +30,7 @@ function dialsProxyServer({ containers, volumes }: PodSpec): boolean {
   const sources = (volumes ?? []).flatMap(({ projected }) => projected?.sources ?? []);
   return (
     sources.some(({ serviceAccountToken }) => serviceAccountToken?.audience === TUNNEL_AUDIENCE) ||
-    (containers ?? []).some(
-      ({ command, args, image }) =>
-        [...(command ?? []), ...(args ?? [])].some((word) => TUNNEL_FLAG.test(word)) ||
-        TUNNEL_PROGRAM.test(image ?? ''),
-    )
+    (containers ?? []).some((container) => factsOf(container).dialsTunnel || TUNNEL_PROGRAM.test(container.image ?? ''))
   );
 }
 

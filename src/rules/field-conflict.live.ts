@@ -34,6 +34,19 @@ function foughtOver(snapshot: Snapshot, live: KubeObject): ContestedField[] {
   });
 }
 
+/** The fields of other writers that a registration's manifest sets otherwise. Undefined where that is not known. */
+export function overwrittenIn(snapshot: Snapshot, live: KubeObject): ContestedField[] | undefined {
+  if (snapshot.data.derived) return snapshot.data.derived.overwritten[keyOf(live)];
+  const { release } = standingOf(snapshot, live);
+  const tool = mergerOf(release);
+  const member = membersNamed(release?.current, refOf(live)).find(({ hook }) => !hook);
+  const wanted = member?.declared ?? (tool === 'argocd' || tool === 'kubectl' ? lastAppliedOf(live) : undefined);
+  if (!wanted) return undefined;
+  return tool === 'helm4'
+    ? fieldsOwnedByRivals(live, wanted, (manager) => !manager.startsWith('helm'))
+    : fieldsOwnedByRivals(live, applyOver(live, wanted, wanted), (manager) => !isDeliveryManager(manager));
+}
+
 /** The fields of a live registration that its next delivery will take from another writer, or stop at. */
 export function contestedInCluster(
   snapshot: Snapshot,
@@ -43,15 +56,11 @@ export function contestedInCluster(
   const tool = mergerOf(release);
   const member = membersNamed(release?.current, refOf(live)).find(({ hook }) => !hook);
   const isDelivered = state === 'unclaimed' || member !== undefined;
-  const wanted = member?.declared ?? (tool === 'argocd' || tool === 'kubectl' ? lastAppliedOf(live) : undefined);
+  const fields = overwrittenIn(snapshot, live);
   // A placeholder that has just been put back equals the manifest, so being synced says nothing there.
-  if (member && !wanted) return { tool, fields: markIgnored(foughtOver(snapshot, live), live, release?.policy) };
+  if (member && !fields) return { tool, fields: markIgnored(foughtOver(snapshot, live), live, release?.policy) };
   const isTwoWay = modelOf(tool).isHelm && release?.applyMethod !== 'ssa' && isPatchedTwoWay(live);
-  if (!isDelivered || !wanted || isTwoWay) return { tool, fields: [] };
-  const fields =
-    tool === 'helm4'
-      ? fieldsOwnedByRivals(live, wanted, (manager) => !manager.startsWith('helm'))
-      : fieldsOwnedByRivals(live, applyOver(live, wanted, wanted), (manager) => !isDeliveryManager(manager));
+  if (!isDelivered || !fields || isTwoWay) return { tool, fields: [] };
   const isSynced = release?.drifting?.every((ref) => refKey(ref) !== keyOf(live));
   return { tool, fields: markIgnored(fields, live, release?.policy, isSynced) };
 }

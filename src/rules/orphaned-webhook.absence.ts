@@ -1,6 +1,7 @@
 import { type Backend, backendOf, formatService } from '../model/backend.ts';
 import { type Callout, calloutsOf } from '../model/callout.ts';
 import { instanceOf } from '../model/claims.ts';
+import { factsOf } from '../model/container-facts.ts';
 import type { Workload } from '../model/kinds.ts';
 import { keeperOf, standingOf } from '../model/owners.ts';
 import { registrarOf } from '../model/reverters.ts';
@@ -25,12 +26,7 @@ function isKin(workload: Workload, callout: Callout, service: string): boolean {
 function mayServe(snapshot: Snapshot, workload: Workload, service: string): boolean {
   const { spec } = templateOf(workload);
   const containers = spec?.containers ?? [];
-  const words = containers.flatMap(({ command = [], args = [], env = [] }) => [
-    ...command,
-    ...args,
-    ...env.map(({ value }) => value ?? ''),
-  ]);
-  if (words.some((word) => word.split(/[=,.:\s]/).includes(service))) return true;
+  if (containers.some((container) => factsOf(container).words?.includes(service))) return true;
   const parts = [...mountedSecretNames(spec), ...containers.flatMap(({ ports = [] }) => ports.map(({ name }) => name))];
   return (
     parts.some((name) => /webhook|admission/.test(name ?? '')) &&

@@ -30,7 +30,9 @@ export function trimmed(object: KubeObject): KubeObject {
     for (const version of spec?.versions ?? []) dropDescriptions(version.schema?.openAPIV3Schema);
     return withoutCopies(object, conversionOf);
   }
-  const kept = isSecret(object) ? redactSecret(object) : withoutCopies(object);
+  // Who writes which of its keys decides whether a new certificate would last.
+  if (isSecret(object)) return redactSecret(object);
+  const kept = withoutCopies(object);
   const managedFields = kept.metadata.managedFields?.map(topFieldsOf);
   const slim: KubeObject = { ...kept, metadata: { ...kept.metadata, managedFields } };
   return kept.kind === 'Node' ? { ...slim, status: undefined } : slim;

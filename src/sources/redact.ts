@@ -16,11 +16,11 @@ function mapValues(record: Labels | undefined, change: (value: string, key: stri
 }
 
 /** The certificates in some PEM, without the keys or anything else beside them. */
-export function certificatesOnly(text: string): string {
+function certificatesOnly(text: string): string {
   return (text.match(CERTIFICATE) ?? []).map((block) => `${block}\n`).join('');
 }
 
-export function encodedCertificatesOnly(base64: string): string {
+function encodedCertificatesOnly(base64: string): string {
   return Buffer.from(certificatesOnly(Buffer.from(base64, 'base64').toString('latin1'))).toString('base64');
 }
 

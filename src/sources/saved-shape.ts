@@ -30,7 +30,7 @@ const ignoredDifference = fields({
   managedFieldsManagers: strings,
 });
 
-/** Version 1 of a saved snapshot. Fields that a later release adds to it pass unchecked. */
+/** A saved snapshot of either version. Fields that a later release adds to it pass unchecked. */
 export const checkSnapshot: Shape = fields({
   origin: required(oneOf('cluster', 'dump', 'manifests')),
   cluster: string,
@@ -73,5 +73,9 @@ export const checkSnapshot: Shape = fields({
       served: list(fields({ pod: text, chain: text })),
     }),
   ),
+  derived: fields({
+    conditions: required(map(fields({ holds: boolean, fault: string, doubt: string }))),
+    overwritten: required(map(list(fields({ path: text, steps: required(strings), writer: text })))),
+  }),
   locations: map(fields({ file: text, line: required(integer) })),
 });

@@ -13,11 +13,12 @@ import { describeFault } from './manifests/shape.ts';
 import { documentsIn, targetsOf } from './manifests/targets.ts';
 import { nameOfPath, readText } from './manifests/text.ts';
 import { releasesInDump } from './owners-dump.ts';
+import { isSecret } from './redact.ts';
+import { savedForm } from './saved-form.ts';
 import { checkSnapshot } from './saved-shape.ts';
-import { scrub } from './scrub.ts';
 
 const FORMAT = 'webhook-doctor-snapshot';
-const VERSION = 1;
+const VERSION = 2;
 const FORMAT_FIELD = new RegExp(`"format"\\s*:\\s*"${FORMAT}"`);
 
 async function replaceFile(file: string, text: string): Promise<void> {
@@ -34,10 +35,10 @@ async function replaceFile(file: string, text: string): Promise<void> {
   }
 }
 
-/** Writes the snapshot without its secrets, whole or not at all, for its owner alone to read. */
+/** Writes the snapshot's listed fields, whole or not at all, for its owner alone to read. */
 export async function saveSnapshot(file: string, data: SnapshotData): Promise<void> {
   if (file === '-') throw new UserError('--save needs a file, since the report goes to standard output.');
-  const text = JSON.stringify(scrub({ format: FORMAT, version: VERSION, ...data }));
+  const text = JSON.stringify({ format: FORMAT, version: VERSION, ...savedForm(data) });
   try {
     await replaceFile(file, `${text}\n`);
   } catch (error) {
@@ -50,6 +51,21 @@ function nestsDeeper(value: unknown, levels: number): boolean {
   return levels === 0 || Object.values(value).some((inner) => nestsDeeper(inner, levels - 1));
 }
 
+/** Version 1 has the text from which facts are derived. It does not say where keys were, or what a probe sent. */
+function fromVersion1({ objects, probes, ...rest }: SnapshotData): SnapshotData {
+  const marked = Object.entries(probes ?? {}).map(([id, probe]) => {
+    const quotesStored = probe.state === 'unknown' || (probe.state === 'failing' && probe.method === 'dry-run');
+    return [id, { ...probe, quotesStored }] as const;
+  });
+  return {
+    ...rest,
+    objects: objects.map((object) =>
+      isSecret(object) ? { privateKeyNames: Object.keys(object.data ?? {}), ...object } : object,
+    ),
+    probes: probes && Object.fromEntries(marked),
+  };
+}
+
 function parseSaved(text: string, name: string): SnapshotData {
   const { value: saved, locate } = parseJsonDocument(text, name);
   const { format, version, ...data } = isRecord(saved) ? saved : {};
@@ -58,12 +74,14 @@ function parseSaved(text: string, name: string): SnapshotData {
       `${name} is a snapshot of version ${version}, and this webhook-doctor reads version ${VERSION}. Upgrade to open it.`,
     );
   }
-  if (format !== FORMAT || version !== VERSION)
+  if (format !== FORMAT || (version !== 1 && version !== VERSION))
     throw new UserError(`${name} is a damaged snapshot: it has no valid version.`);
   if (nestsDeeper(data, MOST_LEVELS)) throw new UserError(`${name} ${TOO_DEEP}.`);
   const fault = checkSnapshot(data);
   if (fault) throw new InputError(locate(fault.path), `the snapshot is damaged: ${describeFault(fault)}.`);
-  return data as unknown as SnapshotData;
+  if (version === VERSION && !data.derived) throw new UserError(`${name} is a damaged snapshot: derived is missing.`);
+  const opened = data as unknown as SnapshotData;
+  return version === 1 ? fromVersion1(opened) : opened;
 }
 
 /** A dump is judged as of when it was written, so that an old one is not blamed for certificates that expired since. */
