@@ -5,6 +5,7 @@ import { BUILT_IN_RESOURCES } from '../src/model/resources.ts';
 import { Snapshot, type SnapshotData } from '../src/model/snapshot.ts';
 import { type RunOptions, runRules } from '../src/rules/run.ts';
 import { webhookFixture } from './cluster/fixtures.ts';
+import { expectSameWhenSaved } from './saving.ts';
 
 export const DAY_MS = 86_400_000;
 
@@ -80,9 +81,11 @@ export function snapshotOf(objects: any[], { probe, forbidden = [], ...data }: S
   });
 }
 
-/** The errors and warnings of all rules, so that a test also sees a second, false cause. */
+/** The errors and warnings of all rules, so that a test also sees a second, false cause. Saving must not change them. */
 export function findingsOf(objects: any[], options: SnapshotOptions = {}, run: RunOptions = {}): any[] {
-  return runRules(snapshotOf(objects, options), run).findings.filter(({ severity }) => severity !== 'info');
+  const snapshot = snapshotOf(objects, options);
+  if (snapshot.isLive) expectSameWhenSaved(snapshot);
+  return runRules(snapshot, run).findings.filter(({ severity }) => severity !== 'info');
 }
 
 export function lintFindingsOf(objects: any[]): any[] {

@@ -47,12 +47,12 @@ async function tryProxy(
 }
 
 async function concludeByProxy(
-  { callout, maskedBy }: Inquiry,
+  { callout, maskedBy, quotesStored }: Inquiry,
   proxy: ProxyResult,
   obstacle: string,
   chains: ServedChains,
 ): Promise<ProbeResult> {
-  const unproven = { state: 'unknown', maskedBy: maskedBy?.id } as const;
+  const unproven = { state: 'unknown', maskedBy: maskedBy?.id, quotesStored } as const;
   if (proxy.state === 'unavailable')
     return { ...unproven, detail: `${obstacle}; no service proxy either: ${proxy.why}` };
   const tried = { ...unproven, method: 'service-proxy' } as const;

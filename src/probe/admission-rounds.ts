@@ -174,11 +174,19 @@ export class AdmissionRounds {
     const unseen = reaches.find((reach) => reach.state === 'unseen');
     const [first] = reaches;
     const elapsedMs = Math.min(...outcomes.map((outcome) => outcome.elapsedMs));
+    const quotesStored = attempt.origin === 'existing' || undefined;
     inquiry.unseen = undefined;
     if (failure) {
       const failed = reaches.filter(({ state }) => state === 'failed').length;
       const share = answer && { intermittent: true, detail: `${write}: ${failed} of ${reaches.length} calls failed` };
-      inquiry.fail({ state: 'failing', method: 'dry-run', detail: write, error: failure.error, ...share });
+      inquiry.fail({
+        state: 'failing',
+        method: 'dry-run',
+        detail: write,
+        error: failure.error,
+        quotesStored,
+        ...share,
+      });
     } else if (answer) {
       const latencyMs = isAlone(attempt) ? Math.round(elapsedMs) : undefined;
       inquiry.result = { state: 'answering', method: 'dry-run', detail: `${write}: ${answer.how}`, latencyMs };
@@ -194,6 +202,7 @@ export class AdmissionRounds {
     } else if (first?.state === 'stopped') {
       inquiry.note(`${write}: ${first.why}`, { outweighs: first.maskedBy !== undefined && !inquiry.maskedBy });
       inquiry.maskedBy ??= first.maskedBy;
+      if (outcomes.some(({ kind }) => kind === 'invalid' || kind === 'refused')) inquiry.quotesStored ??= quotesStored;
     }
   }
 

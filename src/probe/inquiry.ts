@@ -26,6 +26,8 @@ export class Inquiry {
   unseen?: { attempt: Attempt; wasCalled: boolean; isSlow: boolean };
   /** Whether `attempt` has been sent before. */
   isRepeat = false;
+  /** A note has the words with which a stored object was refused. */
+  quotesStored?: boolean;
   proxy?: Promise<ProxyResult>;
   readonly #attempts: AsyncIterator<Attempt>;
   readonly #notes: { text: string; wasSent: boolean }[] = [];

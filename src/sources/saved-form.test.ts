@@ -25,7 +25,8 @@ const savedText = (objects, options = {}) => JSON.stringify(savedForm(snapshotOf
 /** An example for `lint` is taken for a cluster that holds its objects. */
 async function exampleData(name: string) {
   const path = `src/rules/${name}`;
-  if (name.endsWith('.json') || readFileSync(path, 'utf8').startsWith('# webhook-doctor scan')) return loadSnapshot([path]);
+  if (name.endsWith('.json') || readFileSync(path, 'utf8').startsWith('# webhook-doctor scan'))
+    return loadSnapshot([path]);
   return snapshotOf((await readManifests([path])).manifests.map((manifest) => manifest.object)).data;
 }
 
@@ -45,7 +46,18 @@ it('saves a saved snapshot unchanged', () => {
 });
 
 // Their keys are names, which are kept.
-const MAPS = ['labels', 'matchLabels', 'selector', 'probes', 'locations', 'derived', 'fieldsV1', 'data', 'stringData', 'valueFrom'];
+const MAPS = [
+  'labels',
+  'matchLabels',
+  'selector',
+  'probes',
+  'locations',
+  'derived',
+  'fieldsV1',
+  'data',
+  'stringData',
+  'valueFrom',
+];
 
 function withCanaries(value: any, field: string, planted: unknown, text: string, key = ''): any {
   const inner = (item, name) => withCanaries(item, field, planted, text, name);
@@ -59,7 +71,12 @@ function withCanaries(value: any, field: string, planted: unknown, text: string,
   }
   if (key === 'containers' || key === 'initContainers') {
     const probe = { exec: { command: [text] } };
-    Object.assign(copy, { command: [text], args: [`--flag=${text}`, text], readinessProbe: probe, livenessProbe: probe });
+    Object.assign(copy, {
+      command: [text],
+      args: [`--flag=${text}`, text],
+      readinessProbe: probe,
+      livenessProbe: probe,
+    });
     copy.env = [...(copy.env ?? []), { name: 'ANY_NAME', value: text }];
     delete copy.facts;
   }
@@ -140,7 +157,12 @@ it('keeps what the planners read', () => {
   const strategy = { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0, maxUnavailable: '50%', partition: 1 } };
   const rollout = { paused: true, strategy, updateStrategy: strategy };
   const managedFields = [{ manager: 'helm', fieldsV1: { 'f:data': { 'f:tls.crt': {} } } }];
-  const secret = { immutable: true, type: 'Opaque', privateKeyNames: ['tls.key'], metadata: { name: 'a', managedFields } };
+  const secret = {
+    immutable: true,
+    type: 'Opaque',
+    privateKeyNames: ['tls.key'],
+    metadata: { name: 'a', managedFields },
+  };
   const objects = [
     { ...hook.workload, spec: { ...hook.workload.spec, ...rollout } },
     { ...hook.secret, ...secret },
@@ -177,7 +199,10 @@ describe('messages', () => {
   });
 
   it.each([
-    [`admission webhook "a" denied the request: weak ${CANARY}`, `admission webhook "a" denied the request ${NOT_SAVED}`],
+    [
+      `admission webhook "a" denied the request: weak ${CANARY}`,
+      `admission webhook "a" denied the request ${NOT_SAVED}`,
+    ],
     [`exec: "mysql -p${CANARY}": not found`, NOT_SAVED],
     [`Pod "a" is invalid: env[0].value: Invalid value: "${CANARY}"`, NOT_SAVED],
     [`Failed to delete ${CANARY}: ${CALL}${CANARY}`, `${NOT_SAVED} failed calling webhook "a.example.com"`],

@@ -1,8 +1,7 @@
 import { lstatSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { expect, it } from 'vitest';
 import { base64 } from '../../test/cluster/certificates.ts';
-import { workloadObject } from '../../test/cluster/fixtures.ts';
 import { scratchFolder } from '../../test/cluster/scratch.ts';
 import { liveWebhook, snapshotOf } from '../../test/snapshots.ts';
 import { Snapshot } from '../model/snapshot.ts';
@@ -58,9 +57,10 @@ it('says why it cannot save', async () => {
 it.each([
   [
     'a newer version',
-    (text) => JSON.stringify({ ...JSON.parse(text), version: 2, objects: 'new' }),
-    /version 2.*Upgrade/,
+    (text) => JSON.stringify({ ...JSON.parse(text), version: 3, objects: 'new' }),
+    /version 3.*Upgrade/,
   ],
+  ['a file without its derived facts', (text) => text.replace('"derived"', '"other"'), 'derived is missing'],
   ['a truncated file', (text) => text.slice(0, 500), 'truncated'],
   ['a syntax error, at its line', (text) => text.replace('"objects":', '\n\n"objects" '), /:3: invalid YAML or JSON/],
   ['a wrong type, at its line', (text) => text.replace(/"gaps":\[\]/, '\n"gaps":3'), /:2: .*gaps must be a list/],
@@ -86,77 +86,28 @@ it('does not mix a snapshot with other files', async () => {
   await expect(loadSnapshot([VERSION_1, 'package.json'])).rejects.toThrow('cannot be combined');
 });
 
-describe('what is saved', () => {
-  const running = (container) => workloadObject({ name: 'app', container });
-  const object = (apiVersion, kind, rest) => ({ apiVersion, kind, metadata: { name: 'a', namespace: 'a' }, ...rest });
-  const annotated = (target, annotations) => ({ ...target, metadata: { ...target.metadata, annotations } });
-  const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+it('carries no text over from version 1, and takes any key of its Secrets for a private one', async () => {
+  const old = JSON.parse(readFileSync(VERSION_1, 'utf8'));
+  const { metadata, spec } = old.objects.find(({ kind }) => kind === 'Pod');
+  metadata.annotations = { note: 'canary' };
+  spec.containers[0].args = ['-pcanary'];
+  const opened = await load(JSON.stringify(old));
+  const file = newFile();
+  await saveSnapshot(file, opened);
+  expect(readFileSync(file, 'utf8')).not.toContain('canary');
+  expect(JSON.parse(readFileSync(file, 'utf8')).version).toBe(2);
+  const again = new Snapshot(await loadSnapshot([file]));
+  expect(diagnose(again).findings).toEqual(diagnose(new Snapshot(opened)).findings);
+  expect(again.all('Secret')[0].privateKeyNames).toContain('tls.key');
+});
 
-  it.each([
-    ['Secret data', object('v1', 'Secret', { data: { a: base64('canary') }, stringData: { b: 'canary' } })],
-    ["a Secret's annotations", annotated(hook.secret, { 'example.com/backup': 'canary' })],
-    ['a copy of the object', annotated(running({}), { [LAST_APPLIED]: 'canary', 'kapp.k14s.io/original': 'canary' })],
-    [
-      'a copy in a template',
-      object('apps/v1', 'Deployment', { spec: { template: annotated({}, { [LAST_APPLIED]: 'canary' }) } }),
-    ],
-    ['a token in an annotation', annotated(running({}), { 'example.com/api-token': 'canary' })],
-    ['variables', running({ env: ['DB', 'TOKEN', 'DB_PATH'].map((name) => ({ name, value: 'user=a canary' })) })],
-    ['flags', running({ args: ['--api-key=canary', '--password', 'canary', '--db=postgres://me:canary@db/x'] })],
-    ['scripts', running({ command: ['sh', '-c', 'PASSWORD="a canary" curl -H "Authorization: Bearer canary123"'] })],
-    ['headers', running({ readinessProbe: { httpGet: { httpHeaders: [{ name: 'X-Key', value: 'canary' }] } } })],
-    ['settings', object('v1', 'ConfigMap', { data: { a: 'canary' }, binaryData: { b: base64('canary') } })],
-    ['Flux values', object('helm.toolkit.fluxcd.io/v2', 'HelmRelease', { spec: { values: { a: 'canary' } } })],
-    [
-      'Argo CD values',
-      object('argoproj.io/v1alpha1', 'Application', {
-        spec: { sources: [{ helm: { valuesObject: { a: 'canary' }, parameters: [{ value: 'canary' }] } }] },
-        status: { history: [{ source: { helm: { values: 'a: canary' } } }] },
-      }),
-    ],
-    ['custom resources', object('example.com/v1', 'Database', { spec: { login: 'canary' } })],
-  ])('leaves out %s', async (_, leaky) => {
-    const text = await saved(leaky);
-    expect(text).toContain(leaky.kind);
-    expect(text).not.toMatch(new RegExp(`canary|${base64('canary')}`));
-  });
-
-  it('keeps a certificate, but not the key that was stored with it', async () => {
-    const { cert, key } = hook.certificate;
-    const both = base64(key + cert);
-    const configuration = structuredClone(hook.configuration);
-    configuration.webhooks[0].clientConfig.caBundle = both;
-    const { objects } = JSON.parse(await saved({ ...hook.secret, data: { 'both.pem': both } }, configuration));
-    expect([objects[0].data['both.pem'], objects[1].webhooks[0].clientConfig.caBundle]).toEqual([
-      base64(cert),
-      base64(cert),
-    ]);
-  });
-
-  it("keeps kubectl's copy of a configuration, by which a field conflict is found", async () => {
-    const applied = structuredClone(hook.configuration);
-    applied.webhooks[0].namespaceSelector = { matchExpressions: [{ key: 'tenant', operator: 'Exists' }] };
-    const { objects } = JSON.parse(await saved(annotated(applied, { [LAST_APPLIED]: JSON.stringify(applied) })));
-    expect(JSON.parse(objects[0].metadata.annotations[LAST_APPLIED])).toEqual(applied);
-  });
-
-  it('keeps what the rules go by', async () => {
-    const workload = running({
-      args: [
-        '--tls-private-key=/tls/tls.key',
-        '--secret-name=hook-tls',
-        '--enable-auth=true',
-        '--proxy-server-host=tunnel',
-        '--port',
-        '8443',
-      ],
-      env: [
-        { name: 'WEBHOOK_CONFIG_NAME', value: 'hook' },
-        { name: 'ENABLE_WEBHOOKS', value: 'false' },
-        { name: 'TOKEN', valueFrom: { secretKeyRef: { name: 'a', key: 'b' } } },
-      ],
-    });
-    const objects = [workload, hook.configuration, hook.service, hook.slice];
-    expect(JSON.parse(await saved(...objects)).objects).toEqual(objects);
-  });
+it('keeps a certificate, but not the key that was stored with it', async () => {
+  const { cert, key } = hook.certificate;
+  const both = base64(key + cert);
+  const configuration = structuredClone(hook.configuration);
+  configuration.webhooks[0].clientConfig.caBundle = both;
+  const { objects } = JSON.parse(await saved({ ...hook.secret, data: { 'both.pem': both } }, configuration));
+  for (const kept of [objects[0].data['both.pem'], objects[1].webhooks[0].clientConfig.caBundle]) {
+    expect(atob(kept).trim()).toBe(cert.trim());
+  }
 });

@@ -1,7 +1,10 @@
+import { join } from 'node:path';
 import { afterEach, expect, it } from 'vitest';
 import { describeCluster } from '../cluster/index.ts';
+import { scratchFolder } from '../cluster/scratch.ts';
 import * as stages from '../incidents/stage.ts';
 import { runProductJson } from '../product.ts';
+import { expectSameReport } from '../saving.ts';
 
 const INCIDENTS = [
   {
@@ -56,7 +59,9 @@ describeCluster('the example incidents', stages.INCIDENT_CLUSTER, (cluster) => {
   async function scanAfter(stage, name, form) {
     staged = name;
     await stage(cluster, name, form);
-    const { json } = await runProductJson(['scan'], { kubeconfig: cluster.kubeconfig });
+    const saved = join(scratchFolder(), 'saved.json');
+    const { json } = await runProductJson(['scan', '--save', saved], { kubeconfig: cluster.kubeconfig });
+    expectSameReport(json, (await runProductJson(['scan', '-f', saved])).json);
     return { ...json, findings: json.findings.filter(({ severity }) => severity !== 'info') };
   }
 
