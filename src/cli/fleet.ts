@@ -15,7 +15,7 @@ type Outcome = { cluster: string; report: Report } | { cluster: string; report?:
 export function mergeReports(outcomes: Outcome[]): Report {
   const reports = outcomes.flatMap(({ report }) => report ?? []);
   const total = count(outcomes.length, 'cluster');
-  return {
+  const merged: Report = {
     command: 'scan',
     subject: reports.length < outcomes.length ? `${reports.length} of ${total}` : total,
     clusters: outcomes.map(({ cluster }) => cluster),
@@ -34,10 +34,11 @@ export function mergeReports(outcomes: Outcome[]): Report {
     silenced: reports.reduce((sum, { silenced = 0 }) => sum + silenced, 0),
     callouts: reports.flatMap(({ callouts = [] }) => callouts),
     topologies: reports.flatMap(({ topologies = [] }) => topologies),
-    summary: outcomes.map(({ cluster, report }) =>
-      report ? [verdictOf(report).text, ...(report.summary ?? [])].join(' ') : `${cluster}: not scanned.`,
-    ),
   };
+  const summary = outcomes.map(({ cluster, report }) =>
+    report ? [verdictOf(report, merged).text, ...(report.summary ?? [])].join(' ') : `${cluster}: not scanned.`,
+  );
+  return { ...merged, summary };
 }
 
 /** One report on every context. A cluster that cannot be scanned is an unknown, unless none can. */

@@ -10,6 +10,13 @@ type Reading = [meaning: string, ...candidates: RuleId[]];
 
 const BEFORE_TLS = 'TLS had not started, so certificates play no part.';
 const NO_BACKEND: RuleId[] = ['backend-unavailable', 'restart-deadlock', 'startup-race', 'orphaned-webhook'];
+const NO_DISCOVERY: RuleId[] = [
+  'backend-unavailable',
+  'orphaned-webhook',
+  'backend-unreachable',
+  'certificate-mismatch',
+  'port-mismatch',
+];
 
 const FAILURES: Record<CallFailure, Reading> = {
   'no-service': ['Its Service does not exist.', 'orphaned-webhook', 'backend-unavailable', 'startup-race'],
@@ -128,15 +135,12 @@ function readingOf(clue: Clue): Reading {
       const [meaning, ...rules] = FAILURES[clue.failure];
       return [`The conversion webhook of ${clue.kind} failed, which stops reads too. ${meaning}`, ...rules];
     }
-    case 'discovery':
-      return [
-        'An aggregated API does not answer. That breaks discovery, and namespaces cannot finish deleting.',
-        'backend-unavailable',
-        'orphaned-webhook',
-        'backend-unreachable',
-        'certificate-mismatch',
-        'port-mismatch',
-      ];
+    case 'discovery': {
+      const lead = 'An aggregated API does not answer. That breaks discovery, and namespaces cannot finish deleting.';
+      if (!clue.failure) return [lead, ...NO_DISCOVERY];
+      const [meaning, ...rules] = FAILURES[clue.failure];
+      return [`${lead} ${meaning}`, ...rules];
+    }
     case 'deadline':
       return [
         'The whole request ran out of time. Slow or unreachable webhooks are one cause, even those that fail open.',

@@ -6,11 +6,14 @@ export interface CalledService {
   namespace?: string;
 }
 
+/** What the condition of an unavailable APIService can say of its Service. */
+export type UnavailableBy = Extract<CallFailure, 'no-service' | 'no-port' | 'no-endpoints'>;
+
 /** What one message says. Two messages that differ only in addresses and times give the same clue. */
 export type Clue =
   | { type: 'call'; failure: CallFailure; webhook?: string; service?: CalledService }
   | { type: 'conversion'; failure: CallFailure; group: string; kind: string }
-  | { type: 'discovery'; group?: string; version?: string }
+  | { type: 'discovery'; group?: string; version?: string; service?: CalledService; failure?: UnavailableBy }
   | { type: 'deadline' }
   | { type: 'denial'; webhook: string }
   | { type: 'missing'; configuration: ObjectRef }

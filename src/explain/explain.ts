@@ -9,6 +9,7 @@ import { isSilenced, type Suppression } from '../rules/suppression.ts';
 import { symptomOf } from './candidates.ts';
 import type { Clue, Sighting } from './clue.ts';
 import type { Resolution } from './resolution.ts';
+import type { Removal } from './resolve-absent.ts';
 import { resolveCall } from './resolve-calls.ts';
 import { resolveConflict, resolveDuplicate, resolveExists } from './resolve-delivery.ts';
 import { resolveMissing } from './resolve-missing.ts';
@@ -17,6 +18,7 @@ import { concerns } from './subjects.ts';
 export interface ExplainOptions {
   /** Absent when no cluster was asked. */
   snapshot?: Snapshot;
+  removals?: readonly Removal[];
   ignore?: readonly Suppression[];
   /** What the caller could not find out. */
   unknown?: Unknown[];
@@ -24,10 +26,10 @@ export interface ExplainOptions {
 
 const UNRECOGNISED: Unknown = {
   what: 'what the text means',
-  why: 'it holds no message that this program knows about webhooks, aggregated APIs or their delivery',
+  why: 'it reports no fault that this program knows of webhooks, aggregated APIs or their delivery',
 };
 
-function resolve(clue: Clue, snapshot: Snapshot, run: RunResult): Resolution | undefined {
+function resolve(clue: Clue, snapshot: Snapshot, run: RunResult, removals: readonly Removal[]): Resolution | undefined {
   switch (clue.type) {
     case 'denial':
       return undefined;
@@ -38,9 +40,9 @@ function resolve(clue: Clue, snapshot: Snapshot, run: RunResult): Resolution | u
     case 'duplicate':
       return resolveDuplicate(clue, snapshot);
     case 'conflict':
-      return resolveConflict(clue, snapshot, run);
+      return resolveConflict(clue, snapshot, run, removals);
     default:
-      return resolveCall(clue, snapshot, run);
+      return resolveCall(clue, snapshot, run, removals);
   }
 }
 
@@ -72,11 +74,14 @@ function verdictOf(symptoms: Symptom[], findings: Finding[], cluster?: string): 
 }
 
 /** What the messages mean. With a snapshot, also their causes; other faults in it are left out. */
-export function explain(sightings: Sighting[], { snapshot, ignore = [], unknown = [] }: ExplainOptions): Report {
+export function explain(
+  sightings: Sighting[],
+  { snapshot, removals = [], ignore = [], unknown = [] }: ExplainOptions,
+): Report {
   const callouts =
     snapshot && calloutsOf(snapshot).filter((callout) => sightings.some(({ clue }) => concerns(clue, callout)));
   const run = snapshot && runRules(snapshot, { callouts });
-  const resolutions = sightings.map(({ clue }) => snapshot && run && resolve(clue, snapshot, run));
+  const resolutions = sightings.map(({ clue }) => snapshot && run && resolve(clue, snapshot, run, removals));
   const symptoms = sightings.map((sighting, index) => settled(symptomOf(sighting), resolutions[index]));
   const causes = uniqueBy(
     resolutions.flatMap((found) => found?.findings ?? []),

@@ -1,4 +1,5 @@
 import type { Clue, Sighting } from './clue.ts';
+import { isInCalmCondition } from './conditions.ts';
 import { MESSAGES } from './messages.ts';
 import { phrase } from './phrase.ts';
 import { rejoin } from './rejoin.ts';
@@ -33,7 +34,8 @@ function quote(message: string): string {
 
 /** Whether another sighting says the same, and also of what. */
 function isPartOf({ clue }: Sighting, { clue: other }: Sighting): boolean {
-  if (clue.type === 'discovery') return !clue.group && other.type === 'discovery' && Boolean(other.group);
+  if (clue.type === 'discovery')
+    return !(clue.group ?? clue.service) && other.type === 'discovery' && Boolean(other.group ?? other.service);
   if (clue.type !== 'call' || clue.webhook || other.type !== 'call' || !other.webhook) return false;
   return clue.failure === other.failure && (!clue.service || clue.service.name === other.service?.name);
 }
@@ -99,7 +101,7 @@ export class LogReader {
         return limit;
       },
     });
-    if (!reading) return after;
+    if (!reading || isInCalmCondition(text, match.index)) return after;
     for (const clue of reading.clues) {
       const key = keyOf(clue);
       const seen = this.#sightings.get(key);

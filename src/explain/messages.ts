@@ -5,7 +5,7 @@ import { configurationNamed } from '../model/expectations.ts';
 import { groupOf } from '../model/objects.ts';
 import { BUILT_IN_RESOURCES } from '../model/resources.ts';
 import { endOfLine, endsOfLines, type Place, readCall, serviceIn } from './call-text.ts';
-import type { Clue } from './clue.ts';
+import type { Clue, UnavailableBy } from './clue.ts';
 import { findAt, following, preceding } from './phrase.ts';
 import { joinWraps, WRAP } from './unwrap.ts';
 
@@ -132,6 +132,38 @@ function existing([type = '', name = '']: string[]): Clue | undefined {
     : undefined;
 }
 
+/** The reasons for which an APIService is not Available, and what each says of its Service. */
+const UNAVAILABLE = new Map<string, UnavailableBy | undefined>([
+  ['ServiceNotFound', 'no-service'],
+  ['ServicePortError', 'no-port'],
+  ['EndpointsNotFound', 'no-endpoints'],
+  ['MissingEndpoints', 'no-endpoints'],
+  ['ServiceAccessError', undefined],
+  ['EndpointsAccessError', undefined],
+  ['FailedDiscoveryCheck', undefined],
+]);
+const ROW_START = preceding('<word> <word>/<word> ');
+const API_NAME = /^(v\d[a-z\d]{0,15})\.(.+)$/;
+
+/** A row of `kubectl get apiservices`: `v1.example.com  namespace/service  False (REASON)`. */
+function readApiServiceRow([reason = '']: string[], end: number, place: Place): Reading | undefined {
+  if (!UNAVAILABLE.has(reason)) return undefined;
+  const [whole = '', name = ''] = findAt(ROW_START, place.text, place.start)?.raw ?? [];
+  // The end of the row above sticks to the name.
+  const parts = name.split(WRAP);
+  const own = parts.map((_, index) => parts.slice(index).join(WRAP)).findLast((part) => API_NAME.test(joinWraps(part)));
+  const [, version, group] = API_NAME.exec(joinWraps(own ?? '')) ?? [];
+  const start = own ? place.start - whole.length + name.length - own.length : place.start;
+  return { clues: [{ type: 'discovery', group, version, failure: UNAVAILABLE.get(reason) }], start, end };
+}
+
+/** The message of that condition, which names only the Service. */
+function unavailable(failure: UnavailableBy, [name = '', namespace = '']: string[]): Clue {
+  return { type: 'discovery', failure, service: { name: joinWraps(name), namespace: joinWraps(namespace) } };
+}
+
+const SERVICE = 'service/<word> in "<word>"';
+
 const APPLIED_OBJECTS = ['admissionregistration', 'apiextensions', 'apiregistration'].map((group) =>
   preceding(`applying object /<name> ${group}.k8s.io/<word>, Kind=<word>: `),
 );
@@ -182,6 +214,14 @@ export const MESSAGES: readonly Message[] = [
       const [group, version] = slots.slice(-2);
       return { clues: [{ type: 'discovery', group, version }], end: endOfLine(place, from) };
     }),
+  },
+  { anchor: 'False (', read: after('<word>)', readApiServiceRow) },
+  { anchor: 'is not present', read: before(`${SERVICE} `, (raw) => unavailable('no-service', raw)) },
+  { anchor: 'is not listening on port', read: before(`${SERVICE} `, (raw) => unavailable('no-port', raw)) },
+  { anchor: 'have no addresses', read: before(`${SERVICE} `, (raw) => unavailable('no-endpoints', raw)) },
+  {
+    anchor: 'cannot find endpoint{slice}s for',
+    read: after(` ${SERVICE}`, (slots, end) => ({ clues: [unavailable('no-endpoints', slots)], end })),
   },
   { anchor: 'NamespaceDeletionDiscoveryFailure', read: always({ type: 'discovery' }) },
   {

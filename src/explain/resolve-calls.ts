@@ -11,6 +11,7 @@ import { isAnswering, observedFailure, probeEvidence } from '../rules/symptoms.t
 import { candidatesFor } from './candidates.ts';
 import type { ClueOf } from './clue.ts';
 import { cleared, confirmed, findingsOn, type Resolution, unsettled } from './resolution.ts';
+import { type Removal, resolveAbsent } from './resolve-absent.ts';
 import { ruledOutFor } from './ruled-out.ts';
 import { subjectsOf } from './subjects.ts';
 
@@ -24,7 +25,7 @@ function nameOf(callout: Callout): string {
 
 function isNamed(clue: CallClue): boolean {
   if (clue.type === 'call') return Boolean(clue.webhook ?? clue.service);
-  return clue.type === 'conversion' || (clue.type === 'discovery' && Boolean(clue.group));
+  return clue.type === 'conversion' || (clue.type === 'discovery' && Boolean(clue.group ?? clue.service));
 }
 
 /** A message that names nothing is only pinned on a callout that fails in the same way. */
@@ -49,23 +50,6 @@ function causesOf(clue: CallClue, snapshot: Snapshot, run: RunResult, callout: C
     : [];
 }
 
-function notRegistered(clue: CallClue, snapshot: Snapshot): Resolution {
-  const [kind, noun] =
-    clue.type === 'conversion'
-      ? ['CustomResourceDefinition', 'conversion webhook']
-      : clue.type === 'discovery'
-        ? ['APIService', 'APIService']
-        : ['ValidatingWebhookConfiguration', 'webhook'];
-  const unread = snapshot.whyUnread({ kind });
-  if (unread) return unsettled(`the ${noun} in the message`, unread);
-  if (!isNamed(clue)) return unsettled('what the message is about', `${snapshot.data.cluster} has no ${noun}`);
-  // Without a webhook's name or URL, the same words come from kubectl proxy and from any other use of a Service.
-  if (clue.type === 'call' && !clue.webhook && clue.service && !clue.service.namespace) {
-    return unsettled('what the message is about', `no webhook calls a Service named ${clue.service.name} now`);
-  }
-  return cleared(`${snapshot.data.cluster} has no such ${noun} now. If it never had, check the context`);
-}
-
 function recovered(clue: CallClue, snapshot: Snapshot, callouts: Callout[]): Resolution {
   const resolution = cleared(`${listSome([...new Set(callouts.map(nameOf))])} answers the API server now`);
   const readySince = callouts
@@ -80,9 +64,14 @@ function recovered(clue: CallClue, snapshot: Snapshot, callouts: Callout[]): Res
 }
 
 /** Settles a message about a failed call, from the probes and the rules. */
-export function resolveCall(clue: CallClue, snapshot: Snapshot, run: RunResult): Resolution {
+export function resolveCall(
+  clue: CallClue,
+  snapshot: Snapshot,
+  run: RunResult,
+  removals: readonly Removal[],
+): Resolution {
   const callouts = subjectsOf(clue, calloutsOf(snapshot));
-  if (callouts.length === 0) return notRegistered(clue, snapshot);
+  if (callouts.length === 0) return resolveAbsent(clue, snapshot, removals);
   const explained = callouts.flatMap((callout) =>
     causesOf(clue, snapshot, run, callout).map((cause) => ({ callout, cause })),
   );

@@ -13,6 +13,7 @@ import { ADD_POLICY, clearingOf } from '../rules/hook-leftover.live.ts';
 import { type RunResult, toFinding } from '../rules/run.ts';
 import type { ClueOf } from './clue.ts';
 import { cleared, confirmed, findingsOn, type Resolution, unsettled } from './resolution.ts';
+import { type Removal, resolveAbsent } from './resolve-absent.ts';
 import { subjectsOf } from './subjects.ts';
 
 interface Application extends KubeObject {
@@ -107,12 +108,17 @@ function holdsPath(fields: unknown, path: string): boolean {
   });
 }
 
-export function resolveConflict(clue: ClueOf<'conflict'>, snapshot: Snapshot, run: RunResult): Resolution {
+export function resolveConflict(
+  clue: ClueOf<'conflict'>,
+  snapshot: Snapshot,
+  run: RunResult,
+  removals: readonly Removal[],
+): Resolution {
   const { manager, field, webhook } = clue;
   const objects = [...new Set(subjectsOf(clue, calloutsOf(snapshot)).map(({ source }) => source))];
   if (objects.length === 0) {
     return webhook
-      ? cleared(`${snapshot.data.cluster} has no such webhook now. If it never had, check the context`)
+      ? resolveAbsent(clue, snapshot, removals)
       : unsettled(
           'which object is contested',
           'the message names no webhook, conversion webhook or APIService of this cluster',

@@ -17,6 +17,8 @@ export function concerns(clue: Clue, callout: Callout): boolean {
     case 'discovery': {
       if (callout.type !== 'apiservice') return false;
       const { group, version } = callout.source.spec ?? {};
+      const { service } = clue;
+      if (service) return callout.service?.name === service.name && callout.service.namespace === service.namespace;
       return (clue.group ?? group) === group && (clue.version ?? version) === version;
     }
     case 'deadline':

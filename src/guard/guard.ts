@@ -2,8 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../kube/client.ts';
 import { calloutsOf } from '../model/callout.ts';
 import { messageOf } from '../model/errors.ts';
-import { formatRef } from '../model/objects.ts';
-import { count, formatSpan, listSome } from '../model/phrases.ts';
+import { formatSpan } from '../model/phrases.ts';
 import { Snapshot } from '../model/snapshot.ts';
 import { probeCallouts } from '../probe/probe.ts';
 import type { Suppression } from '../rules/suppression.ts';
@@ -96,17 +95,14 @@ export class Guard implements Health {
     this.#log({ level: 'info', event: 'stopped', message: 'Stopped.' });
   }
 
-  /** Runs until nothing is left to heal. True if nothing is failing then. */
+  /** Runs until nothing is left to heal. True if nothing is seen to fail then. */
   async runOnce(): Promise<boolean> {
     if (!(await this.#untilStopped(this.#passUntilSettled()))) {
       this.#log({ level: 'error', event: 'stopped', message: 'Stopped before the end.' });
       return false;
     }
-    const { failing } = this.#observer;
-    const names = listSome(failing.map(({ rule, object }) => `${rule} on ${formatRef(object)}`));
-    const message = failing.length > 0 ? `${count(failing.length, 'fault')} left: ${names}.` : 'No fault was found.';
-    this.#log({ level: failing.length > 0 ? 'error' : 'info', event: 'finished', message });
-    return failing.length === 0;
+    this.#log(this.#observer.conclusion(this.#settings.probe));
+    return this.#observer.failing.length === 0;
   }
 
   async #keepPassing(onPass: () => void): Promise<void> {

@@ -1,6 +1,9 @@
-import type { Finding } from '../model/finding.ts';
+import type { Finding, Unknown } from '../model/finding.ts';
 import { formatRef } from '../model/objects.ts';
+import { count, listSome } from '../model/phrases.ts';
+import type { CalloutStatus } from '../model/report.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { extentOf } from '../report/verdict.ts';
 import { diagnose } from '../rules/diagnose.ts';
 import type { Suppression } from '../rules/suppression.ts';
 import { type Entry, type Log, Notices } from './log.ts';
@@ -17,6 +20,8 @@ function entryFor(snapshot: Snapshot, finding: Finding): [string, Entry] {
 export class Observer {
   /** The errors that are failing now. */
   failing: Finding[] = [];
+  #callouts: CalloutStatus[] = [];
+  #unknown: Unknown[] = [];
   readonly #log: Log;
   readonly #metrics: Metrics;
   readonly #ignore: readonly Suppression[];
@@ -31,11 +36,28 @@ export class Observer {
     this.#unknowns = new Notices(log);
   }
 
+  /** The last word of a run that ends: what is failing, how much was proven, and what was not checked. */
+  conclusion(hasProbed: boolean): Entry {
+    const unknown = this.#unknown.map(({ what, why }) => ({ what, why }));
+    const faults = this.failing.map(({ rule, object }) => `${rule} on ${formatRef(object)}`);
+    const isUnproven = this.#callouts.some(({ state }) => state === 'unknown');
+    const sentences = [
+      faults.length > 0 && `${count(faults.length, 'fault')} left: ${listSome(faults)}.`,
+      `${extentOf(this.#callouts)}.`,
+      unknown.length > 0 && `Not checked: ${listSome(unknown.map(({ what }) => what))}.`,
+      isUnproven && !hasProbed && 'Without --probe, no webhook is called.',
+    ];
+    const level = faults.length > 0 ? 'error' : unknown.length > 0 ? 'warning' : 'info';
+    return { level, event: 'finished', message: sentences.filter(Boolean).join(' '), fields: { unknown } };
+  }
+
   observe(snapshot: Snapshot): void {
     const diagnosed = diagnose(snapshot, { ignore: this.#ignore });
     this.#metrics.showDiagnosis(snapshot, diagnosed);
     const findings = diagnosed.findings.filter(({ severity }) => severity !== 'info');
     this.failing = findings.filter(({ active, severity }) => active && severity === 'error');
+    this.#callouts = diagnosed.callouts ?? [];
+    this.#unknown = diagnosed.unknown;
     const present = new Set<unknown>(findings.map(({ id }) => id));
     for (const { fields = {} } of this.#findings.update(findings.map((finding) => entryFor(snapshot, finding)))) {
       const { object, webhook, id, rule } = fields;

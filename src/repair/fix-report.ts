@@ -1,14 +1,15 @@
 import type { KubeClient } from '../kube/client.ts';
-import { calloutsOf, probeOf } from '../model/callout.ts';
+import { calloutsOf } from '../model/callout.ts';
 import type { Finding, Unknown } from '../model/finding.ts';
 import { count } from '../model/phrases.ts';
-import type { Report, Verdict } from '../model/report.ts';
+import type { CalloutStatus, Report, Verdict } from '../model/report.ts';
 import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { calloutsNamed } from '../repairs/faults.ts';
-import { hasWritten, type Repair } from '../repairs/repair.ts';
+import { hasWritten, isAbout, type Repair } from '../repairs/repair.ts';
 import { statusesOf } from '../repairs/status.ts';
-import { groupFindings } from '../report/verdict.ts';
+import { extentOf, groupFindings } from '../report/verdict.ts';
+import { stateOf, unreadRegistrations } from '../rules/diagnose.ts';
 import type { RunResult } from '../rules/run.ts';
 import type { FixRecord } from './journal-format.ts';
 import { describeCluster, type Ending } from './workplace.ts';
@@ -45,19 +46,46 @@ interface Account {
   result?: RunResult;
 }
 
-/** Where there is no finding only because nothing could be proven. */
-function unknownsOf({ snapshot, result, names, failOpen }: Account): Unknown[] {
-  if (!snapshot || !result || failOpen) return [];
-  return (names.length > 0 ? calloutsNamed(snapshot, names) : calloutsOf(snapshot)).flatMap((callout) => {
-    const probe = probeOf(snapshot, callout);
-    const isOpen = probe?.state === 'unknown' && !result.causes.has(callout.id);
-    return isOpen
-      ? [{ what: `whether ${callout.name} answers`, why: probe.detail, cluster: snapshot.data.cluster }]
-      : [];
-  });
+/** What the last examination showed of the callouts that the run was about. */
+interface Proof {
+  states: Pick<CalloutStatus, 'state'>[];
+  unknown: Unknown[];
 }
 
-function verdictOf({ tried, declined, findings, names, failOpen }: Account, unknown: readonly Unknown[]): Verdict {
+function proofOf({ snapshot, result, names, failOpen, tried }: Account): Proof {
+  if (!snapshot || !result || failOpen) return { states: [], unknown: [] };
+  const asked = new Set([
+    ...calloutsNamed(snapshot, names).map(({ id }) => id),
+    ...tried.flatMap(({ callouts }) => callouts),
+  ]);
+  const states = calloutsOf(snapshot)
+    .filter(({ id }) => names.length === 0 || asked.has(id))
+    .map((callout) => {
+      const cause = result.causes.get(callout.id);
+      return { name: callout.name, cause, ...stateOf(snapshot, callout, cause) };
+    });
+  const unproven = states.flatMap(({ name, cause, state, why }) => {
+    if (state === 'unknown') return { what: `whether ${name} answers`, why };
+    return state === 'failing' && !cause ? { what: `why ${name} fails`, why } : [];
+  });
+  // A name that led nowhere may be that of something unread.
+  const isPlaced = (name: string): boolean =>
+    calloutsNamed(snapshot, [name]).length > 0 || tried.some((repair) => isAbout(repair, name));
+  const unread = names.length > 0 && names.every(isPlaced) ? [] : unreadRegistrations(snapshot);
+  return { states, unknown: [...unread, ...unproven].map((entry) => ({ ...entry, cluster: snapshot.data.cluster })) };
+}
+
+/** Why nothing was done. It is good news only if all that was asked about answered. */
+function idleText({ names, failOpen }: Account, { states, unknown }: Proof): string {
+  if (failOpen) return 'nothing to change, as each of those webhooks answers or already fails open';
+  if (unknown.length > 0 || states.some(({ state }) => state !== 'answering'))
+    return `${extentOf(states)}, and nothing was changed`;
+  return names.length === 0 ? 'nothing to repair, as nothing is failing now' : 'nothing to repair';
+}
+
+function verdictOf(account: Account, proof: Proof): Verdict {
+  const { tried, declined, findings } = account;
+  const unknown = proof.unknown.length;
   const total = (state: Repair['state']): number => tried.filter((repair) => repair.state === state).length;
   const covered = new Set([...tried, ...declined].flatMap(({ faults }) => faults.map(({ id }) => id)));
   const left = groupFindings(findings.filter(({ id }) => !covered.has(id))).length;
@@ -68,14 +96,11 @@ function verdictOf({ tried, declined, findings, names, failOpen }: Account, unkn
     declined.length > 0 && `${count(declined.length, 'repair')} not made`,
     left > 0 && `${count(left, 'fault')} to repair by hand`,
   ].filter(Boolean);
-  const idle = failOpen
-    ? 'nothing to change, as each of those webhooks answers or already fails open'
-    : `nothing to repair${names.length === 0 && unknown.length === 0 ? ', as nothing is failing now' : ''}`;
   const isBad = total('failed') > 0 || findings.some(({ severity }) => severity === 'error');
   const isOpen = left > 0 || declined.length > 0 || total('applied') > 0;
   return {
-    level: isBad ? 'error' : isOpen ? 'warning' : unknown.length > 0 && parts.length === 0 ? 'unknown' : 'clean',
-    text: parts.join(', ') || idle,
+    level: isBad ? 'error' : isOpen ? 'warning' : unknown > 0 ? 'unknown' : 'clean',
+    text: `${parts.join(', ') || idleText(account, proof)}${unknown > 0 ? `; ${unknown} unknown` : ''}`,
   };
 }
 
@@ -95,9 +120,10 @@ function closingLines({ record, tried, result, names }: Account): string[] {
 }
 
 export function fixEnding(client: KubeClient, account: Account): Ending {
-  const { record, tried, declined, findings, result } = account;
-  const unknown = unknownsOf(account);
-  const { level, text } = verdictOf(account, unknown);
+  const { record, tried, declined, findings, result, names, failOpen } = account;
+  const proof = proofOf(account);
+  const { unknown } = proof;
+  const { level, text } = verdictOf(account, proof);
   const report: Report = {
     command: 'fix',
     subject: client.cluster,
@@ -114,5 +140,6 @@ export function fixEnding(client: KubeClient, account: Account): Ending {
     ),
   };
   const hasFailed = tried.some(({ state }) => state === 'failed');
-  return { report, outcome: hasFailed ? 'failed' : declined.length > 0 ? 'unconfirmed' : 'done' };
+  const cannotTell = failOpen ? tried.some(({ state }) => state === 'applied') : names.length > 0 && unknown.length > 0;
+  return { report, outcome: hasFailed ? 'failed' : declined.length > 0 || cannotTell ? 'unconfirmed' : 'done' };
 }

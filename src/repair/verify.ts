@@ -2,6 +2,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { calloutId, calloutsOf, probeOf } from '../model/callout.ts';
 import { uniqueBy } from '../model/groups.ts';
 import { formatRef, type KubeObject, refKey } from '../model/objects.ts';
+import type { ProbeResult } from '../model/probe-result.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { examineCluster } from '../probe/examine.ts';
 import { standingOf } from '../repairs/edits.ts';
@@ -40,6 +41,13 @@ async function whyReverted(client: KubeClient, repair: Repair): Promise<string |
   return undefined;
 }
 
+function whyUnproven(probe: ProbeResult | undefined): string | undefined {
+  if (probe?.state !== 'answering') return probe?.detail ?? 'it was not probed';
+  if (probe.method === 'service-proxy')
+    return "it answered only through the service proxy, which may take another route than the API server's own calls";
+  return undefined;
+}
+
 /** What one examination says of a repair. Only a callout that answered the API server counts as verified. */
 export function judge(snapshot: Snapshot, { findings, causes }: RunResult, repair: Repair): Outcome {
   const remaining = findings.find(({ id }) => repair.faults.some((fault) => fault.id === id));
@@ -53,12 +61,15 @@ export function judge(snapshot: Snapshot, { findings, causes }: RunResult, repai
   }
   const lost = repair.callouts.find((id) => !callouts.some((callout) => callout.id === id));
   if (lost) return { state: 'applied', why: 'What it repaired has since been removed, so nothing could be proven.' };
-  const unproven = callouts.find((callout) => probeOf(snapshot, callout)?.state !== 'answering');
-  if (!unproven) return { state: 'verified', why: undefined };
-  return {
-    state: 'applied',
-    why: `The fault no longer shows, but ${unproven.name} is not proven to answer: ${probeOf(snapshot, unproven)?.detail ?? 'it was not probed'}.`,
-  };
+  for (const callout of callouts) {
+    const doubt = whyUnproven(probeOf(snapshot, callout));
+    if (!doubt) continue;
+    return {
+      state: 'applied',
+      why: `The fault no longer shows, but ${callout.name} is not proven to answer: ${doubt}.`,
+    };
+  }
+  return { state: 'verified', why: undefined };
 }
 
 /** Probes until the repairs have taken effect, and watches for a moment whether they stay. Gives those that may not. */

@@ -15,7 +15,7 @@ export interface Workplace extends Waiting {
 
 export interface Ending {
   report: Report;
-  /** `unconfirmed`: the report's planned changes were not made. `failed`: something did not work. */
+  /** `unconfirmed`: the planned changes were not made, or what was named is not proven to work. `failed`: something did not work. */
   outcome: 'done' | 'unconfirmed' | 'failed';
 }
 

@@ -22,8 +22,24 @@ export function groupFindings(findings: readonly Finding[]): FindingGroup[] {
   return [...groups.values()];
 }
 
-/** The one line that comes first in every format. It leaves out what a baseline had. */
-export function verdictOf({ findings, unknown, subject, verdict }: Report): Verdict {
+/** How much was proven, for a report that has no fault to name and cannot vouch for the rest. */
+export function extentOf(callouts: readonly Pick<CalloutStatus, 'state'>[] | undefined): string {
+  if (!callouts) return 'Checked only in part';
+  if (callouts.length === 0) return 'No webhook or API was examined';
+  const answering = callouts.filter(({ state }) => state === 'answering').length;
+  return `${answering} of ${count(callouts.length, 'webhook or API', 'webhooks or APIs')} proven to answer`;
+}
+
+function isWhollyProven({ unknown, callouts = [] }: Report): boolean {
+  return unknown.length === 0 && callouts.every(({ state }) => state === 'answering');
+}
+
+/**
+ * The one line that comes first in every format. It leaves out the findings that a baseline had.
+ * `whole` is the report that this one is a part of, whose unknowns keep each part from an all-clear.
+ */
+export function verdictOf(report: Report, whole: Report = report): Verdict {
+  const { findings, unknown, subject, verdict, callouts } = report;
   if (verdict) return verdict;
   const groups = groupFindings(findings.filter(({ inBaseline }) => !inBaseline));
   const hasKnown = findings.some(({ inBaseline, severity }) => inBaseline && severity !== 'info');
@@ -31,18 +47,20 @@ export function verdictOf({ findings, unknown, subject, verdict }: Report): Verd
   const total = (severity: Severity): number => groups.filter((group) => group.severity === severity).length;
   const [errors, warnings] = [total('error'), total('warning')];
   const active = groups.filter((group) => group.severity === 'error' && group.active).length;
+  const isAllClear = hasKnown ? whole.unknown.length === 0 : isWhollyProven(whole);
+  const allClear = hasKnown ? 'No new fault found' : 'No fault found';
   const parts = [
     errors > 0 &&
       `${count(errors, 'error')}${active > 0 ? ` (${active === errors ? '' : `${active} `}failing now)` : ''}`,
     warnings > 0 && count(warnings, 'warning'),
-    errors + warnings === 0 && (hasKnown ? 'No new fault found' : 'No fault found'),
+    errors + warnings === 0 && (isAllClear ? allClear : extentOf(callouts)),
     open > 0 && `${open} unknown`,
   ].filter(Boolean);
   const level = errors > 0 ? 'error' : warnings > 0 ? 'warning' : open > 0 ? 'unknown' : 'clean';
-  return {
-    level,
-    text: `${subject ? `${subject}: ` : ''}${parts.join(', ')}${hasKnown && errors + warnings > 0 ? ', besides the baseline' : ''}.`,
-  };
+  const hasBaseline = hasKnown || open < unknown.length;
+  const note =
+    level === 'clean' ? (isAllClear ? '' : ', and nothing new since the baseline') : ', besides the baseline';
+  return { level, text: `${subject ? `${subject}: ` : ''}${parts.join(', ')}${hasBaseline ? note : ''}.` };
 }
 
 function tallyCallouts(callouts: readonly CalloutStatus[]): string {

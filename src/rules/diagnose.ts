@@ -16,7 +16,7 @@ import { type RunOptions, runRules } from './run.ts';
 export type Diagnosed = Required<Pick<Report, 'findings' | 'unknown' | 'silenced' | 'summary' | 'topologies'>> &
   Pick<Report, 'callouts'>;
 
-function stateOf(snapshot: Snapshot, callout: Callout, cause?: Finding): Pick<CalloutStatus, 'state' | 'why'> {
+export function stateOf(snapshot: Snapshot, callout: Callout, cause?: Finding): Pick<CalloutStatus, 'state' | 'why'> {
   const probe = probeOf(snapshot, callout);
   if (probe && probe.state !== 'unknown') return { state: probe.state, why: probe.detail };
   if (cause?.active && cause.severity === 'error') return { state: 'failing', why: cause.message };
@@ -44,7 +44,7 @@ function unproven({ state, webhook, object, why }: CalloutStatus): Unknown[] {
   return state === 'unknown' ? [{ what: `whether ${webhook ?? formatRef(object)} answers`, why }] : [];
 }
 
-function unreadRegistrations(snapshot: Snapshot): Unknown[] {
+export function unreadRegistrations(snapshot: Snapshot): Unknown[] {
   const kinds = {
     MutatingWebhookConfiguration: 'mutating webhooks',
     ValidatingWebhookConfiguration: 'validating webhooks',

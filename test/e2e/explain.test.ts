@@ -144,7 +144,39 @@ for (const version of ['1.34', '1.24'] as const) {
         { rule: 'backend-unavailable', object: { kind: 'CustomResourceDefinition' } },
         { rule: 'backend-unavailable', object: { kind: 'APIService' } },
       ]);
+      await cluster.api.patch(aggregated.apiService, { spec: { service: { port: 1555 } } });
+      const table = await eventually(async () => {
+        const { stdout } = await cluster.kubectl(['get', 'apiservices']);
+        return stdout.includes('ServicePortError') && stdout;
+      });
+      expect((await explain(table)).symptoms).toMatchObject([{ state: 'confirmed' }]);
+
       await cluster.api.delete(aggregated.apiService);
+      expect((await explain(table)).symptoms).toMatchObject([{ state: 'unknown' }]);
+    });
+
+    it('takes no False condition of a terminating namespace for a symptom', async () => {
+      await cluster.createNamespace('lingering');
+      const metadata = { name: 'held', namespace: 'lingering', finalizers: ['example.com/held'] };
+      await cluster.api.create({ apiVersion: 'v1', kind: 'ServiceAccount', metadata });
+      await cluster.api.delete('/api/v1/namespaces/lingering');
+      for (const command of ['get -o yaml', 'get -o json', 'describe']) {
+        const printed = await eventually(async () => {
+          const { stdout } = await cluster.kubectl([...command.split(' '), 'namespace', 'lingering']);
+          return stdout.includes('ResourcesDiscovered') && stdout;
+        });
+        expect((await explain(printed)).symptoms).toEqual([]);
+      }
+    });
+
+    it('calls a missing webhook cleared only where the journal shows that fix deleted it', async () => {
+      const { configuration, sample } = webhookFixture({ name: 'abandoned' });
+      await cluster.api.apply(configuration);
+      const error = await errorOf(sample, /abandoned/);
+      const options = { kubeconfig: cluster.kubeconfig, home: scratchFolder() };
+      expect((await runProduct(['fix', 'abandoned', '--yes'], options)).code).toBe(0);
+      expect((await runProduct(['explain', error], options)).stdout).toMatch(/has cleared: fix \S+ deleted abandoned/);
+      expect((await explain(error)).symptoms).toMatchObject([{ state: 'unknown' }]);
     });
 
     if (version === '1.34') {

@@ -90,7 +90,14 @@ describeCluster('the guard', (cluster) => {
 
     await cluster.api.delete(managed.configuration);
     await cluster.api.patch(other.configuration, { metadata: { annotations: { 'webhook-doctor/heal': 'true' } } });
-    expect((await once(HEAL)).code).toBe(0);
+    const last = await once(HEAL);
+    expect(last.code).toBe(0);
+    expect(entriesIn(last.stderr, 'finished')).toMatchObject([
+      {
+        message: expect.stringMatching(/^0 of 3 .* Not checked: whether annotated.* Without --probe/),
+        unknown: expect.arrayContaining([{ what: 'whether other.example.com answers', why: 'not probed' }]),
+      },
+    ]);
     expect((await up())[3]).toBe(1);
     expect((await stored(cluster, other)).webhooks).toEqual(before[3].webhooks);
   });

@@ -5,13 +5,15 @@ import type { Command } from 'commander';
 import type { Clue } from '../../explain/clue.ts';
 import { type ExplainOptions, explain } from '../../explain/explain.ts';
 import { LogReader, MOST_SIGHTINGS } from '../../explain/log-reader.ts';
+import type { Removal } from '../../explain/resolve-absent.ts';
 import { concerns } from '../../explain/subjects.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { connect } from '../../kube/connect.ts';
 import { ConnectionError, NoClusterError } from '../../kube/errors.ts';
 import { UserError } from '../../model/errors.ts';
 import { count } from '../../model/phrases.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
 import { examineCluster } from '../../probe/examine.ts';
+import { identifyCluster, Journal, journalRoot } from '../../repair/journal.ts';
 import { readMentioned } from '../../sources/cluster-mentioned.ts';
 import { encodingOf } from '../../sources/manifests/encoding.ts';
 import { nameOfPath, unreadable } from '../../sources/manifests/text.ts';
@@ -54,7 +56,24 @@ async function readLog(words: string[], { filename }: ExplainFlags): Promise<Log
   return reader;
 }
 
-async function examine(clues: Clue[], flags: ExplainFlags): Promise<Snapshot> {
+async function readRemovals(client: KubeClient): Promise<Removal[]> {
+  try {
+    const journal = new Journal(journalRoot(process.env), await identifyCluster(client));
+    return journal
+      .readable()
+      .flatMap(({ id, repairs }) =>
+        repairs
+          .filter(({ action, steps }) => action === 'delete-orphan' && steps.every(({ state }) => state === 'done'))
+          .flatMap(({ faults }) => faults.map(({ object, webhook }) => ({ fix: id, object, webhook }))),
+      );
+  } catch (error) {
+    // Without the journal, a webhook that is gone stays unknown.
+    if (error instanceof UserError) return [];
+    throw error;
+  }
+}
+
+async function examine(clues: Clue[], flags: ExplainFlags): Promise<ExplainOptions> {
   const client = connect(flags);
   const argocd = connectArgocd(flags);
   const probed = clues.filter(({ type }) => type !== 'conflict');
@@ -67,13 +86,17 @@ async function examine(clues: Clue[], flags: ExplainFlags): Promise<Snapshot> {
     findMissing: clues.some(({ type }) => type === 'missing') ? {} : undefined,
     onProgress: progress,
   });
-  return readMentioned(client, snapshot, clues, argocd);
+  const [extended, removals] = await Promise.all([
+    readMentioned(client, snapshot, clues, argocd),
+    readRemovals(client),
+  ]);
+  return { snapshot: extended, removals };
 }
 
 async function consult(clues: Clue[], flags: ExplainFlags): Promise<ExplainOptions> {
   if (flags.offline || clues.every(({ type }) => type === 'denial')) return {};
   try {
-    return { snapshot: await examine(clues, flags) };
+    return await examine(clues, flags);
   } catch (error) {
     if (!(error instanceof NoClusterError || error instanceof ConnectionError)) throw withOfflineHint(error);
     return { unknown: [{ what: 'the state of the cluster', why: error.message }] };
@@ -89,7 +112,7 @@ function withOfflineHint(error: unknown): unknown {
 async function run(words: string[], flags: ExplainFlags): Promise<void> {
   const reader = await readLog(words, flags);
   const sightings = reader.end();
-  const { snapshot, unknown = [] } = await consult(
+  const { unknown = [], ...seen } = await consult(
     sightings.map(({ clue }) => clue),
     flags,
   );
@@ -99,7 +122,7 @@ async function run(words: string[], flags: ExplainFlags): Promise<void> {
       why: `only the first ${MOST_SIGHTINGS} different ones are explained`,
     });
   }
-  emitReport(explain(sightings, { snapshot, unknown, ignore: flags.ignore }), flags);
+  emitReport(explain(sightings, { ...seen, unknown, ignore: flags.ignore }), flags);
 }
 
 export function define(command: Command): void {

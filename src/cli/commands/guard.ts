@@ -86,7 +86,7 @@ export function define(command: Command): void {
     .option('--heal-only <name>', 'as --heal, and also on this one without the annotation (repeatable)', parseNames)
     .option('--grace <duration>', 'how long a deadlock lasts before it is healed (default: 30s)', parseDuration)
     .option('--heal-timeout <duration>', 'how long an exemption may stay (default: 5m)', parseDuration)
-    .option('--once', 'exit when nothing is left to heal: 0 if nothing is failing, else 1')
+    .option('--once', 'exit when nothing is left to heal: 1 if something is seen to fail, else 0')
     .option('--probe', 'also call each webhook, by dry runs')
     .option('--interval <duration>', 'how often to look even if nothing has changed (default: 1m)', parseDuration)
     .addOption(
