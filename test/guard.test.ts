@@ -85,6 +85,12 @@ describeWithPrograms('the chart', ['helm4'], ({ helm4 }) => {
     }
   });
 
+  it('renders no hook, and no second account, for a tool other than Helm', async () => {
+    const objects = await render(EVERYTHING);
+    expect(objects.filter(({ metadata }) => metadata.annotations?.['helm.sh/hook'])).toEqual([]);
+    expect(objects.filter(({ kind }) => kind === 'ServiceAccount')).toHaveLength(1);
+  });
+
   it('grants each mode only what it needs', async () => {
     const observing = await grants('replicas=1');
     const beyond = async (values: string) => (await grants(values)).filter((grant) => !observing.includes(grant));

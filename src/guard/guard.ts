@@ -15,7 +15,7 @@ import { type Pace, Pacer } from './pacer.ts';
 import { Passes, type PassSettings } from './pass.ts';
 import { addressOf, type Health, type ListenAddress, serve } from './server.ts';
 import { nextComingOfAge, Watches } from './watches.ts';
-import { abandonHeals } from './withdraw.ts';
+import { abandonHeals, withdrawIfDeleted } from './withdraw.ts';
 
 export interface GuardSettings extends PassSettings {
   probe: boolean;
@@ -33,6 +33,8 @@ const STUCK_MS = 600_000;
 const SETTLE_MS = 20_000;
 const ONCE_POLL_MS = 2000;
 const STOP_STEP_MS = 3000;
+// With the other steps, within a pod's grace period of 30 s.
+const WITHDRAW_MS = 15_000;
 
 function atMost(milliseconds: number, work: Promise<unknown> | undefined): Promise<unknown> {
   return Promise.race([work, sleep(milliseconds, undefined, { ref: false })]);
@@ -218,6 +220,7 @@ export class Guard implements Health {
         this.#log({ level: 'error', event: 'restore-failed', message });
       });
     }
+    if (healer && ownRef) await atMost(WITHDRAW_MS, withdrawIfDeleted(this.#client, ownRef, this.#log));
     await atMost(STOP_STEP_MS, this.#events.flush());
   }
 }

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../kube/client.ts';
 import { CONFIGURATION_KINDS } from '../model/callout.ts';
-import { UserError } from '../model/errors.ts';
+import { messageOf, UserError } from '../model/errors.ts';
 import type { WebhookConfiguration } from '../model/kinds.ts';
-import { formatObject, keyOf, refOf } from '../model/objects.ts';
+import { formatObject, keyOf, type ObjectRef, refOf } from '../model/objects.ts';
 import { templateOf } from '../model/workloads.ts';
 import { releaseFields } from '../repair/field-owners.ts';
 import { readObject } from '../repair/write.ts';
@@ -58,6 +58,13 @@ export function abandonHeals(client: KubeClient, keys: ReadonlySet<string>, log:
   return changeAll(client, change, log, { event: 'heal-abandoned', message });
 }
 
+function withdraw(client: KubeClient, guard: string, log: Log): Promise<void> {
+  const change: Change = (one) =>
+    endingHeal(withoutConditions(one, standingPrefix(guard)), (record) => record.guard === guard);
+  const message = `Removed what the guard ${guard} had added.`;
+  return changeAll(client, change, log, { event: 'standing-exemption-removed', message });
+}
+
 /** Removes all that a guard has added, unless it is still there to need it. */
 export async function removeExemptions(
   client: KubeClient,
@@ -68,13 +75,22 @@ export async function removeExemptions(
   const deployment = await client.get('Deployment', workload.name, workload.namespace);
   const containers =
     (deployment && !deployment.metadata.deletionTimestamp && templateOf(deployment).spec?.containers) || [];
-  // A tool that knows no hooks runs the chart's clean-up Job when it installs.
   if (containers.some(({ args }) => args?.some((arg) => /^--heal(-only)?(=|$)/.test(arg)))) {
     const message = `Deployment ${guard} still runs with --heal, and keeps its exemption. Delete it first.`;
     return log({ level: 'info', event: 'standing-exemption-kept', message });
   }
-  const change: Change = (one) =>
-    endingHeal(withoutConditions(one, standingPrefix(guard)), (record) => record.guard === guard);
-  const message = `Removed what the guard ${guard} had added.`;
-  return changeAll(client, change, log, { event: 'standing-exemption-removed', message });
+  return withdraw(client, guard, log);
+}
+
+/** For a pod that stops. It has a successor, which needs the exemption, unless its workload is being deleted. */
+export async function withdrawIfDeleted(client: KubeClient, workload: ObjectRef, log: Log): Promise<void> {
+  const guard = guardName(workload);
+  try {
+    const live = await readObject(client, workload);
+    if (!live || live.metadata.deletionTimestamp) await withdraw(client, guard, log);
+  } catch (error) {
+    const command = `"guard --remove-exemption ${guard}"`;
+    const message = `If the guard is being uninstalled without Helm's hooks, run ${command}. It could not do so itself: ${messageOf(error)}`;
+    log({ level: 'warning', event: 'standing-exemption-kept', message });
+  }
 }

@@ -183,7 +183,7 @@ describeCluster('repairs under real Argo CD', { argocd: true, programs: ['kubect
   });
 
   // Last and alone, since it stops every pod.
-  it('heals a cold start with a guard that Argo CD delivers, whose deletion takes its exemption out', async () => {
+  it('heals a cold start with a guard that Argo CD delivers, whose deletion leaves no exemption and no account', async () => {
     const hooks = ['left', 'right'].map((name) => podHook(name, [name, 'guard']));
     const configurations = hooks.map(({ configuration }) => configuration);
     for (const { metadata } of configurations) metadata.annotations['argocd.argoproj.io/sync-wave'] = '1';
@@ -217,25 +217,10 @@ describeCluster('repairs under real Argo CD', { argocd: true, programs: ['kubect
     await eventually(async () => expect(await contents()).toEqual(guarded));
     await Promise.all(delivered.map(({ application }) => application.inSync()));
 
-    // Argo CD tidies a delete hook by a cache that may lack its Job, so too early or never. Here it does not try.
-    const path = '/apis/argoproj.io/v1alpha1/namespaces/argocd/applications/guard';
-    const hold = (finalizers) =>
-      cluster.api.patch('/api/v1/namespaces/guard/services/guard-webhook-doctor', { metadata: { finalizers } });
-    const finalizers = await eventually(async () => {
-      const { metadata } = await cluster.api.get(path);
-      expect(metadata.finalizers).toContain('post-delete-finalizer.argocd.argoproj.io');
-      return metadata.finalizers.filter((name) => !name.endsWith('/cleanup'));
-    });
-    await hold(['example.com/held']);
-    await cluster.api.delete(path);
-    await cluster.api.patch(path, { metadata: { finalizers } });
-    await hold(null);
     await guard.delete();
-    await eventually(async () => expect(await contents()).toEqual(asInGit));
-
-    const labels = `${NAME}=webhook-doctor,app.kubernetes.io/instance=guard`;
-    const leftovers = ['job,serviceaccount,clusterrole,clusterrolebinding', '-n', 'guard', '-l', labels, '-o', 'name'];
-    const { stdout } = await cluster.kubectl(['delete', ...leftovers]);
-    expect(stdout.trim().split('\n')).toEqual(Array(4).fill(expect.stringMatching(/clean-up$/)));
+    expect(await contents()).toEqual(asInGit);
+    const kinds = 'job,serviceaccount,clusterrole,clusterrolebinding';
+    const { stdout } = await cluster.kubectl(['get', kinds, '-n', 'guard', '-o', 'name']);
+    expect(stdout).not.toContain('doctor');
   });
 });

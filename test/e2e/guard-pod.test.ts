@@ -10,7 +10,7 @@ const AGENT = { namespace: 'kube-system', labels: { app: 'agent' } };
 const RELEASE = ['doctor', CHART, '-n', 'guard', '--wait', '--timeout', '3m'];
 const HEAL = ['--set', 'heal.enabled=true,heal.grace=1s'];
 
-describeCluster('the guard as a pod', { tunnel: 'healthy', programs: ['helm3', 'helm4'] }, (cluster) => {
+describeCluster('the guard as a pod', { tunnel: 'healthy', programs: ['helm3', 'helm4', 'kubectl'] }, (cluster) => {
   const policy = webhookFixture({
     name: 'policy',
     type: 'mutating',
@@ -217,5 +217,18 @@ describeCluster('the guard as a pod', { tunnel: 'healthy', programs: ['helm3', '
     });
     await cluster.helm3(['uninstall', 'doctor', '-n', 'guard']);
     await expectNoTrace();
+  });
+
+  it.each(['helm3', 'helm4'] as const)('leaves no account when %s gives up on the clean-up Job', async (helm) => {
+    await cluster.setBehaviour(
+      { namespace: 'guard', labels: { [NAME]: 'webhook-doctor' } },
+      { state: 'image-pull-failure' },
+    );
+    await cluster[helm](['install', helm, CHART, '-n', 'guard', ...HEAL]);
+    const { code } = await cluster[helm](['uninstall', helm, '-n', 'guard', '--timeout', '3s'], { allowFailure: true });
+    expect(code).toBe(1);
+    const kinds = 'serviceaccount,clusterrole,clusterrolebinding';
+    const { stdout } = await cluster.kubectl(['get', kinds, '-n', 'guard', '-o', 'name']);
+    expect(stdout).not.toContain('doctor');
   });
 });

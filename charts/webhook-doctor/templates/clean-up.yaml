@@ -5,7 +5,11 @@ annotations:
   helm.sh/hook: post-delete
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
-{{- if .Values.heal.enabled }}
+{{- /*
+Only Helm itself can be trusted to delete this account again, and only Helm lets lookup find anything. Argo CD may
+leave a delete hook behind, and other tools would install it for good. There the guard cleans up as it stops.
+*/}}
+{{- if and .Values.heal.enabled (lookup "v1" "Service" "default" "kubernetes") }}
 {{- $name := printf "%s-clean-up" (include "webhook-doctor.name" .) }}
 {{- $clusterName := printf "%s.clean-up" (include "webhook-doctor.clusterName" .) }}
 apiVersion: v1

@@ -1,9 +1,14 @@
+{{- /* Argo CD deletes this wave once the guard's pods are gone, so that they can remove their exemption. */}}
+{{- define "webhook-doctor.outlastsGuard" -}}
+argocd.argoproj.io/sync-wave: "-1"
+{{- end }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: {{ include "webhook-doctor.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "webhook-doctor.labels" . | nindent 4 }}
+  annotations: {{- include "webhook-doctor.outlastsGuard" . | nindent 4 }}
 automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -11,6 +16,7 @@ kind: ClusterRole
 metadata:
   name: {{ include "webhook-doctor.clusterName" . }}
   labels: {{- include "webhook-doctor.labels" . | nindent 4 }}
+  annotations: {{- include "webhook-doctor.outlastsGuard" . | nindent 4 }}
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -97,6 +103,7 @@ kind: ClusterRoleBinding
 metadata:
   name: {{ include "webhook-doctor.clusterName" . }}
   labels: {{- include "webhook-doctor.labels" . | nindent 4 }}
+  annotations: {{- include "webhook-doctor.outlastsGuard" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
