@@ -9,6 +9,12 @@ export interface CalledService {
 /** What the condition of an unavailable APIService can say of its Service. */
 export type UnavailableBy = Extract<CallFailure, 'no-service' | 'no-port' | 'no-endpoints'>;
 
+export interface Conflict {
+  manager: string;
+  field: string;
+  webhook?: string;
+}
+
 /** What one message says. Two messages that differ only in addresses and times give the same clue. */
 export type Clue =
   | { type: 'call'; failure: CallFailure; webhook?: string; service?: CalledService }
@@ -20,7 +26,8 @@ export type Clue =
   | { type: 'duplicate'; object: ObjectRef }
   /** `resource` is a plural, with its group after a dot, or a kind. */
   | { type: 'exists'; resource: string; name: string }
-  | { type: 'conflict'; manager: string; field: string; webhook?: string; object?: Pick<ObjectRef, 'kind' | 'name'> };
+  /** `total` is how many conflicts the message counts, and `others` those after the first that could be read. */
+  | (Conflict & { type: 'conflict'; object?: Pick<ObjectRef, 'kind' | 'name'>; total: number; others: Conflict[] });
 
 export type ClueOf<T extends Clue['type']> = Extract<Clue, { type: T }>;
 

@@ -188,6 +188,23 @@ describe("Argo CD's repeated resource", () => {
   });
 });
 
+it('clears an apply only when each of its conflicts is gone', () => {
+  const hook = liveWebhook();
+  const field = (name) => `\n- .webhooks[name="hook.example.com"].${name}`;
+  const lead = (total) =>
+    `Apply failed with ${total} conflicts: conflicts with "a" using admissionregistration.k8s.io/v1:`;
+  const text = `${lead(3)}${field('rules')}${field('timeoutSeconds')}\nconflicts with "b":${field('sideEffects')}\nPlease review`;
+  const stateWith = (manager, name, message = text) => {
+    const fieldsV1 = { 'f:webhooks': { 'k:{"name":"hook.example.com"}': { [`f:${name}`]: {} } } };
+    hook.configuration.metadata.managedFields = [{ manager, operation: 'Update', fieldsV1 }];
+    return explained(message, hook.objects).state;
+  };
+  expect(stateWith('a', 'timeoutSeconds')).toBe('confirmed');
+  expect(stateWith('b', 'sideEffects')).toBe('confirmed');
+  expect(stateWith('a', 'sideEffects')).toBe('cleared');
+  expect(stateWith('a', 'sideEffects', `${lead(2)}${field('rules')}`)).toBe('unknown');
+});
+
 it('does not blame a hook for an ordinary object that exists', () => {
   const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'web', namespace: 'a' } };
   expect(explained('serviceaccounts "web" already exists', [account])).toMatchObject({

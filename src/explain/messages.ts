@@ -6,6 +6,7 @@ import { groupOf } from '../model/objects.ts';
 import { BUILT_IN_RESOURCES } from '../model/resources.ts';
 import { endOfLine, endsOfLines, type Place, readCall, serviceIn } from './call-text.ts';
 import type { Clue, UnavailableBy } from './clue.ts';
+import { readConflicts } from './conflict-text.ts';
 import { findAt, following, preceding } from './phrase.ts';
 import { joinWraps, WRAP } from './unwrap.ts';
 
@@ -164,27 +165,6 @@ function unavailable(failure: UnavailableBy, [name = '', namespace = '']: string
 
 const SERVICE = 'service/<word> in "<word>"';
 
-const APPLIED_OBJECTS = ['admissionregistration', 'apiextensions', 'apiregistration'].map((group) =>
-  preceding(`applying object /<name> ${group}.k8s.io/<word>, Kind=<word>: `),
-);
-const MANAGED_FIELD = /\.\n?(?:w\n?e\n?b|s\n?p\n?e\n?c|m\n?e\n?t\n?a|d\n?a\n?t\n?a|r\n?u\n?l\n?e)[^ \r]{1,400}/y;
-const FIELD_LEAD = following('{ with subresource "<word>"}{ using <path>}{_at <name>}:');
-const BULLET = /[\s-]{0,8}/y;
-
-function readConflict([, manager = '']: string[], from: number, place: Place): Reading {
-  const { text } = place;
-  const start = findAt(BULLET, text, findAt(FIELD_LEAD, text, from)?.end ?? from)?.end ?? from;
-  const raw = text.slice(start, Math.min(findAt(MANAGED_FIELD, text, start)?.end ?? start, place.limit));
-  // After the path may come kubectl's advice, or the next field's bullet.
-  const [path = ''] = raw.split(/\n(?=Please|-$)/);
-  const written = joinWraps(path).replace(/["']{1,8}/g, '"');
-  const field = /^[\w.]{1,100}(?:\[[^\]]{1,300}\][\w.]{0,100})?/.exec(written)?.[0] ?? '';
-  const webhook = /^\.webhooks\[name="([\w.-]{1,253})"\]/.exec(field)?.[1];
-  const [, name, , kind] = APPLIED_OBJECTS.flatMap((pattern) => findAt(pattern, text, place.start)?.slots ?? []);
-  const object = name && kind ? { kind, name } : undefined;
-  return { clues: [{ type: 'conflict', manager, field, webhook, object }], end: start + path.length };
-}
-
 function always(clue: Clue): Message['read'] {
   return (place) => ({ clues: [clue], end: place.after });
 }
@@ -252,7 +232,7 @@ export const MESSAGES: readonly Message[] = [
   {
     anchor: 'Apply failed with',
     opens: true,
-    read: after(' <number> conflict{s}: conflict{s} with "<quoted>"', readConflict),
+    read: after(' <number> conflict{s}: conflict{s} with "<quoted>"', readConflicts),
   },
   { anchor: 'no endpoints available for service', read: after(' "<name>"', aboutService('no-endpoints')) },
   { anchor: 'no service port', read: after(' <number> found for service "<name>"', aboutService('no-port')) },

@@ -108,7 +108,7 @@ function holdsPath(fields: unknown, path: string): boolean {
   });
 }
 
-export function resolveConflict(
+function resolveField(
   clue: ClueOf<'conflict'>,
   snapshot: Snapshot,
   run: RunResult,
@@ -146,4 +146,20 @@ export function resolveConflict(
       return { ...finding, severity: 'error' as const, active: true };
     });
   return findings.length > 0 ? confirmed(findings) : cleared(`"${manager}" no longer manages that field`);
+}
+
+/** It has cleared only if each of its conflicts has. */
+export function resolveConflict(
+  clue: ClueOf<'conflict'>,
+  snapshot: Snapshot,
+  run: RunResult,
+  removals: readonly Removal[],
+): Resolution {
+  const first = resolveField(clue, snapshot, run, removals);
+  const all = [first, ...clue.others.map((other) => resolveField({ ...clue, ...other }, snapshot, run, removals))];
+  const findings = all.flatMap((resolution) => resolution.findings);
+  if (findings.length > 0) return confirmed(findings);
+  const open = all.find(({ state }) => state === 'unknown');
+  if (open || all.length >= clue.total) return open ?? first;
+  return unsettled('the other conflicts', `the message counts ${clue.total}, and ${all.length} could be read`);
 }
