@@ -40,3 +40,21 @@ it('takes its exemption out of a webhook that is no longer named, though a sibli
   expect(exempt(hook.configuration.webhooks)).toEqual(['first.example.com']);
   expect(exempt(await written(hook, ['second.example.com']))).toEqual(['second.example.com']);
 });
+
+it('names a webhook that would keep kube-proxy down, until its patch is committed', () => {
+  const hook = podHook('self', ['self', 'kube-system']);
+  const daemonSet = (image) =>
+    workloadObject({
+      name: 'routes',
+      namespace: 'kube-system',
+      workloadKind: 'DaemonSet',
+      podSpec: { hostNetwork: true },
+      container: { image },
+    });
+  const blockers = (image) => blockersOf(snapshotOf([...hook.objects, daemonSet(image)]), guard);
+  expect(blockers('example.com/kube-rbac-proxy:1')).toEqual([]);
+  const { message, fields } = describeBlocker(blockers('example.com/kube-proxy:v1.34.0')[0]);
+  expect(message).toContain('DaemonSet kube-system/routes');
+  Object.assign(hook.webhook, load(fields.patch).webhooks[0]);
+  expect(blockers('example.com/kube-proxy:v1.34.0')).toEqual([]);
+});

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../kube/client.ts';
 import { calloutsIn, isAdmission } from '../model/callout.ts';
 import type { WebhookConfiguration, Workload } from '../model/kinds.ts';
-import { keyOf, type ObjectRef } from '../model/objects.ts';
+import { formatRef, keyOf, type ObjectRef } from '../model/objects.ts';
 import { formatSpan } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { strategicPatch } from '../repairs/strategic-patch.ts';
@@ -27,7 +27,7 @@ export function guardName({ namespace, name }: Pick<ObjectRef, 'namespace' | 'na
   return `${namespace}/${name}`;
 }
 
-export function describeBlocker({ callout, exemption }: Blocker): Entry {
+export function describeBlocker({ callout, exemption, proxy }: Blocker): Entry {
   const common = { level: 'warning', event: 'guard-blocked', about: callout.source } as const;
   const lead = `After a restart the guard itself could not start: ${callout.name} blocks`;
   if (!exemption) {
@@ -36,7 +36,8 @@ export function describeBlocker({ callout, exemption }: Blocker): Entry {
   }
   // Not under the name of a standing exemption, which the guard removes from a webhook that is not opted in.
   const patch = `${strategicPatch(callout.source, open(callout.source, [exemption]).opened)}\n`;
-  const message = `${lead} its pods. Commit the patch, or run the guard outside the cluster. ${exemption.openTo}`;
+  const pods = proxy ? `${formatRef(proxy)}, which routes it to the API server` : 'its pods';
+  const message = `${lead} ${pods}. Commit the patch, or run the guard outside the cluster. ${exemption.openTo}`;
   return { ...common, message, fields: { patch } };
 }
 
