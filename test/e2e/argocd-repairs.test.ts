@@ -61,11 +61,15 @@ describeCluster('repairs under real Argo CD', { argocd: true, programs: ['kubect
       return (await application.sync()).status.operationState.phase;
     };
     expect(await syncWaiting('1m')).toBe('Succeeded');
-    await eventually(async () =>
-      expect(await cluster.api.list('/apis/rbac.authorization.k8s.io/v1/namespaces/gated/roles')).toEqual([]),
-    );
+    const expectNoRole = () =>
+      eventually(async () =>
+        expect(await cluster.api.list('/apis/rbac.authorization.k8s.io/v1/namespaces/gated/roles')).toEqual([]),
+      );
+    await expectNoRole();
     await cluster.setBehaviour(hook.pods, { answer: 404 });
     expect(await syncWaiting('0')).toBe('Failed');
+    await expectNoRole();
+    expect(await cluster.api.list('/apis/batch/v1/namespaces/gated/jobs')).toHaveLength(1);
   });
 
   it.concurrent('says that self-heal has closed a webhook again, and takes back the annotation that stays', async () => {

@@ -21,14 +21,16 @@ const SAMPLES_FOLDER = '/samples';
 // For the pod to be admitted and its image pulled, and for the diagnosis.
 const SPARE_SECONDS = 150;
 
-function hookAnnotations(weight: number): Labels {
+/** A Job that failed stays, for its log. Its account does not: Helm deletes it then by itself, and Argo CD if asked. */
+function hookAnnotations(part: 'support' | 'job'): Labels {
+  const weight = part === 'job' ? 1 : 0;
   return {
     'helm.sh/hook': 'post-install,post-upgrade',
     'helm.sh/hook-weight': String(weight),
     'helm.sh/hook-delete-policy': 'before-hook-creation,hook-succeeded',
     'argocd.argoproj.io/hook': 'PostSync',
     'argocd.argoproj.io/sync-wave': String(weight),
-    'argocd.argoproj.io/hook-delete-policy': 'BeforeHookCreation,HookSucceeded',
+    'argocd.argoproj.io/hook-delete-policy': `BeforeHookCreation,HookSucceeded${part === 'job' ? '' : ',HookFailed'}`,
   };
 }
 
@@ -99,7 +101,7 @@ function jobObject(
   return {
     apiVersion: 'batch/v1',
     kind: 'Job',
-    metadata: { name, namespace, annotations: hookAnnotations(1) },
+    metadata: { name, namespace, annotations: hookAnnotations('job') },
     spec: {
       backoffLimit: 0,
       activeDeadlineSeconds: seconds + SPARE_SECONDS,
@@ -160,7 +162,7 @@ export function waitJob(
   const mustComeFirst = gatekeepersOf(snapshot, callouts, support).length > 0;
   const asHook = (object: KubeObject): KubeObject => ({
     ...object,
-    metadata: { ...object.metadata, annotations: hookAnnotations(0) },
+    metadata: { ...object.metadata, annotations: hookAnnotations('support') },
   });
   const blockers = gatekeepersOf(snapshot, callouts, [job]);
   const notes = [
