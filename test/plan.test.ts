@@ -34,6 +34,21 @@ describe('plan from files', () => {
 });
 
 describe('lint', () => {
+  it('names the permissions that a delete hook may keep under Argo CD', async () => {
+    const binding = (name) => ({
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'ClusterRoleBinding',
+      metadata: { name },
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'edit' },
+    });
+    const file = writeManifests([asHook(binding('late'), 'post-delete'), asHook(binding('early'), 'pre-install')]);
+    const [argocd, helm] = await Promise.all(
+      ['argocd', 'helm4'].map((via) => runProduct(['lint', file, '--via', via])),
+    );
+    expect(argocd.stdout).toContain('the permissions of ClusterRoleBinding/late.');
+    expect(helm.stdout).not.toContain('permissions');
+  });
+
   it('judges the same input by its tool', async () => {
     const file = writeManifests([configMap('x', 'a'), configMap('x', 'b'), asHook(job('clean'), 'pre-delete')]);
     const [helm, kubectl] = await Promise.all(

@@ -28,12 +28,41 @@ function keysOfPointer(pointer: string): Keys {
   return keys.map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
 }
 
-/** The paths that a jq expression walks. Its `select` is taken to match. */
-function keysOfExpression(expression: string): Keys[] {
-  const paths = expression.replace(/select\([^|]*\)/g, '').split(',');
-  return paths.map((path) =>
-    [...path.matchAll(/\[(\d*)\]|\.(\w+)|"([^"]*)"/g)].map(([, index, key, quoted]) => index ?? key ?? quoted ?? ''),
+function keysOfPath(path: string): Keys {
+  return [...path.matchAll(/\[(\d*)\]|\.(\w+)|"([^"]*)"/g)].map(
+    ([, index, key, quoted]) => index ?? key ?? quoted ?? '',
   );
+}
+
+function valueAt(value: unknown, keys: Keys): unknown {
+  return keys.reduce(
+    (parent, key) => (Array.isArray(parent) ? parent[Number(key)] : childOf(parent, `f:${key}`)),
+    value,
+  );
+}
+
+const SELECT = /select\(([^|]*)\)/g;
+const COMPARISON = /^\s*((?:\.\w+)+)\s*([=!])=\s*"([^"]*)"\s*$/;
+
+/** Comparisons of a field with a string, joined by `and` and `or`. Any other condition is taken to hold. */
+function holds(condition: string, value: unknown): boolean {
+  const compares = (term: string): boolean => {
+    const [, path, operator, text] = COMPARISON.exec(term) ?? [];
+    return path === undefined || (valueAt(value, keysOfPath(path)) === text) === (operator === '=');
+  };
+  return condition.includes('(') || condition.split(' or ').some((terms) => terms.split(' and ').every(compares));
+}
+
+/** The paths that a jq expression walks, without those whose `select` turns away from the field at `own`. */
+function keysOfExpression(expression: string, live: KubeObject, own: Keys): Keys[] {
+  const keysBeside = (path: string): Keys => keysOfPath(path.replace(SELECT, ''));
+  const isSelected = (path: string): boolean =>
+    [...path.matchAll(SELECT)].every(({ 1: condition = '', index }) =>
+      holds(condition, valueAt(live, own.slice(0, keysBeside(path.slice(0, index)).length))),
+    );
+  // A comma inside a condition starts no path.
+  const paths = expression.replace(SELECT, (call) => call.replaceAll(',', '')).split(',');
+  return paths.filter(isSelected).map(keysBeside);
 }
 
 function keysOfField(live: KubeObject, { steps }: ContestedField): Keys {
@@ -49,7 +78,10 @@ function covers(rule: IgnoredDifference, live: KubeObject, field: ContestedField
   const { jsonPointers = [], jqPathExpressions = [], managedFieldsManagers = [] } = rule;
   if (field.manager !== undefined && managedFieldsManagers.includes(field.manager)) return true;
   const own = keysOfField(live, field);
-  return [...jsonPointers.map(keysOfPointer), ...jqPathExpressions.flatMap(keysOfExpression)].some(
+  return [
+    ...jsonPointers.map(keysOfPointer),
+    ...jqPathExpressions.flatMap((path) => keysOfExpression(path, live, own)),
+  ].some(
     (keys) => keys.length > 0 && keys.every((key, depth) => depth < own.length && (key === '' || key === own[depth])),
   );
 }

@@ -1,7 +1,7 @@
 // What goes wrong with a delivery, and is no rule's to report.
 
 import type { Delivery } from '../delivery/delivery.ts';
-import { EVENTS_OF, helmEventsOf } from '../delivery/hooks.ts';
+import { EVENTS_OF, helmEventsOf, runsOn } from '../delivery/hooks.ts';
 import { modelOf } from '../delivery/models.ts';
 import type { Transition } from '../delivery/transition.ts';
 import { REGISTERING_KINDS } from '../model/callout.ts';
@@ -25,6 +25,17 @@ function untimelyHooks({ tool, render }: Delivery): string[] {
     : [];
 }
 
+/** Argo CD tidies delete hooks by a cache that may not have them yet. */
+function lingeringGrants({ tool, render }: Delivery): string[] {
+  if (tool !== 'argocd') return [];
+  const bindings = render.manifests.filter((manifest) => {
+    const role = modelOf(tool).roleOf(manifest);
+    return role.type === 'hook' && runsOn(role, 'uninstall') && manifest.object.kind.endsWith('RoleBinding');
+  });
+  const names = listSome(bindings.map(({ object }) => formatObject(object)));
+  return names ? [`Argo CD may leave a delete hook behind, and with it the permissions of ${names}.`] : [];
+}
+
 const LAST_MINOR_WITH_BETA = 21;
 
 function unservedVersions({ render }: Delivery, kubeVersion: string): string[] {
@@ -40,7 +51,7 @@ function unservedVersions({ render }: Delivery, kubeVersion: string): string[] {
 
 /** Closing lines for a report. */
 export function caveatsOn(delivery: Delivery, kubeVersion: string): string[] {
-  return [...untimelyHooks(delivery), ...unservedVersions(delivery, kubeVersion)];
+  return [...untimelyHooks(delivery), ...lingeringGrants(delivery), ...unservedVersions(delivery, kubeVersion)];
 }
 
 /** The objects that the tool refuses for want of a name. */

@@ -99,6 +99,7 @@ describe('ignoreDifferences', () => {
     { group: '*', kind: '*Configuration', name: 'hook', jsonPointers: ['/webhooks'] },
     { ...target, managedFieldsManagers: ['injector'] },
     jq('.webhooks[]?.clientConfig.caBundle'),
+    jq('.webhooks[] | select(.name == "other" or .name != "another") | .clientConfig'),
     jq('.webhooks[] | select(.name == "hook.example.com") | .clientConfig["caBundle"]'),
     jq('.webhooks[].failurePolicy, .webhooks[0].clientConfig.caBundle'),
   ])('ends the drift, and the overwriting once it is respected: %j', async (rule) => {
@@ -114,6 +115,9 @@ describe('ignoreDifferences', () => {
     { kind: target.kind, jsonPointers: ['/webhooks'] },
     { ...target, managedFieldsManagers: ['other'] },
     jq('.webhooks[].failurePolicy'),
+    jq('.webhooks[] | select(.name == "other.example.com") | .clientConfig.caBundle'),
+    jq('.webhooks[] | select(.name != "hook.example.com" or .clientConfig.service.name == "other")'),
+    jq('.webhooks[] | select(.name == "hook.example.com" and .failurePolicy == "Never") | .clientConfig'),
   ])('does not cover the bundle: %j', async (rule) => {
     const { scan, plan } = await judged([rule], RESPECT);
     for (const messages of [scan, plan]) expect(messages).toContainEqual(expect.stringContaining('OutOfSync'));
