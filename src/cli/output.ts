@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import type { KubeClient } from '../kube/client.ts';
 import type { Baseline, Report } from '../model/report.ts';
 import { addressRemedies, type ClusterChoice } from '../report/addressed.ts';
 import { againstBaseline } from '../report/baseline.ts';
@@ -10,7 +11,7 @@ import { renderSarif } from '../report/sarif.ts';
 import { renderText } from '../report/text.ts';
 import { parseSuppression, type Suppression } from '../rules/suppression.ts';
 import { readBaseline } from '../sources/baseline.ts';
-import { print, textStyle } from './terminal.ts';
+import { print, say, textStyle } from './terminal.ts';
 
 const FORMATS = {
   text: (report, flags) => renderText(report, textStyle(flags.verbose)),
@@ -80,8 +81,17 @@ export function fails(
   );
 }
 
+/** Says so where this machine's clock is not the cluster's. A format without closing lines leaves that to standard error. */
+export function withClockNote(report: Report, { output }: ReportFlags, client: KubeClient | undefined): Report {
+  const note = client?.clock.difference;
+  if (!note) return report;
+  if (output === 'json' || output === 'sarif') say(`warning: ${client.cluster}: ${note}`);
+  return { ...report, summary: [...(report.summary ?? []), note] };
+}
+
 /** Prints the report, and sets the exit status to 1 if it reaches `--fail-on`. */
-export function emitReport(report: Report, flags: ReportFlags): void {
+export function emitReport(made: Report, flags: ReportFlags, client?: KubeClient): void {
+  const report = withClockNote(made, flags, client);
   const compared = flags.earlierReport ? againstBaseline(report, flags.earlierReport) : report;
   print(FORMATS[flags.output](addressRemedies(compared, flags), flags));
   if (fails(compared, flags.failOn)) process.exitCode = 1;

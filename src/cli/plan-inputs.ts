@@ -1,4 +1,5 @@
 import { type DeliveryTool, toolOf } from '../delivery/tool.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { connect } from '../kube/connect.ts';
 import { isHook } from '../model/claims.ts';
 import { UserError } from '../model/errors.ts';
@@ -33,6 +34,8 @@ export interface PlanInputs {
   start: Start;
   next?: Input;
   unknown: Unknown[];
+  /** The cluster that it was read from. */
+  client?: KubeClient;
 }
 
 function releaseToolOf(via: DeliveryTool | undefined): ReleaseTool | undefined {
@@ -111,6 +114,7 @@ export async function readFromRelease(name: string, flags: PlanFlags): Promise<P
       flags.prune ?? false,
     ),
     next,
+    client,
     unknown: [
       ...(next ? doubtsAbout(release) : unlistedHooks(release)),
       ...(next?.charts.length && !hasValues && !record.values ? [unreadValues(release)] : []),

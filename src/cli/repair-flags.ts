@@ -63,12 +63,16 @@ export async function openWorkplace(flags: RepairFlags): Promise<Workplace> {
   return { client, journal, timeoutMs, progress, confirm: (plan) => confirm(plan, client.cluster, flags) };
 }
 
-function emitEnding({ report, outcome }: Ending, flags: RepairFlags): void {
+function emitEnding({ report, outcome }: Ending, flags: RepairFlags, { client }: Workplace): void {
   // The text has shown the planned repairs already, each with its cause.
   const planned = flags.output === 'text' ? (report.repairs ?? []).filter(({ state }) => state === 'planned') : [];
   const told = new Set(planned.flatMap(({ causes }) => causes));
   const findings = report.findings.filter(({ message }) => !told.has(message));
-  emitReport({ ...report, findings, repairs: report.repairs?.filter((repair) => !planned.includes(repair)) }, flags);
+  emitReport(
+    { ...report, findings, repairs: report.repairs?.filter((repair) => !planned.includes(repair)) },
+    flags,
+    client,
+  );
   if (outcome === 'failed' || (outcome === 'unconfirmed' && flags.failOn !== 'never')) process.exitCode = 1;
 }
 
@@ -99,5 +103,5 @@ export async function runRepairs(
     if (error instanceof UserError) error.message = addressCommands(error.message, flags);
     throw error;
   });
-  emitEnding(ending, flags);
+  emitEnding(ending, flags, place);
 }

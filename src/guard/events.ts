@@ -11,9 +11,13 @@ const LONGEST_MESSAGE = 1024;
 const TIMEOUT_MS = 3000;
 const RETRY_MS = 5000;
 
-function eventFor({ level, event, message }: Entry, { apiVersion, kind, metadata }: KubeObject): KubeObject {
+function eventFor(
+  { level, event, message }: Entry,
+  { apiVersion, kind, metadata }: KubeObject,
+  time: number,
+): KubeObject {
   const { name, namespace, uid } = metadata;
-  const now = formatTime(Date.now());
+  const now = formatTime(time);
   return {
     apiVersion: 'v1',
     kind: 'Event',
@@ -45,7 +49,7 @@ export class EventRecorder {
 
   record(entry: Entry): void {
     if (!entry.about) return;
-    if (this.#queue.push(eventFor(entry, entry.about)) > MOST_QUEUED) this.#queue.shift();
+    if (this.#queue.push(eventFor(entry, entry.about, this.#client.clock.now())) > MOST_QUEUED) this.#queue.shift();
     if (!this.#retry) void this.flush();
   }
 

@@ -111,7 +111,7 @@ export class Guard implements Health {
     while (!this.#signal.aborted) {
       const progress = await this.#pass().catch((error: unknown) => this.#noteFailure(error));
       onPass();
-      await this.#pacer.next(Math.min(progress.dueAt, Date.now() + this.#settings.intervalMs));
+      await this.#pacer.next(this.#nextPassAt(progress, this.#settings.intervalMs));
     }
   }
 
@@ -134,8 +134,13 @@ export class Guard implements Health {
         const maySettle = busyAt !== undefined && Date.now() - busyAt < SETTLE_MS && progress.backingOff.length === 0;
         if (!maySettle || this.#observer.failing.every(({ rule }) => rule === 'restart-deadlock')) return;
       }
-      await this.#pacer.next(Math.min(progress.dueAt, Date.now() + ONCE_POLL_MS));
+      await this.#pacer.next(this.#nextPassAt(progress, ONCE_POLL_MS));
     }
+  }
+
+  /** By this machine's clock, which the timers keep. */
+  #nextPassAt({ dueAt }: HealProgress, longestMs: number): number {
+    return Math.min(this.#client.clock.toLocal(dueAt), Date.now() + longestMs);
   }
 
   async #pass(): Promise<HealProgress> {
@@ -169,7 +174,7 @@ export class Guard implements Health {
     this.#whyUnready = message;
     if (!this.#signal.aborted) this.#failures.update([[message, { level: 'error', event: 'pass-failed', message }]]);
     const pause = Math.min(FIRST_RETRY_MS * 2 ** this.#failedPasses++, LONGEST_RETRY_MS);
-    return { dueAt: Date.now() + pause, isBusy: true, active: [], backingOff: [] };
+    return { dueAt: this.#client.clock.now() + pause, isBusy: true, active: [], backingOff: [] };
   }
 
   /** Beside the passes, so that a webhook that hangs never holds up a heal. */

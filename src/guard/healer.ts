@@ -1,4 +1,5 @@
 import type { KubeClient } from '../kube/client.ts';
+import type { ClusterClock } from '../kube/clock.ts';
 import { type AdmissionCallout, answersToName, webhooksOf } from '../model/callout.ts';
 import { isProviderManaged } from '../model/managed.ts';
 import { formatObject, keyOf, type ObjectRef, refOf } from '../model/objects.ts';
@@ -19,7 +20,7 @@ export interface HealSettings {
 }
 
 export interface HealProgress {
-  /** When to look again, even if nothing changes. */
+  /** When to look again, even if nothing changes, by the cluster's clock. */
   dueAt: number;
   /** A heal is under way, or will begin once its grace period is over. */
   isBusy: boolean;
@@ -33,6 +34,7 @@ const SLOWEST_POLL_MS = 5000;
 /** Decides in each pass which deadlocks to break. */
 export class Healer {
   readonly heals: Heals;
+  readonly #clock: ClusterClock;
   readonly #settings: HealSettings;
   readonly #notices: Notices;
   /** By callout id, when its deadlock was first seen. */
@@ -40,6 +42,7 @@ export class Healer {
 
   constructor(client: KubeClient, log: Log, metrics: Metrics, settings: HealSettings) {
     this.heals = new Heals(client, log, metrics);
+    this.#clock = client.clock;
     this.#settings = settings;
     this.#notices = new Notices(log);
   }
@@ -76,10 +79,10 @@ export class Healer {
 
     const polls = [...underWay.values()].map(({ startedAt, deadline }) => {
       const pause = Math.min((now - Date.parse(startedAt)) / 20, SLOWEST_POLL_MS);
-      const left = Date.parse(deadline) - Date.now();
-      return Date.now() + Math.max(left > 0 ? Math.min(pause, left) : pause, FASTEST_POLL_MS);
+      const left = Date.parse(deadline) - this.#clock.now();
+      return this.#clock.now() + Math.max(left > 0 ? Math.min(pause, left) : pause, FASTEST_POLL_MS);
     });
-    const again = steps.length > 0 || written.includes(true) ? [Date.now() + FASTEST_POLL_MS] : [];
+    const again = steps.length > 0 || written.includes(true) ? [this.#clock.now() + FASTEST_POLL_MS] : [];
     const soon = [...waiting.map(graceEnd), ...polls, ...(underWay.size > 0 ? [] : again)];
     return {
       dueAt: Math.min(...soon, backOff.nextEnd(now)),

@@ -161,7 +161,7 @@ export class Heals {
   #fail(about: WebhookConfiguration, result: HealResult, message: string, free: number = 0): void {
     this.#metrics.countHeal(result);
     this.#log({ level: 'error', event: `heal-${result}`, message, about });
-    const pause = this.backOff.fail(keyOf(about), Date.now(), free);
+    const pause = this.backOff.fail(keyOf(about), this.#client.clock.now(), free);
     if (pause === 0) return;
     const advice = result === 'reverted' ? ' Pause what reverts it, or add the exemption at its source.' : '';
     this.#log({
@@ -180,7 +180,7 @@ export class Heals {
       this.unanswered.delete(keyOf(configuration));
       this.refusal = error;
       // A restore is tried in every pass, but said once for each pause.
-      if (this.backOff.isPaused(keyOf(configuration), Date.now())) return;
+      if (this.backOff.isPaused(keyOf(configuration), this.#client.clock.now())) return;
       this.#fail(configuration, 'refused', `The configuration could not be updated: ${messageOf(error)}`);
     }
   }

@@ -33,6 +33,7 @@ export class Passes {
   readonly #settings: PassSettings;
   readonly #standing?: StandingExemption;
   readonly #notices: Notices;
+  readonly #clockNotices: Notices;
   #discoveredAt = Date.now();
 
   constructor(client: KubeClient, log: Log, metrics: Metrics, settings: PassSettings) {
@@ -40,6 +41,7 @@ export class Passes {
     this.#metrics = metrics;
     this.#settings = settings;
     this.#notices = new Notices(log);
+    this.#clockNotices = new Notices(log);
     if (!settings.heal) return;
     this.healer = new Healer(client, log, metrics, settings.heal);
     this.#standing = new StandingExemption(client, log, settings.heal.only);
@@ -51,7 +53,10 @@ export class Passes {
       // `readCluster` waits for this one, and reports its failure.
       void discover(this.#client, { fresh: true }).catch(() => {});
     }
-    return new Snapshot(await readCluster(this.#client));
+    const snapshot = new Snapshot(await readCluster(this.#client));
+    const message = this.#client.clock.difference;
+    this.#clockNotices.update(message ? [['clock', { level: 'warning', event: 'clock-differs', message }]] : []);
+    return snapshot;
   }
 
   async act(snapshot: Snapshot): Promise<HealProgress> {

@@ -79,7 +79,7 @@ export class StandingExemption {
       if (!(await updateConfiguration(this.#client, about, next))) return true;
     } catch (error) {
       if (!isLastingFailure(error)) throw error;
-      const pause = formatSpan(this.backOff.fail(key, Date.now()));
+      const pause = formatSpan(this.backOff.fail(key, this.#client.clock.now()));
       const message = `The exemption for the guard's own pods could not be updated, and waits ${pause}: ${error.message}`;
       this.#log({ level: 'error', event: 'standing-exemption-refused', message, about });
       return false;
@@ -92,7 +92,7 @@ export class StandingExemption {
       const message = "Removed the exemption for the guard's own pods, since the webhook is not opted in.";
       this.#log({ level: 'info', event: 'standing-exemption-removed', message, about });
     }
-    const pause = this.backOff.fail(key, Date.now(), FREE_WRITES);
+    const pause = this.backOff.fail(key, this.#client.clock.now(), FREE_WRITES);
     if (pause > 0) {
       const message = `The exemption for the guard's own pods keeps being reverted${byLastWriter(about)}. Backing off for ${formatSpan(pause)}. Commit the patch at its source.`;
       this.#log({ level: 'warning', event: 'backing-off', message, about });

@@ -44,23 +44,24 @@ async function changeAll(client: KubeClient, change: Change, log: Log, done: Omi
 }
 
 function endingHeal(
+  { clock }: KubeClient,
   configuration: WebhookConfiguration,
   isOurs: (record: HealRecord) => boolean,
 ): WebhookConfiguration {
-  const reading = readRecord(configuration, Date.now());
+  const reading = readRecord(configuration, clock.now());
   return reading.state === 'valid' && isOurs(reading.record) ? restored(configuration, reading.record) : configuration;
 }
 
 /** Ends the heals under way on these configurations, for a guard that stops and has no successor. */
 export function abandonHeals(client: KubeClient, keys: ReadonlySet<string>, log: Log): Promise<void> {
-  const change: Change = (one) => endingHeal(one, ({ guard }) => guard === undefined && keys.has(keyOf(one)));
+  const change: Change = (one) => endingHeal(client, one, ({ guard }) => guard === undefined && keys.has(keyOf(one)));
   const message = 'Restored before the backend was back, since the guard is stopping.';
   return changeAll(client, change, log, { event: 'heal-abandoned', message });
 }
 
 function withdraw(client: KubeClient, guard: string, log: Log): Promise<void> {
   const change: Change = (one) =>
-    endingHeal(withoutConditions(one, standingPrefix(guard)), (record) => record.guard === guard);
+    endingHeal(client, withoutConditions(one, standingPrefix(guard)), (record) => record.guard === guard);
   const message = `Removed what the guard ${guard} had added.`;
   return changeAll(client, change, log, { event: 'standing-exemption-removed', message });
 }

@@ -1,6 +1,7 @@
 import { UserError } from '../model/errors.ts';
 import type { KnownKind, KnownKinds } from '../model/kinds.ts';
 import { apiVersionOf, type KubeObject } from '../model/objects.ts';
+import type { ClusterClock } from './clock.ts';
 import { ApiError, hasStatus } from './errors.ts';
 import { type ApiRequest, type ApiResponse, Exchange } from './exchange.ts';
 import { pathOf, type ResourceName, resourceOf } from './paths.ts';
@@ -53,6 +54,8 @@ export class KubeClient {
   readonly namespace: string;
   readonly transport: Transport;
   readonly timeoutMs: number;
+  /** For every time that is compared with one in the cluster, or written there. */
+  readonly clock: ClusterClock;
   readonly #exchange: Exchange;
   #version?: string;
 
@@ -62,6 +65,7 @@ export class KubeClient {
     this.timeoutMs = settings.timeoutMs;
     this.transport = transport;
     this.#exchange = new Exchange(transport, settings.timeoutMs);
+    this.clock = this.#exchange.clock;
   }
 
   /** The response, whatever its status. */

@@ -68,8 +68,8 @@ const PLAIN_CAUSES: [RegExp, string][] = [
   [/^(ENOTFOUND|EAI_AGAIN)$/, 'the host name does not resolve'],
   [/^(EHOSTUNREACH|ENETUNREACH)$/, 'there is no route to it'],
   [/^ETIMEDOUT$/, 'the connection timed out'],
-  [/^CERT_HAS_EXPIRED$/, 'its certificate has expired'],
-  [/^CERT_NOT_YET_VALID$/, 'its certificate is not valid yet'],
+  [/^CERT_HAS_EXPIRED$/, "its certificate has expired, by this machine's clock"],
+  [/^CERT_NOT_YET_VALID$/, "its certificate is not valid yet, by this machine's clock"],
   [
     /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)|CERT_SIGNATURE/,
     "the kubeconfig's authority did not sign its certificate",

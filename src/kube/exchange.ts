@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UserError } from '../model/errors.ts';
+import { ClusterClock } from './clock.ts';
 import { ConnectionError, connectionError } from './errors.ts';
 import { limiter } from './limiter.ts';
 import { textOf } from './response.ts';
@@ -46,6 +47,7 @@ function unanswered(): AbortController {
 
 /** Sends requests within bounds and deadlines, and repeats those that are safe to repeat. */
 export class Exchange {
+  readonly clock: ClusterClock = new ClusterClock();
   readonly #transport: Transport;
   readonly #timeoutMs: number;
   readonly #reads = limiter(READS_AT_ONCE);
@@ -118,8 +120,10 @@ export class Exchange {
     for (const signal of stops) signal.addEventListener('abort', stop);
     if (stops.some((signal) => signal.aborted)) stop();
     const started = performance.now();
+    const sentAt = Date.now();
     try {
       const response = await this.#transport.fetch(request, access, controller.signal);
+      this.clock.note(request.path, response.headers.date, sentAt, Date.now());
       const retryAfter = Number.parseInt(response.headers['retry-after'] ?? '', 10);
       return {
         status: response.status,

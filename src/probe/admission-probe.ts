@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { KubeClient } from '../kube/client.ts';
+import type { ClusterClock } from '../kube/clock.ts';
 import type { AdmissionCallout } from '../model/callout.ts';
 import { parseCertificates } from '../model/certificates.ts';
 import type { KubeObject } from '../model/objects.ts';
@@ -51,6 +52,7 @@ async function concludeByProxy(
   proxy: ProxyResult,
   obstacle: string,
   chains: ServedChains,
+  clock: ClusterClock,
 ): Promise<ProbeResult> {
   const unproven = { state: 'unknown', maskedBy: maskedBy?.id, quotesStored } as const;
   if (proxy.state === 'unavailable')
@@ -62,7 +64,7 @@ async function concludeByProxy(
   const served = await chains.of(callout);
   const answers = `${obstacle}; it answers through the service proxy`;
   if (served.length === 0) return { ...tried, detail: `${answers}, but no port-forward could read its certificate` };
-  if (served.some(({ chain }) => verifyFor(callout, parseCertificates(chain), Date.now()).problem !== 'none')) {
+  if (served.some(({ chain }) => verifyFor(callout, parseCertificates(chain), clock.now()).problem !== 'none')) {
     return { ...tried, detail: `${answers}, but its certificate does not verify`, served };
   }
   const latencyMs = Math.round(proxy.elapsedMs);
@@ -95,7 +97,13 @@ export async function probeWebhooks(
     if (callout.webhook.rules.length === 0) return { state: 'unknown', detail: inquiry.obstacle };
     if (unseen && !unseen.wasCalled) inquiry.maskedBy ??= mutatorsBefore(callout, unseen.attempt).find(isFailing);
     const blindness = unseen && `; ${rounds.meter.unavailable ?? 'the metrics do not single out its call'}`;
-    return concludeByProxy(inquiry, await askProxy(inquiry), `${inquiry.obstacle}${blindness ?? ''}`, chains);
+    return concludeByProxy(
+      inquiry,
+      await askProxy(inquiry),
+      `${inquiry.obstacle}${blindness ?? ''}`,
+      chains,
+      client.clock,
+    );
   };
   try {
     await rounds.run(inquiries, () => onProgress(inquiries.filter(({ result }) => result).length));

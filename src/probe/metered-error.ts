@@ -25,7 +25,7 @@ async function certificateError(
   const served = (await chains.of(callout)).map(({ chain }) => parseCertificates(chain));
   const mounted = servingSecretOf(snapshot, callout)?.chain;
   const refusal = (served.length === 0 && mounted ? [mounted] : served)
-    .map((chain) => REFUSALS[verifyFor(callout, chain, Date.now()).problem])
+    .map((chain) => REFUSALS[verifyFor(callout, chain, snapshot.now).problem])
     .find(Boolean);
   return refusal && `going by what its pods ${served.length > 0 ? 'serve' : 'mount'}, ${refusal}`;
 }

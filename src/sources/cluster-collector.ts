@@ -42,7 +42,7 @@ export class Collector {
 
   /** All that has been read so far. */
   snapshotData(kubeVersion: string, resources: ApiResource[] | undefined): SnapshotData {
-    const capturedAt = new Date().toISOString();
+    const capturedAt = new Date(this.client.clock.now()).toISOString();
     return { origin: 'cluster', cluster: this.client.cluster, capturedAt, kubeVersion, resources, ...this.collected };
   }
 

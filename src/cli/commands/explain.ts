@@ -73,8 +73,7 @@ async function readRemovals(client: KubeClient): Promise<Removal[]> {
   }
 }
 
-async function examine(clues: Clue[], flags: ExplainFlags): Promise<ExplainOptions> {
-  const client = connect(flags);
+async function examine(client: KubeClient, clues: Clue[], flags: ExplainFlags): Promise<ExplainOptions> {
   const argocd = connectArgocd(flags);
   const probed = clues.filter(({ type }) => type !== 'conflict');
   const snapshot = await examineCluster(client, {
@@ -93,10 +92,11 @@ async function examine(clues: Clue[], flags: ExplainFlags): Promise<ExplainOptio
   return { snapshot: extended, removals };
 }
 
-async function consult(clues: Clue[], flags: ExplainFlags): Promise<ExplainOptions> {
+async function consult(clues: Clue[], flags: ExplainFlags): Promise<ExplainOptions & { client?: KubeClient }> {
   if (flags.offline || clues.every(({ type }) => type === 'denial')) return {};
   try {
-    return await examine(clues, flags);
+    const client = connect(flags);
+    return { ...(await examine(client, clues, flags)), client };
   } catch (error) {
     if (!(error instanceof NoClusterError || error instanceof ConnectionError)) throw withOfflineHint(error);
     return { unknown: [{ what: 'the state of the cluster', why: error.message }] };
@@ -112,7 +112,11 @@ function withOfflineHint(error: unknown): unknown {
 async function run(words: string[], flags: ExplainFlags): Promise<void> {
   const reader = await readLog(words, flags);
   const sightings = reader.end();
-  const { unknown = [], ...seen } = await consult(
+  const {
+    unknown = [],
+    client,
+    ...seen
+  } = await consult(
     sightings.map(({ clue }) => clue),
     flags,
   );
@@ -122,7 +126,7 @@ async function run(words: string[], flags: ExplainFlags): Promise<void> {
       why: `only the first ${MOST_SIGHTINGS} different ones are explained`,
     });
   }
-  emitReport(explain(sightings, { ...seen, unknown, ignore: flags.ignore }), flags);
+  emitReport(explain(sightings, { ...seen, unknown, ignore: flags.ignore }), flags, client);
 }
 
 export function define(command: Command): void {

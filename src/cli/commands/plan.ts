@@ -43,11 +43,15 @@ async function readInputs(flags: PlanFlags): Promise<PlanInputs> {
 }
 
 async function run(flags: PlanFlags): Promise<void> {
-  const { origin, start, next, unknown } = await readInputs(flags);
+  const { origin, start, next, unknown, client } = await readInputs(flags);
   const planned = plan(start, next && renderOf(next), flags.ignore);
   const change = flags.to === undefined ? `Uninstall of ${origin}` : `${origin} to ${nameOfPath(flags.to)}`;
   const allUnknown = [...unknown, ...(next?.unknown ?? []), ...planned.unknown];
-  emitReport({ command: 'plan', subject: `${change} via ${start.tool}`, ...planned, unknown: allUnknown }, flags);
+  emitReport(
+    { command: 'plan', subject: `${change} via ${start.tool}`, ...planned, unknown: allUnknown },
+    flags,
+    client,
+  );
 }
 
 export function define(command: Command): void {

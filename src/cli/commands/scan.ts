@@ -16,7 +16,7 @@ import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
 import { filled } from '../filled.ts';
 import { scanFleet } from '../fleet.ts';
 import { collect } from '../input-flags.ts';
-import { addBaselineFlag, addReportFlags, emitReport, type ReportFlags } from '../output.ts';
+import { addBaselineFlag, addReportFlags, emitReport, type ReportFlags, withClockNote } from '../output.ts';
 import { progress } from '../terminal.ts';
 
 interface ScanFlags extends ClusterFlags, ArgocdFlag, ReportFlags {
@@ -43,9 +43,10 @@ function examine(client: KubeClient, flags: ScanFlags, onProgress?: (text: strin
   });
 }
 
-async function takeSnapshot(flags: ScanFlags): Promise<Snapshot> {
-  if (flags.filename) return new Snapshot(await loadSnapshot(flags.filename));
-  return examine(connect(flags), flags, progress);
+async function takeSnapshot(flags: ScanFlags): Promise<{ snapshot: Snapshot; client?: KubeClient }> {
+  if (flags.filename) return { snapshot: new Snapshot(await loadSnapshot(flags.filename)) };
+  const client = connect(flags);
+  return { snapshot: await examine(client, flags, progress), client };
 }
 
 function asOf({ now }: Snapshot, findings: readonly Finding[]): string {
@@ -70,10 +71,12 @@ function reportOn(snapshot: Snapshot, flags: ScanFlags): Report {
 
 async function scan(flags: ScanFlags): Promise<void> {
   if (flags.allContexts) {
-    return emitReport(await scanFleet(flags, async (client) => reportOn(await examine(client, flags), flags)), flags);
+    const scanOne = async (client: KubeClient): Promise<Report> =>
+      withClockNote(reportOn(await examine(client, flags), flags), flags, client);
+    return emitReport(await scanFleet(flags, scanOne), flags);
   }
-  const snapshot = await takeSnapshot(flags);
-  emitReport(reportOn(snapshot, flags), flags);
+  const { snapshot, client } = await takeSnapshot(flags);
+  emitReport(reportOn(snapshot, flags), flags, client);
   if (flags.save) await saveSnapshot(flags.save, snapshot.data);
 }
 

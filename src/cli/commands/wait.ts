@@ -117,7 +117,7 @@ async function wait(names: string[], flags: WaitFlags): Promise<void> {
     now: () => performance.now(),
     sleep,
   });
-  emitReport(await reportOnWait(client, result, { ...request, argocd, ignore: flags.ignore }), flags);
+  emitReport(await reportOnWait(client, result, { ...request, argocd, ignore: flags.ignore }), flags, client);
   // The gate alone decides, whatever --fail-on and --ignore say.
   process.exitCode = result.holdups.length > 0 ? 1 : 0;
 }
