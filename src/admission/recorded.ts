@@ -1,5 +1,6 @@
 // A match condition may read any field of a pod. A saved snapshot lacks most, so it has the conditions' results instead.
 import { createHash } from 'node:crypto';
+import { formatSelector } from '../model/selectors.ts';
 import { type ConditionResult, perSnapshot, type Snapshot } from '../model/snapshot.ts';
 import { evaluate } from './cel/evaluate.ts';
 import { Fault, Unknown } from './cel/values.ts';
@@ -18,8 +19,8 @@ export function readsObject(expression: string): boolean {
 /** Saved snapshots hold these keys, so a change to them turns the saved results into unknowns. */
 function keyOf(expression: string, request: AdmissionRequest, as?: GroupVersion): string {
   const { operation, group, resource, subresource, namespace, name, object, oldObject, user } = request;
-  const { generateName, labels = {}, ownerReferences } = (object ?? oldObject)?.metadata ?? {};
-  const subject = [namespace, name, generateName, Object.entries(labels).sort(), ownerReferences?.[0]?.kind];
+  const { generateName, labels, ownerReferences } = (object ?? oldObject)?.metadata ?? {};
+  const subject = [namespace, name, generateName, formatSelector({ matchLabels: labels }), ownerReferences?.[0]?.kind];
   const write = [operation, group, resource, subresource, as?.version, oldObject !== undefined, user?.username];
   return createHash('sha256')
     .update(JSON.stringify([expression, write, subject]))

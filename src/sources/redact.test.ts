@@ -1,6 +1,8 @@
 import { expect, it } from 'vitest';
 import { base64 } from '../../test/cluster/certificates.ts';
 import { liveWebhook } from '../../test/snapshots.ts';
+import { managersOf } from '../model/writers.ts';
+import { trimmed } from './cluster-trim.ts';
 import { redactSecret } from './redact.ts';
 
 it('names the keys of a Secret that held a private key, however often it is redacted', () => {
@@ -10,4 +12,10 @@ it('names the keys of a Secret that held a private key, however often it is reda
   const redacted = redactSecret({ ...secret, data });
   expect(redacted.privateKeyNames).toEqual(['pem', 'both']);
   expect(redactSecret(redacted)).toEqual(redacted);
+});
+
+it('keeps who wrote each key of a live Secret, by which a planner tells whether a new certificate would last', () => {
+  const { secret } = liveWebhook();
+  secret.metadata.managedFields = [{ manager: 'argocd-controller', fieldsV1: { 'f:data': { 'f:tls.crt': {} } } }];
+  expect(managersOf(trimmed(secret), 'f:data', 'f:tls.crt')).toEqual(['argocd-controller']);
 });

@@ -156,7 +156,7 @@ const STRATEGY = { type: true, rollingUpdate: { maxSurge: true, maxUnavailable: 
 // The planners read these by path.
 const ROLLOUT = { paused: true, strategy: STRATEGY, updateStrategy: STRATEGY } as const;
 
-export const TEMPLATE = { metadata: METADATA, spec: POD_SPEC };
+const TEMPLATE = { metadata: METADATA, spec: POD_SPEC };
 
 export const WORKLOAD: ListOf<Workload> = {
   ...IDENTITY,
