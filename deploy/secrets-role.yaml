@@ -1,5 +1,5 @@
 # Adds serving certificates and Helm's releases to webhook-doctor-scan.
-# Its holder can read every Secret where it is bound, so prefer a RoleBinding in each backend's namespace.
+# Its holder can read every Secret and ConfigMap where it is bound, so prefer a RoleBinding in each backend's namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -8,10 +8,11 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list]
-  # The usual kinds of a Helm hook, to see whether one is left over.
+  # Helm can keep a release, with its values and Secrets, in ConfigMaps instead. A hook that is left over may be one too.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get]
+    verbs: [get, list]
+  # The other usual kinds of a Helm hook.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings, clusterroles, clusterrolebindings]
     verbs: [get]

@@ -32,7 +32,7 @@ probe:
   # Also call the backends through the service proxy, and read their certificates through port-forwards.
   direct: false
 
-# Read serving certificates and Helm's release records. This is access to every Secret of the cluster.
+# Read serving certificates and Helm's release records. This is access to every Secret and ConfigMap of the cluster.
 readSecrets: false
 
 interval: 1m

@@ -5,12 +5,12 @@ import { isHook } from '../model/claims.ts';
 import { UserError } from '../model/errors.ts';
 import type { Unknown } from '../model/finding.ts';
 import { formatObject, refOf } from '../model/objects.ts';
-import { formatRelease, inventoryOf, type Release, type ReleaseTool } from '../model/release.ts';
+import { formatRelease, inventoryOf, type Release } from '../model/release.ts';
 import { type Start, startFromRelease } from '../plan/start.ts';
 import { readCluster } from '../sources/cluster.ts';
 import { type Input, readManifests } from '../sources/inputs.ts';
 import { valueArguments } from '../sources/manifests/chart.ts';
-import { loadLiveObjects, loadRelease } from '../sources/owners-by-name.ts';
+import { loadLiveObjects, loadRelease, type NamedTool } from '../sources/owners-by-name.ts';
 import { type ArgocdFlag, connectArgocd } from './argocd-flag.ts';
 import type { ClusterFlags } from './cluster-flags.ts';
 import { type InputFlags, inputOptions } from './input-flags.ts';
@@ -38,7 +38,7 @@ export interface PlanInputs {
   client?: KubeClient;
 }
 
-function releaseToolOf(via: DeliveryTool | undefined): ReleaseTool | undefined {
+function releaseToolOf(via: DeliveryTool | undefined): NamedTool | undefined {
   if (via === 'kubectl') throw new UserError('kubectl keeps no record of a release; give what you applied with --from');
   return via === 'helm3' || via === 'helm4' ? 'helm' : via;
 }

@@ -52,6 +52,8 @@ export class KubeClient {
   readonly cluster: string;
   /** The context's namespace, or the pod's. */
   readonly namespace: string;
+  /** The address of each context's API server, this one's among them. */
+  readonly servers: ReadonlyMap<string, string>;
   readonly transport: Transport;
   readonly timeoutMs: number;
   /** For every time that is compared with one in the cluster, or written there. */
@@ -59,10 +61,14 @@ export class KubeClient {
   readonly #exchange: Exchange;
   #version?: string;
 
-  constructor(transport: Transport, settings: { cluster: string; namespace: string; timeoutMs: number }) {
+  constructor(
+    transport: Transport,
+    settings: { cluster: string; namespace: string; timeoutMs: number; servers?: ReadonlyMap<string, string> },
+  ) {
     this.cluster = settings.cluster;
     this.namespace = settings.namespace;
     this.timeoutMs = settings.timeoutMs;
+    this.servers = new Map([...(settings.servers ?? []), [settings.cluster, transport.server.href]]);
     this.transport = transport;
     this.#exchange = new Exchange(transport, settings.timeoutMs);
     this.clock = this.#exchange.clock;

@@ -71,6 +71,10 @@ function destinationOf(config: Kubeconfig, name: string): Destination {
   return { name, namespace: context.namespace, cluster, user };
 }
 
+function serversOf({ contexts, clusters }: Kubeconfig): Map<string, string> {
+  return new Map([...contexts].map(([name, { cluster }]) => [name, String(clusters.get(String(cluster))?.server)]));
+}
+
 /** Finds the cluster as kubectl does, and dials nothing yet. Throws `NoClusterError` where none is configured. */
 export function connect(options: ConnectOptions = {}, env: Environment = process.env): KubeClient {
   const config = loadKubeconfig(options.kubeconfig, env);
@@ -85,6 +89,7 @@ export function connect(options: ConnectOptions = {}, env: Environment = process
     cluster: destination.name,
     namespace: destination.namespace || 'default',
     timeoutMs: options.requestTimeout || DEFAULT_TIMEOUT_MS,
+    servers: serversOf(config),
   });
 }
 

@@ -43,12 +43,20 @@ export function helmClaim({ metadata }: KubeObject): ReleaseRef | undefined {
   return name ? { tool: 'helm', name, namespace } : undefined;
 }
 
+export function olmClaim({ metadata }: KubeObject): ReleaseRef | undefined {
+  const { 'olm.owner': name, 'olm.owner.namespace': namespace, 'olm.owner.kind': kind } = metadata.labels ?? {};
+  return name && namespace && (!kind || kind === 'ClusterServiceVersion')
+    ? { tool: 'olm', name, namespace }
+    : undefined;
+}
+
 /** Reconcilers first: an object that moved from Helm to one of them keeps Helm's marks. */
 export function claimsOn(object: KubeObject): ReleaseRef[] {
   return [
     argoClaim(object),
     fluxClaim(object, 'flux-kustomize', 'kustomize'),
     fluxClaim(object, 'flux-helm', 'helm') ?? helmClaim(object),
+    olmClaim(object),
   ].flatMap((claim) => claim ?? []);
 }
 

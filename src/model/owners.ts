@@ -1,15 +1,17 @@
 import { calloutsIn } from './callout.ts';
-import { claimsOn, INSTANCE_LABEL, instanceOf, isHook, trackingIdOf } from './claims.ts';
+import { claimsOn, INSTANCE_LABEL, instanceOf, isHook, olmClaim, trackingIdOf } from './claims.ts';
 import type { Owner } from './finding.ts';
 import { LAST_APPLIED } from './last-applied.ts';
 import { type KubeObject, keyOf, type OwnerReference, refKey, refOf } from './objects.ts';
 import { isSameRelease, membersNamed, type Release, type ReleaseRef } from './release.ts';
 import { perSnapshot, type Snapshot } from './snapshot.ts';
+import { judgeUnrecorded } from './unrecorded.ts';
 
 /**
  * Whether a release wants an object.
- * `held`: it does. `changing`: it is too early to say. `dropped`: it did, and its record no longer holds it.
- * `abandoned`: the release is gone. `unread`: its record could not be read. `unclaimed`: no release has a part in it.
+ * `held`: it does. `changing`: it is too early to say. `dropped`: its record was read, and no longer holds the object.
+ * `abandoned`: no record was found, or one of an uninstall. `unclaimed`: no release has a part in it.
+ * `unread`: its record could not be read, or may be kept elsewhere; the release's `detail` says which.
  */
 export type Standing =
   | { state: 'held' | 'changing' | 'dropped' | 'abandoned' | 'unread'; release: Release }
@@ -35,14 +37,10 @@ const holders = perSnapshot((snapshot) => {
 });
 
 function recordOf(snapshot: Snapshot, claim: ReleaseRef): Release {
-  const record = releasesOf(snapshot).find((release) => isSameRelease(release, claim));
-  if (record && record.state !== 'unknown') return record;
-  // Helm's record goes with its namespace, whoever may read it.
-  const isLost =
-    claim.tool === 'helm' && claim.namespace && snapshot.lookup('Namespace', claim.namespace).state === 'absent';
-  if (isLost) return { ...claim, state: 'absent', detail: 'its namespace is gone' };
   const detail = snapshot.data.origin === 'cluster' ? 'it was not read' : 'its record is not in the input';
-  return record ?? { ...claim, state: 'unknown', detail };
+  const record = releasesOf(snapshot).find((release) => isSameRelease(release, claim));
+  if (record && record.state !== 'unknown' && record.state !== 'absent') return record;
+  return judgeUnrecorded(snapshot, record ?? { ...claim, state: 'unknown', detail });
 }
 
 /** Names recur in other namespaces and clusters, so a label counts only for a release that delivers to the backend's. */
@@ -77,41 +75,52 @@ function trackersByLabel(snapshot: Snapshot, object: KubeObject): Release[] {
     .filter((release) => !trackedByAnnotation(snapshot).has(release.name) && deliversBeside(release, object));
 }
 
-function standingIn(release: Release, object: KubeObject): Exclude<Standing['state'], 'held' | 'unclaimed'> {
+function standingIn(release: Release, object: KubeObject): Exclude<Standing['state'], 'unclaimed'> {
   if (release.state === 'absent' || release.state === 'uninstalled') return 'abandoned';
   if (release.state === 'unknown') return 'unread';
+  if (release.tool === 'olm' && release.current) return 'held';
   if (release.state === 'changing' || (release.hooksUnknown && isHook(object))) return 'changing';
-  return 'dropped';
+  return release.unconfirmedDestination ? 'unread' : 'dropped';
 }
 
-const CAUTION = ['changing', 'unread', 'dropped', 'abandoned'] as const;
+function withDoubt(release: Release): Release {
+  if (release.state === 'unknown') return release;
+  const detail = `it does not list it, but its destination, ${release.unconfirmedDestination}, is not confirmed to be this cluster`;
+  return { ...release, state: 'unknown', detail };
+}
+
+const CAUTION = ['held', 'changing', 'unread', 'dropped', 'abandoned'] as const;
 
 export function standingOf(snapshot: Snapshot, object: KubeObject): Standing {
   const holder = holders(snapshot).get(keyOf(object));
   if (holder) return { state: 'held', release: holder };
   const marked = claimsOn(object).map((claim) => recordOf(snapshot, claim));
-  const claimants =
-    marked.length > 0
-      ? marked
-      : [...(isHook(object) ? releasesOfHook(snapshot, object) : []), ...trackersByLabel(snapshot, object)];
+  const guessed = (): Release[] => [
+    ...(isHook(object) ? releasesOfHook(snapshot, object) : []).map((release) => recordOf(snapshot, release)),
+    ...trackersByLabel(snapshot, object),
+  ];
+  const claimants = marked.length > 0 ? marked : guessed();
   for (const state of CAUTION) {
     const release = claimants.find((claimant) => standingIn(claimant, object) === state);
-    if (release) return { state, release };
+    if (release) return { state, release: state === 'unread' ? withDoubt(release) : release };
   }
   return { state: 'unclaimed' };
 }
 
-/** The object on whose behalf a controller keeps this one. */
-export function keeperOf({ metadata }: KubeObject): Pick<OwnerReference, 'kind' | 'name'> | undefined {
+/** The object on whose behalf a controller keeps this one. A ClusterServiceVersion is a release instead. */
+export function keeperOf(object: KubeObject): Pick<OwnerReference, 'kind' | 'name'> | undefined {
+  const { metadata } = object;
   const { 'olm.owner': name, 'olm.owner.kind': kind = 'ClusterServiceVersion' } = metadata.labels ?? {};
   return (
-    metadata.ownerReferences?.find((owner) => !ANCHOR_KINDS.has(owner.kind)) ?? (name ? { kind, name } : undefined)
+    metadata.ownerReferences?.find((owner) => !ANCHOR_KINDS.has(owner.kind)) ??
+    (name && !olmClaim(object) ? { kind, name } : undefined)
   );
 }
 
 /** Who delivered the object: a release, the controller of another object, or `kubectl apply`. */
 export function ownerOf(snapshot: Snapshot, object: KubeObject): Owner | undefined {
   const { release } = standingOf(snapshot, object);
+  if (release?.tool === 'olm') return { tool: 'controller', name: `ClusterServiceVersion/${release.name}` };
   if (release) return { tool: release.tool, name: release.name, namespace: release.namespace };
   const keeper = keeperOf(object);
   if (keeper) return { tool: 'controller', name: `${keeper.kind}/${keeper.name}` };

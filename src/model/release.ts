@@ -2,9 +2,9 @@
 import type { Owner } from './finding.ts';
 import { type KubeObject, type ObjectRef, refKey } from './objects.ts';
 
-export type ReleaseTool = 'helm' | 'argocd' | 'flux-helm' | 'flux-kustomize';
+export type ReleaseTool = 'helm' | 'argocd' | 'flux-helm' | 'flux-kustomize' | 'olm';
 
-/** Names a Helm release, an Argo CD Application, or a Flux HelmRelease or Kustomization. */
+/** Names a Helm release, an Argo CD Application, a Flux HelmRelease or Kustomization, or OLM's ClusterServiceVersion. */
 export interface ReleaseRef extends Owner {
   tool: ReleaseTool;
 }
@@ -51,11 +51,13 @@ export interface Revision {
   chart?: Chart;
   /** When it began. Compare it through `isBefore`, `mayBeBefore` and `mayBeAfter`. */
   deployedAt?: string;
+  /** Set where it may as well have begun this late: either the clock of Helm's machine was behind, or the record is a copy. */
+  storedAt?: string;
   /** One identity may be there several times, as hooks on different events. */
   members: Member[];
 }
 
-/** `changing`: being installed, upgraded or removed. `absent`: proven not to exist. `unknown`: it could not be read. */
+/** `changing`: being installed, upgraded or removed. `absent`: no record was found. `unknown`: it could not be read. */
 export type ReleaseState = 'deployed' | 'changing' | 'failed' | 'uninstalled' | 'absent' | 'unknown';
 
 /** An entry of an Application's `ignoreDifferences`. */
@@ -88,6 +90,10 @@ export interface Release extends ReleaseRef {
   state: ReleaseState;
   /** The tool's own word for the state, such as `pending-upgrade`, or why it is unknown. */
   detail: string;
+  /** It is unknown because its record is kept outside this cluster, or is about another. */
+  elsewhere?: boolean;
+  /** Argo CD: its destination, where that is not confirmed to be this cluster. What it lacks then proves nothing. */
+  unconfirmedDestination?: string;
   /** The latest revision, whatever became of it. */
   current?: Revision;
   /** The last revision before it that was deployed. Only Helm keeps one. */
@@ -131,6 +137,7 @@ const TITLES: Record<ReleaseTool, string> = {
   argocd: 'Argo CD Application',
   'flux-helm': 'Flux HelmRelease',
   'flux-kustomize': 'Flux Kustomization',
+  olm: 'ClusterServiceVersion',
 };
 
 export function formatRelease({ tool, name, namespace }: ReleaseRef): string {
@@ -154,20 +161,25 @@ function secondOf(time = ''): number {
   return Math.floor(Date.parse(time) / 1000);
 }
 
-/** Whether a time is surely before a revision. Like the next two, it is false if either time is unknown. */
+/** Whether a time is surely before a revision. Like the next three, it is false if either time is unknown. */
 export function isBefore(time: string | undefined, revision: Revision | undefined): boolean {
   return secondOf(time) < secondOf(revision?.deployedAt);
 }
 
 export function mayBeBefore(time: string | undefined, revision: Revision | undefined): boolean {
-  return secondOf(time) <= secondOf(revision?.deployedAt);
+  return secondOf(time) <= secondOf(revision?.storedAt ?? revision?.deployedAt);
+}
+
+/** Whether a time is before the revision's record was stored, which `isBefore` may not be able to tell. */
+export function isBeforeStoring(time: string | undefined, revision: Revision | undefined): boolean {
+  return secondOf(time) < secondOf(revision?.storedAt);
 }
 
 export function mayBeAfter(time: string | undefined, revision: Revision | undefined): boolean {
   return secondOf(time) >= secondOf(revision?.deployedAt);
 }
 
-/** The read that finds the latest revisions of every Helm release in a namespace. */
+/** The read that finds the latest revisions of every Helm release in a namespace. It stands for each of Helm's drivers. */
 export function helmReleasesIn(namespace: string): { kind: 'Secret'; namespace: string; selector: string } {
   return { kind: 'Secret', namespace, selector: 'owner=helm,status!=superseded' };
 }

@@ -1,6 +1,6 @@
 import { backendOf } from './backend.ts';
 import { type Callout, calloutsIn } from './callout.ts';
-import { isHook } from './claims.ts';
+import { isHook, olmClaim } from './claims.ts';
 import { isProviderManaged } from './managed.ts';
 import type { KubeObject } from './objects.ts';
 import { keeperOf, standingOf } from './owners.ts';
@@ -21,7 +21,9 @@ export interface Reverter {
 
 function controllersWriting({ source, webhook }: Callout, field: string): string[] {
   const path = webhook ? [...entryPathOf(webhook.name), field] : ['f:spec', 'f:service'];
-  return managersOf(source, ...path).filter((manager) => !isDeliveryManager(manager));
+  const delivers = (manager: string): boolean =>
+    isDeliveryManager(manager) || (manager === 'olm' && !!olmClaim(source));
+  return managersOf(source, ...path).filter((manager) => !delivers(manager));
 }
 
 /** The field manager that created a webhook's entry or an APIService, unless a delivery tool did. */
@@ -48,6 +50,8 @@ function byRelease(snapshot: Snapshot, object: KubeObject): Reverter | undefined
   const { state, release } = standingOf(snapshot, object);
   if (!release || state === 'dropped' || state === 'abandoned') return undefined;
   const name = formatRelease(release);
+  if (release.tool === 'olm')
+    return { by: 'controller', when: 'soon', description: `The controller of ${name} owns it, and may write it back.` };
   const say = (when: Reverter['when'], description: string): Reverter => ({
     by: 'release',
     when,

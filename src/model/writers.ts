@@ -12,6 +12,11 @@ const DELIVERY_MANAGER =
 // Only Helm keeps a record of a Job that has been deleted. Elsewhere, the name of its program is all that is left.
 const CERTIFICATE_GENERATOR = /cert-?gen$/;
 
+/** Helm itself, or a program that embeds it. */
+export function isHelmManager(manager: string = ''): boolean {
+  return /helm/i.test(manager);
+}
+
 /** Whether a field manager applies manifests for a person, as opposed to a controller with a mind of its own. */
 export function isDeliveryManager(manager: string): boolean {
   return DELIVERY_MANAGER.test(manager);

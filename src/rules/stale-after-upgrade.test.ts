@@ -115,6 +115,20 @@ describe('on a cluster', () => {
     expect(findingsOf(started, { releases, probe: ANSWERED })).toHaveLength(stale);
   });
 
+  it.each([
+    ['before both times', '09:59:00', 1, 0],
+    ["between Helm's time and that of the record's copy", '10:05:00', 0, 1],
+    ['in the second of the copy', '10:10:00', 0, 0],
+  ])('judges a pod that started %s', (_, time, stale, doubts) => {
+    const started = structuredClone(objects);
+    for (const pod of started.filter(({ kind }) => kind === 'Pod')) pod.status.startTime = `2026-01-01T${time}Z`;
+    const releases = changed(0);
+    Object.assign(releases[0].current, { deployedAt: '2026-01-01T10:00:00.5Z', storedAt: '2026-01-01T10:10:00Z' });
+    const { findings, unknown } = runRules(snapshotOf(started, { releases, probe: ANSWERED }));
+    expect(findings.filter(({ rule }) => rule === RULE)).toHaveLength(stale);
+    expect(unknown.filter(({ why }) => why.includes("Helm's clock"))).toHaveLength(doubts);
+  });
+
   it('is unknown without the pods', () => {
     const { unknown } = runRules(snapshotOf(objects, { releases: changed(1000), probe: ANSWERED, forbidden: ['Pod'] }));
     expect(unknown).toContainEqual(

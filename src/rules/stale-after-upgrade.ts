@@ -17,7 +17,7 @@ import type { Unknown } from '../model/finding.ts';
 import type { Pod, Workload } from '../model/kinds.ts';
 import { formatRef, keyOf, type Manifest, type ObjectRef, refKey } from '../model/objects.ts';
 import { count, formatTime, listSome } from '../model/phrases.ts';
-import { formatRelease, isBefore, type Release, type StrandedSettings } from '../model/release.ts';
+import { formatRelease, isBefore, isBeforeStoring, type Release, type StrandedSettings } from '../model/release.ts';
 import { formatSelector, selects } from '../model/selectors.ts';
 import { kubectlOn } from '../model/shell.ts';
 import { isPodFinished } from '../model/workloads.ts';
@@ -94,23 +94,22 @@ function inRelease(
   const why = workload
     ? snapshot.whyUnread({ kind: 'Pod', namespace: where, selector: formatSelector(selector) })
     : snapshot.whyUnread(stranded.reader);
-  if (why)
-    return {
-      what: `whether the pods of ${formatRef(stranded.reader)} have the changed ${named(stranded.settings)}`,
-      why,
-    };
-  const stale = snapshot
+  const what = `whether the pods of ${formatRef(stranded.reader)} have the changed ${named(stranded.settings)}`;
+  if (why) return { what, why };
+  const pods = snapshot
     .all('Pod', where)
     .filter(
       (pod) =>
-        selector &&
-        selects(selector, pod.metadata.labels) &&
-        !isPodFinished(pod) &&
-        !pod.metadata.deletionTimestamp &&
-        isBefore(startOf(pod), current),
+        selector && selects(selector, pod.metadata.labels) && !isPodFinished(pod) && !pod.metadata.deletionTimestamp,
     );
-  if (stale.length === 0) return undefined;
+  const stale = pods.filter((pod) => isBefore(startOf(pod), current));
   const changedAt = Date.parse(current?.deployedAt ?? '');
+  if (stale.length === 0) {
+    const doubtful = pods.filter((pod) => isBeforeStoring(startOf(pod), current));
+    if (doubtful.length === 0) return undefined;
+    const times = `Helm's clock put the change at ${formatTime(changedAt)}, but the cluster stored its record at ${current?.storedAt}`;
+    return { what, why: `${times}, and ${count(doubtful.length, 'pod')} started in between` };
+  }
   const since = `${count(stale.length, 'pod')} started before that change of ${formatTime(changedAt)}`;
   return { ...found, active: stranded.reads === 'at-start', evidence: [...found.evidence, since] };
 }

@@ -26,6 +26,7 @@ function isExpected({ object, hook, skipped }: Member, { tool }: Release): boole
 }
 
 function restoration({ tool, name, namespace = '', current }: Release): string {
+  if (tool === 'olm') return 'OLM registers it again by itself.';
   const commands = {
     helm: ['helm', 'rollback', name, String(current?.number), '-n', namespace],
     argocd: ['argocd', 'app', 'sync', name],

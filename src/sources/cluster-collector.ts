@@ -10,7 +10,7 @@ import { trimmed } from './cluster-trim.ts';
 /** Up to so many objects of a kind, one list of them all is cheaper than a list for each namespace. */
 const FEW_OBJECTS = 250;
 
-function reasonFor(error: UserError, { kind, namespace, name }: Scope): string {
+export function reasonFor(error: UserError, { kind, namespace, name }: Scope): string {
   const what = name ? `get the ${kind} ${name}` : `list ${kind} objects`;
   // A webhook or a proxy may answer 403 too, and then its own words say more.
   if (hasStatus(error, 403) && / cannot (get|list) /.test(error.message)) {

@@ -3,10 +3,15 @@ import { UserError } from '../model/errors.ts';
 import type { KubeObject, ObjectRef } from '../model/objects.ts';
 import type { IgnoredDifference, Member, Release, ReleaseRef } from '../model/release.ts';
 import type { ApiResource, ResourceCatalog } from '../model/resources.ts';
+import { type Destination, formatDestination, placeOf } from './owners-destination.ts';
 import {
   absent,
+  elsewhere,
+  hasNamespace,
+  named,
   type OwnerAccess,
   type OwnerSource,
+  orNothing,
   orUnknown,
   type ReleaseRecord,
   scoped,
@@ -45,7 +50,7 @@ interface Application extends KubeObject {
   spec?: {
     source?: Source;
     sources?: Source[];
-    destination?: { namespace?: string };
+    destination?: Destination & { namespace?: string };
     syncPolicy?: { automated?: { enabled?: boolean; prune?: boolean; selfHeal?: boolean }; syncOptions?: string[] };
     ignoreDifferences?: IgnoredDifference[];
   };
@@ -147,14 +152,13 @@ function renderingOf({ spec }: Application): ReleaseRecord['rendering'] {
 }
 
 export async function applicationsNamed(client: OwnerSource, { name, namespace }: ReleaseRef): Promise<Application[]> {
-  const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
   try {
-    const named: Application[] = await client.list(APPLICATIONS, { namespace, fieldSelector });
+    const all: Application[] = await client.list(APPLICATIONS, { namespace, fieldSelector: named(name) });
     // Marks name the namespace of every Application but those beside Argo CD itself.
-    const beside = named.filter(
+    const beside = all.filter(
       ({ metadata, status }) => (status?.controllerNamespace ?? metadata.namespace) === metadata.namespace,
     );
-    return beside.length > 0 ? beside : named;
+    return beside.length > 0 ? beside : all;
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;
     const application = await client.get(APPLICATIONS, name, namespace ?? USUAL_NAMESPACE);
@@ -168,20 +172,55 @@ export function hasApplications({ argocd, resources }: OwnerAccess): boolean {
   return Boolean(argocd ?? resources.ofKind(APPLICATIONS.group, APPLICATIONS.kind));
 }
 
+async function recordOf(access: OwnerAccess, application: Application): Promise<ReleaseRecord> {
+  const { client, argocd, resources } = access;
+  const { metadata, spec, status } = application;
+  const ref: ReleaseRef = { tool: 'argocd', name: metadata.name, namespace: metadata.namespace };
+  const destination = spec?.destination ?? {};
+  const synced = (status?.resources ?? []).flatMap(({ group = '', kind = '', name = '', namespace, status }) =>
+    status === 'Synced' ? [scoped({ group, kind, name, namespace }, resources)] : [],
+  );
+  const controllerNamespace = status?.controllerNamespace ?? metadata.namespace;
+  const place = await placeOf(access, { release: ref, destination, controllerNamespace, synced });
+  const target = formatDestination(destination);
+  if (place.is === 'elsewhere') {
+    const flags = `--context ${place.context ?? 'CONTEXT'} --argocd-context ${(argocd ?? client).cluster}`;
+    const advice = `Give that cluster's context, and the one in which the Application lives: ${flags}`;
+    return elsewhere(ref, `it delivers to ${target}, which is not known to be this cluster`, advice);
+  }
+  const doubt = place.is === 'likely' && { unconfirmedDestination: target };
+  return { release: { ...releaseOf(application, resources), ...doubt }, rendering: renderingOf(application) };
+}
+
+/** Argo CD's CRDs outlast it, so they alone do not show that the Application ever lived here. */
+async function unfound({ client, argocd }: OwnerAccess, ref: ReleaseRef): Promise<ReleaseRecord> {
+  const hasAny = async (reading: Promise<unknown[]>): Promise<boolean> => Boolean((await orNothing(reading))?.length);
+  const one = { most: 1, metadataOnly: true };
+  const runsHere =
+    argocd ||
+    (await hasNamespace(client, USUAL_NAMESPACE)) ||
+    (await hasAny(client.list(APPLICATIONS, one))) ||
+    (await hasAny(client.list('StatefulSet', { ...one, labelSelector: 'app.kubernetes.io/part-of=argocd' })));
+  return runsHere ? absent(ref) : notHere(ref, client);
+}
+
+function notHere(ref: ReleaseRef, { cluster }: OwnerSource): ReleaseRecord {
+  return unknown(
+    ref,
+    `${cluster} has no Argo CD Applications; name the context in which they live with --argocd-context`,
+  );
+}
+
 export function readApplication(access: OwnerAccess, ref: ReleaseRef): Promise<ReleaseRecord> {
   const client = access.argocd ?? access.client;
   return orUnknown(ref, 'Argo CD Applications', async () => {
     try {
       const [application, other] = await applicationsNamed(client, ref);
       if (other) return unknown(ref, 'Applications of that name exist in several namespaces');
-      if (!application) return absent(ref);
-      return { release: releaseOf(application, access.resources), rendering: renderingOf(application) };
+      if (!application) return await unfound(access, ref);
+      return await recordOf(access, application);
     } catch (error) {
-      if (hasStatus(error, 404))
-        return unknown(
-          ref,
-          `${client.cluster} has no Argo CD Applications; name the context in which they live with --argocd-context`,
-        );
+      if (hasStatus(error, 404)) return notHere(ref, client);
       // The loss of that other cluster must not end the scan of this one.
       if (access.argocd && error instanceof UserError && !hasStatus(error, 403))
         return unknown(ref, `${client.cluster}: ${error.message}`);

@@ -9,13 +9,21 @@ import { BUILT_IN_RESOURCES, ResourceCatalog } from '../model/resources.ts';
 import { readRelease } from './owners.ts';
 import { hasApplications } from './owners-argocd.ts';
 import { fluxResource } from './owners-flux.ts';
-import type { OwnerAccess, ReleaseRecord } from './owners-record.ts';
+import { readStores, whyStoredElsewhere } from './owners-helm-storage.ts';
+import { named, type OwnerAccess, type ReleaseRecord } from './owners-record.ts';
+
+/** The release exists, but delivers to another cluster. No wait changes that. */
+export class OtherClusterError extends UserError {
+  override readonly name: string = 'OtherClusterError';
+}
+
+export type NamedTool = Exclude<ReleaseTool, 'olm'>;
 
 export interface ReleaseQuery {
   /** Without it, the context's namespace is preferred, and any other will do. */
   namespace?: string;
   /** Without it, any tool. */
-  tool?: ReleaseTool;
+  tool?: NamedTool;
   argocd?: KubeClient;
 }
 
@@ -31,7 +39,7 @@ async function accessTo(client: KubeClient, argocd?: KubeClient): Promise<OwnerA
 async function namespacesOf(
   client: KubeClient,
   access: OwnerAccess,
-  tool: ReleaseTool,
+  tool: NamedTool,
   name: string,
   asked?: string,
 ): Promise<(string | undefined)[]> {
@@ -39,12 +47,18 @@ async function namespacesOf(
   if (tool === 'argocd') return hasApplications(access) ? [undefined] : [];
   if (tool === 'helm' && asked) return [asked];
   const likeliest = asked ?? client.namespace;
-  try {
-    const found = await (tool === 'helm'
-      ? client.list('Secret', { labelSelector: `owner=helm,name=${name}`, metadataOnly: true })
-      : client.list(fluxResource(access, tool), { fieldSelector: `metadata.name=${name}`, metadataOnly: true }));
+  const among = (found: KubeObject[]): (string | undefined)[] => {
     const namespaces = [...new Set(found.map(({ metadata }) => metadata.namespace))];
     return namespaces.includes(likeliest) ? [likeliest] : namespaces;
+  };
+  if (tool === 'helm') {
+    const stores = await readStores(client, { labelSelector: `owner=helm,name=${name}` });
+    const found = among(stores.flatMap(({ revisions }) => revisions));
+    const mayBeHidden = stores.some(({ refusal }) => refusal) || whyStoredElsewhere();
+    return found.length === 0 && mayBeHidden ? [likeliest] : found;
+  }
+  try {
+    return among(await client.list(fluxResource(access, tool), { fieldSelector: named(name), metadataOnly: true }));
   } catch (error) {
     if (hasStatus(error, 404)) return [];
     if (hasStatus(error, 403)) return [likeliest];
@@ -57,7 +71,7 @@ export async function loadRelease(client: KubeClient, name: string, query: Relea
   if (!/^[a-z0-9][a-z0-9.-]*$/.test(name))
     throw new UserError(`${JSON.stringify(name)} is not a valid name for a release`);
   const access = await accessTo(client, query.argocd);
-  const tools: ReleaseTool[] = query.tool ? [query.tool] : ['helm', 'flux-helm', 'flux-kustomize', 'argocd'];
+  const tools: NamedTool[] = query.tool ? [query.tool] : ['helm', 'flux-helm', 'flux-kustomize', 'argocd'];
   const candidates = await Promise.all(
     tools.map(async (tool) =>
       (await namespacesOf(client, access, tool, name, query.namespace)).map(
@@ -77,6 +91,13 @@ export async function loadRelease(client: KubeClient, name: string, query: Relea
   if (found) {
     const all = [found, ...others].map(({ release }) => formatRelease(release)).join(', ');
     throw new UserError(`several releases are named ${name}: ${all}. Choose one by its namespace or its tool.`);
+  }
+  const remote = records.find(({ redirection }) => redirection);
+  if (remote) {
+    const { release, redirection } = remote;
+    throw new OtherClusterError(
+      `${formatRelease(release)} cannot be checked in ${client.cluster}: ${release.detail}.\n${redirection}`,
+    );
   }
   const unread = records.find(({ release }) => release.state === 'unknown')?.release;
   if (unread) throw new UserError(`cannot read ${formatRelease(unread)}: ${unread.detail}`);

@@ -32,7 +32,7 @@ function sourceOf(dump: Snapshot): OwnerSource {
     ];
     return [labelSelector, fieldSelector]
       .flatMap((selector) => selector?.split(',') ?? [])
-      .every((term) => terms.includes(term));
+      .every((term) => (term.startsWith('!') ? metadata.labels?.[term.slice(1)] === undefined : terms.includes(term)));
   };
   return {
     cluster: 'the input',
@@ -41,7 +41,7 @@ function sourceOf(dump: Snapshot): OwnerSource {
   };
 }
 
-/** The releases whose Helm Secrets, Applications or Flux objects a dump holds. `objects` are not yet redacted. */
+/** The releases whose records a dump holds. `objects` are not yet redacted. */
 export async function releasesInDump(data: SnapshotData, objects: KubeObject[]): Promise<Release[]> {
   const dump = new Snapshot({ ...data, objects });
   const read = releaseReader({ client: sourceOf(dump), resources: dump.resources });
@@ -51,5 +51,5 @@ export async function releasesInDump(data: SnapshotData, objects: KubeObject[]):
     ...[...sources, ...workloadsOf(dump)].flatMap((object) => claimsOn(object).map((claim) => read(claim, object))),
     ...instances.map((name) => read({ tool: 'argocd', name })),
   ]);
-  return [...new Set(records)].map(({ release }) => release).filter(({ current }) => current);
+  return [...new Set(records)].map(({ release }) => release).filter(({ current, elsewhere }) => current || elsewhere);
 }

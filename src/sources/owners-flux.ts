@@ -2,8 +2,17 @@ import { type Condition, findCondition } from '../model/kinds.ts';
 import type { KubeObject, ObjectRef } from '../model/objects.ts';
 import type { Release, ReleaseRef } from '../model/release.ts';
 import type { ApiResource } from '../model/resources.ts';
-import { readHelmRelease } from './owners-helm.ts';
-import { absent, type OwnerAccess, orUnknown, type ReleaseRecord } from './owners-record.ts';
+import { readStoredRelease } from './owners-helm.ts';
+import {
+  absent,
+  elsewhere,
+  hasNamespace,
+  type OwnerAccess,
+  orUnknown,
+  type ReleaseRecord,
+  scoped,
+  unknown,
+} from './owners-record.ts';
 
 const FLUX_RESOURCES = {
   'flux-kustomize': {
@@ -25,6 +34,8 @@ const FLUX_RESOURCES = {
 interface FluxObject extends KubeObject {
   spec?: {
     suspend?: boolean;
+    /** It delivers to the cluster that this names. */
+    kubeConfig?: object;
     prune?: boolean;
     force?: boolean;
     upgrade?: { crds?: string };
@@ -64,6 +75,27 @@ function parseEntry(id: string): ObjectRef[] {
   return [{ group, kind, name: name.replaceAll('__', ':'), ...(namespace ? { namespace } : {}) }];
 }
 
+/** Flux on a hub leaves the same labels. A deletion here is a fair guess only where the object could have been here. */
+async function unfound(
+  access: OwnerAccess,
+  ref: ReleaseRef,
+  tool: keyof typeof FLUX_RESOURCES,
+): Promise<ReleaseRecord> {
+  const { group, kind } = FLUX_RESOURCES[tool];
+  const isServed = access.resources.ofKind(group, kind) !== undefined;
+  if (isServed && (await hasNamespace(access.client, ref.namespace))) return absent(ref);
+  const lack = isServed ? `no namespace ${ref.namespace} was found here` : `this cluster has no ${kind}s`;
+  return unknown(ref, `${lack}, so Flux may deliver it from another cluster`);
+}
+
+function remote(ref: ReleaseRef): ReleaseRecord {
+  const advice =
+    ref.tool === 'flux-helm'
+      ? "Give that cluster's context with --context, and the name of its Helm release there."
+      : "Give that cluster's context with --context. There, plan needs the manifests with --from.";
+  return elsewhere(ref, 'it delivers to the cluster of its spec.kubeConfig', advice);
+}
+
 export function readKustomization(access: OwnerAccess, ref: ReleaseRef): Promise<ReleaseRecord> {
   return orUnknown(ref, `Flux Kustomizations in namespace ${ref.namespace}`, async () => {
     const object: FluxObject | undefined = await access.client.get(
@@ -71,14 +103,15 @@ export function readKustomization(access: OwnerAccess, ref: ReleaseRef): Promise
       ref.name,
       ref.namespace,
     );
-    if (!object) return absent(ref);
+    if (!object) return unfound(access, ref, 'flux-kustomize');
+    if (object.spec?.kubeConfig) return remote(ref);
     const { spec, status } = object;
     const prune = Boolean(spec?.prune);
     const { deletionPolicy = 'MirrorPrune', suspend } = spec ?? {};
     const cascades = !suspend && (deletionPolicy === 'MirrorPrune' ? prune : deletionPolicy !== 'Orphan');
     const members = (status?.inventory?.entries ?? [])
       .flatMap(({ id }) => parseEntry(id ?? ''))
-      .map((member) => ({ object: member }));
+      .map((member) => ({ object: scoped(member, access.resources) }));
     const progress = status?.inventory
       ? progressOf(object)
       : ({ state: 'changing', detail: 'it has no inventory yet' } as const);
@@ -121,8 +154,9 @@ export async function readFluxHelmRelease(
       ref.name,
       ref.namespace,
     );
-    if (!object) return absent(ref);
-    const stored = await readHelmRelease(access, storageOf(object));
+    if (!object) return unfound(access, ref, 'flux-helm');
+    if (object.spec?.kubeConfig) return remote(ref);
+    const stored = await readStoredRelease(access, storageOf(object));
     const { suspend, driftDetection, upgrade } = object.spec ?? {};
     const policy = {
       automated: true,
@@ -140,7 +174,7 @@ export async function readFluxHelmRelease(
     return driving(ref, stored, isAwaited ? { policy, state: 'changing', detail: 'reconciling' } : { policy });
   });
   if (record.release.storage || !marked) return record;
-  const stored = await readHelmRelease(access, marked);
+  const stored = await readStoredRelease(access, marked);
   if (record.release.state === 'absent')
     return driving(ref, stored, { policy: { automated: false, prune: true, selfHeal: false } });
   return stored.release.current ? driving(ref, stored, {}) : record;

@@ -1,8 +1,9 @@
 import { gunzipSync } from 'node:zlib';
 import { UserError } from '../model/errors.ts';
 import type { Secret } from '../model/kinds.ts';
-import { formatObject, isRecord, type Manifest } from '../model/objects.ts';
+import { formatObject, isRecord, type ManagedFieldsEntry, type Manifest } from '../model/objects.ts';
 import type { Chart } from '../model/release.ts';
+import { isHelmManager } from '../model/writers.ts';
 import { placeInNamespace } from './manifests/namespaces.ts';
 import { parseManifests } from './manifests/parse.ts';
 
@@ -17,6 +18,8 @@ export interface StoredRevision {
   deployedAt?: string;
   /** By the cluster's clock. */
   storedAt?: string;
+  /** Helm itself made the object that holds it, and did so before it applied anything. A restored one is younger. */
+  isOriginal: boolean;
   chart?: Chart;
   applyMethod?: 'ssa' | 'csa';
   /** The hooks come last. */
@@ -35,8 +38,10 @@ function textOf(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
-function unpack({ data }: Secret): Record<string, unknown> {
-  const bytes = Buffer.from(Buffer.from(data?.release ?? '', 'base64').toString('latin1'), 'base64');
+/** A ConfigMap holds the same text as a Secret, without the Secret's own encoding. */
+function unpack({ kind, data }: Secret): Record<string, unknown> {
+  const text = data?.release ?? '';
+  const bytes = Buffer.from(kind === 'Secret' ? Buffer.from(text, 'base64').toString('latin1') : text, 'base64');
   const isZipped = bytes[0] === 0x1f && bytes[1] === 0x8b;
   return fieldsOf(JSON.parse((isZipped ? gunzipSync(bytes, { maxOutputLength: LARGEST_RELEASE }) : bytes).toString()));
 }
@@ -47,6 +52,14 @@ function crdsAmong(files: unknown, parse: (text: string) => Manifest[]): Manifes
     .filter(({ name }) => /^crds\/.*\.(ya?ml|json)$/.test(textOf(name) ?? ''))
     .flatMap(({ data }) => parse(Buffer.from(textOf(data) ?? '', 'base64').toString()))
     .map((manifest) => ({ ...manifest, fromCrdsFolder: true }));
+}
+
+function isOriginal({ metadata: { managedFields = [], creationTimestamp = '' } }: Secret): boolean {
+  const writes = managedFields.filter(({ fieldsV1 }) => fieldsV1?.['f:data']);
+  // A backup may bring the field managers along, with their old times.
+  const isHelms = ({ manager, time = '' }: ManagedFieldsEntry): boolean =>
+    isHelmManager(manager) && Date.parse(time) >= Date.parse(creationTimestamp);
+  return writes.length > 0 && writes.every(isHelms);
 }
 
 function decode(secret: Secret): StoredRevision {
@@ -71,6 +84,7 @@ function decode(secret: Secret): StoredRevision {
     status,
     deployedAt: textOf(deployedAt),
     storedAt: secret.metadata.creationTimestamp,
+    isOriginal: isOriginal(secret),
     chart: name && chartVersion ? { name, version: chartVersion, appVersion: textOf(about.appVersion) } : undefined,
     applyMethod: method === 'ssa' || method === 'csa' ? method : undefined,
     manifests: [...parse(manifest), ...runs.map(([parsed]) => parsed)],

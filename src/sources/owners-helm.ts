@@ -1,14 +1,25 @@
 import { helmRoleOf, RESOURCE_POLICY } from '../delivery/helm.ts';
 import { helmEventsOf, helmPoliciesOf, runsOn } from '../delivery/hooks.ts';
 import { strandedSettings } from '../delivery/settings.ts';
+import { hasStatus } from '../kube/errors.ts';
 import { calloutsIn } from '../model/callout.ts';
 import { decodeCertificates } from '../model/certificates.ts';
-import type { CustomResourceDefinition, Secret } from '../model/kinds.ts';
+import type { UserError } from '../model/errors.ts';
+import type { CustomResourceDefinition } from '../model/kinds.ts';
 import { isDefinition, type KubeObject, keyOf, type Manifest, type ObjectRef, refOf } from '../model/objects.ts';
 import type { Member, Release, ReleaseRef, ReleaseState, Revision } from '../model/release.ts';
 import { programsOf } from '../model/workloads.ts';
 import { decodeRevision, type StoredRevision } from './owners-helm-secret.ts';
-import { absent, type OwnerAccess, orUnknown, type ReleaseRecord, scoped, unknown } from './owners-record.ts';
+import { readStores, type Store, storeInUse, whyStoredElsewhere } from './owners-helm-storage.ts';
+import {
+  absent,
+  elsewhere,
+  type OwnerAccess,
+  orUnknown,
+  type ReleaseRecord,
+  scoped,
+  unknown,
+} from './owners-record.ts';
 
 const RELEASE_NAME = /^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/;
 const STATES: Record<string, ReleaseState> = {
@@ -26,9 +37,10 @@ function declaredIn(object: KubeObject): KubeObject | undefined {
   return isDefinition(object) ? { ...object, spec: { conversion: spec?.conversion } } : object;
 }
 
-/** Helm's machine may have a clock that is ahead, and a Secret that was restored is younger than its revision. */
-function beginningOf({ deployedAt, storedAt }: StoredRevision): string | undefined {
-  return Date.parse(storedAt ?? '') < Date.parse(deployedAt ?? '') ? storedAt : deployedAt;
+/** By the cluster's clock where that can tell. A copy of a record only shows that the revision began no later. */
+function beginningOf({ deployedAt, storedAt, isOriginal }: StoredRevision): Pick<Revision, 'deployedAt' | 'storedAt'> {
+  const isStoredFirst = Date.parse(storedAt ?? '') <= Date.parse(deployedAt ?? '');
+  return isOriginal || isStoredFirst ? { deployedAt: storedAt } : { deployedAt, storedAt };
 }
 
 function revisionOf(stored: StoredRevision, access: OwnerAccess, isCurrent: boolean): Revision {
@@ -47,7 +59,7 @@ function revisionOf(stored: StoredRevision, access: OwnerAccess, isCurrent: bool
       programs: object.kind === 'Job' ? programsOf(object) : undefined,
     };
   });
-  return { number, chart, deployedAt: beginningOf(stored), members };
+  return { number, chart, ...beginningOf(stored), members };
 }
 
 /** By object, the fingerprint of an authority that was made while the revision was rendered. */
@@ -96,29 +108,41 @@ function recordOf(
 }
 
 /** The latest revision, and the last one before it that was deployed. Their labels tell without reading any. */
-function neededAmong(secrets: Secret[]): Secret[] {
-  const numberOf = ({ metadata }: Secret): number => Number(metadata.labels?.version) || 0;
-  const [latest, ...rest] = secrets.toSorted((a, b) => numberOf(b) - numberOf(a));
-  const withStatus = (status: string): Secret | undefined =>
+function neededAmong(revisions: KubeObject[]): KubeObject[] {
+  const numberOf = ({ metadata }: KubeObject): number => Number(metadata.labels?.version) || 0;
+  const [latest, ...rest] = revisions.toSorted((a, b) => numberOf(b) - numberOf(a));
+  const withStatus = (status: string): KubeObject | undefined =>
     rest.find(({ metadata }) => metadata.labels?.status === status);
-  return [latest, withStatus('deployed') ?? withStatus('superseded')].flatMap((secret) => secret ?? []);
+  return [latest, withStatus('deployed') ?? withStatus('superseded')].flatMap((revision) => revision ?? []);
 }
 
-export function readHelmRelease(access: OwnerAccess, ref: ReleaseRef): Promise<ReleaseRecord> {
+function unreadable(ref: ReleaseRef, { kind }: Store, refusal: UserError): ReleaseRecord {
+  const where = `the ${kind}s in namespace ${ref.namespace}, where Helm ${kind === 'Secret' ? 'keeps' : 'can also keep'} its releases`;
+  return unknown(ref, hasStatus(refusal, 403) ? `forbidden: this user may not read ${where}` : refusal.message);
+}
+
+/** The release as far as the cluster stores it. */
+export async function readStoredRelease(access: OwnerAccess, ref: ReleaseRef): Promise<ReleaseRecord> {
   const { client } = access;
   const { name, namespace } = ref;
-  return orUnknown(ref, `the Secrets in namespace ${namespace}, where Helm keeps its releases`, async () => {
-    if (!namespace || !RELEASE_NAME.test(name)) return unknown(ref, 'its marks name no valid release and namespace');
-    const listed = await client.list('Secret', {
-      namespace,
-      labelSelector: `owner=helm,name=${name}`,
-      metadataOnly: true,
-    });
-    if (listed.length === 0) return absent(ref);
+  if (!namespace || !RELEASE_NAME.test(name)) return unknown(ref, 'its marks name no valid release and namespace');
+  const stores = await readStores(client, { namespace, labelSelector: `owner=helm,name=${name}` });
+  const store = storeInUse(stores);
+  if (!store) {
+    const unread = stores.find(({ refusal }) => refusal);
+    return unread?.refusal ? unreadable(ref, unread, unread.refusal) : absent(ref);
+  }
+  return orUnknown(ref, `the ${store.kind}s in namespace ${namespace}, where Helm keeps its releases`, async () => {
     const [latest, earlier] = await Promise.all(
-      neededAmong(listed).map(({ metadata }) => client.get('Secret', metadata.name, namespace)),
+      neededAmong(store.revisions).map(({ metadata }) => client.get(store.kind, metadata.name, namespace)),
     );
     if (!latest) return { release: { ...ref, state: 'changing', detail: 'it changed while it was being read' } };
     return recordOf(ref, access, decodeRevision(latest), earlier && decodeRevision(earlier));
   });
+}
+
+export async function readHelmRelease(access: OwnerAccess, ref: ReleaseRef): Promise<ReleaseRecord> {
+  const record = await readStoredRelease(access, ref);
+  const why = ['absent', 'unknown'].includes(record.release.state) && whyStoredElsewhere();
+  return why ? elsewhere(ref, why) : record;
 }

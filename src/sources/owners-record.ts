@@ -4,7 +4,7 @@ import type { Manifest, ObjectRef } from '../model/objects.ts';
 import type { Release, ReleaseRef } from '../model/release.ts';
 import type { ResourceCatalog } from '../model/resources.ts';
 
-export type OwnerSource = Pick<KubeClient, 'cluster' | 'get' | 'list'>;
+export type OwnerSource = Pick<KubeClient, 'cluster' | 'get' | 'list'> & Partial<Pick<KubeClient, 'servers'>>;
 
 export interface OwnerAccess {
   client: OwnerSource;
@@ -25,6 +25,8 @@ export interface ReleaseRecord {
   rendering?: { releaseName?: string; namespace?: string };
   /** The values that the user gave. An upgrade that is given none keeps them. */
   values?: Record<string, unknown>;
+  /** Set where it delivers to another cluster: what a user who asked for it by name can do instead. */
+  redirection?: string;
 }
 
 export function absent(ref: ReleaseRef, detail: string = 'it does not exist'): ReleaseRecord {
@@ -33,6 +35,26 @@ export function absent(ref: ReleaseRef, detail: string = 'it does not exist'): R
 
 export function unknown(ref: ReleaseRef, detail: string): ReleaseRecord {
   return { release: { ...ref, state: 'unknown', detail } };
+}
+
+export function elsewhere(ref: ReleaseRef, detail: string, redirection?: string): ReleaseRecord {
+  return { release: { ...ref, state: 'unknown', detail, elsewhere: true }, redirection };
+}
+
+/** For a read that only adds a sign. */
+export function orNothing<T>(reading: Promise<T>): Promise<T | undefined> {
+  return reading.catch((error: unknown) => void asRefusal(error));
+}
+
+/** False also where that cannot be read. It lists, since the guard's role may not get a namespace. */
+export async function hasNamespace(client: OwnerSource, name: string = ''): Promise<boolean> {
+  const found = await orNothing(client.list('Namespace', { fieldSelector: named(name), metadataOnly: true }));
+  return Boolean(found?.length);
+}
+
+/** The field selector for a name, which may come from any label or annotation. */
+export function named(name: string): string {
+  return `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
 }
 
 /** A read that fails makes the release unknown, unless the cluster is lost altogether. */

@@ -8,11 +8,13 @@ import { helmReleasesIn, isSameRelease, type LoggedAbsence, type Release, type R
 import { formatSelector } from '../model/selectors.ts';
 import type { Snapshot, SnapshotData } from '../model/snapshot.ts';
 import { mountedSecretNames, templateOf, workloadsOf } from '../model/workloads.ts';
-import type { Collector } from './cluster-collector.ts';
+import { type Collector, reasonFor } from './cluster-collector.ts';
 import { hasApplications, readApplication } from './owners-argocd.ts';
 import { readFluxHelmRelease, readKustomization } from './owners-flux.ts';
 import { readHelmRelease } from './owners-helm.ts';
+import { readStores, whyStoredElsewhere } from './owners-helm-storage.ts';
 import { readLoggedAbsences } from './owners-logs.ts';
+import { readServiceVersion } from './owners-olm.ts';
 import type { OwnerAccess, ReleaseRecord } from './owners-record.ts';
 
 const MOST_IDLE_SERVERS = 20;
@@ -29,6 +31,7 @@ export interface OwnerOptions {
 
 export function readRelease(access: OwnerAccess, ref: ReleaseRef, marked?: KubeObject): Promise<ReleaseRecord> {
   if (ref.tool === 'argocd') return readApplication(access, ref);
+  if (ref.tool === 'olm') return readServiceVersion(access, ref);
   if (ref.tool === 'flux-kustomize') return readKustomization(access, ref);
   return ref.tool === 'helm'
     ? readHelmRelease(access, ref)
@@ -74,14 +77,16 @@ function idleServers(snapshot: Snapshot, backends: Backend[], namespace: string 
 /** An unmarked registration may be a hook of a Helm release beside its Service, or come from one that is being installed. */
 async function releasesBeside(collector: Collector, namespace: string, hasHook: boolean): Promise<ReleaseRef[]> {
   const scope = helmReleasesIn(namespace);
-  const secrets = await collector.attempt(scope, () =>
-    collector.client.list('Secret', { namespace, labelSelector: scope.selector, metadataOnly: true }),
-  );
-  if (!secrets) return [];
-  const relevant = secrets.filter(({ metadata }) => hasHook || metadata.labels?.status !== 'deployed');
+  const stores = await readStores(collector.client, { namespace, labelSelector: scope.selector });
+  const relevant = stores
+    .flatMap(({ revisions }) => revisions)
+    .filter(({ metadata }) => hasHook || metadata.labels?.status !== 'deployed');
   const names = [...new Set(relevant.flatMap(({ metadata }) => metadata.labels?.name ?? []))];
-  if (names.length <= MOST_RELEASES_BESIDE) collector.cover(scope);
-  else collector.miss(scope, `there are more than ${MOST_RELEASES_BESIDE}`);
+  const [refused] = stores.flatMap(({ kind, refusal }) => (refusal ? [reasonFor(refusal, { kind, namespace })] : []));
+  const crowded = names.length > MOST_RELEASES_BESIDE ? `there are more than ${MOST_RELEASES_BESIDE}` : undefined;
+  const why = whyStoredElsewhere() ?? refused ?? crowded;
+  if (why) collector.miss(scope, why);
+  else collector.cover(scope);
   return names.slice(0, MOST_RELEASES_BESIDE).map((name) => ({ tool: 'helm', name, namespace }));
 }
 

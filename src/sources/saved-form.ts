@@ -23,6 +23,7 @@ const REVISION: ListOf<Revision> = {
   number: true,
   chart: { name: true, version: true, appVersion: true },
   deployedAt: true,
+  storedAt: true,
   members: {
     object: REF,
     hook: { events: true, deletePolicies: true, lastRun: true },
@@ -60,6 +61,8 @@ const RELEASE: ListOf<Release> = {
   repeated: REF,
   awaitsSync: true,
   hooksUnknown: true,
+  elsewhere: true,
+  unconfirmedDestination: true,
   stranded: { reader: REF, reads: true, settings: REF },
   reissued: REF,
 };

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { afterEach, expect, it } from 'vitest';
 import { connect } from '../../src/kube/connect.ts';
 import { loadLiveObjects, loadRelease } from '../../src/sources/owners-by-name.ts';
+import { openDefinition } from '../cluster/fixtures.ts';
 import { APPLICATION_API, describeCluster, eventually, scratchFolder, webhookFixture } from '../cluster/index.ts';
 import {
   application,
@@ -15,7 +16,7 @@ import {
   tracked,
 } from '../incidents/gitops.ts';
 import { example } from '../incidents/stage.ts';
-import { runProductJson } from '../product.ts';
+import { runProduct, runProductJson } from '../product.ts';
 
 const KEEP = { annotations: { 'helm.sh/resource-policy': 'keep' } };
 const HOOK = { annotations: { 'helm.sh/hook': 'post-install,post-upgrade' } };
@@ -119,6 +120,47 @@ describeCluster('owners', { programs: ['helm3', 'helm4', 'kubectl'] }, (cluster)
     expect((await scan(['-f', dump])).findings).toMatchObject([orphan('helm', 'private', 'revision 3')]);
   });
 
+  it("reads Helm's ConfigMap driver, and does not take a record that is kept outside for an uninstall", async () => {
+    const fixture = webhookFixture({ name: 'mapped' });
+    const env = { HELM_DRIVER: 'configmap' };
+    const deliver = (...more: object[]) => {
+      const chart = chartOf('mapped', [fixture.secret, fixture.workload, fixture.service, ...more]);
+      return cluster.helm3(['upgrade', '--install', 'mapped', chart, '-n', 'mapped', '--create-namespace'], { env });
+    };
+    await deliver(marked(fixture.configuration, KEEP));
+    await cluster.waitForEndpoints(fixture.service);
+    expect(await scan(['-n', 'mapped'])).toEqual({ findings: [], unknown: '[]' });
+    await deliver();
+    expect((await scan(['-n', 'mapped'])).findings).toMatchObject([orphan('helm', 'mapped', 'revision 1')]);
+
+    const [dump, saved] = ['dump.yaml', 'saved.json'].map((name) => join(scratchFolder(), name));
+    const kinds = 'validatingwebhookconfigurations,services,deployments,pods,endpointslices,configmaps';
+    writeFileSync(dump, (await cluster.kubectl(['get', kinds, '-n', 'mapped', '-o', 'yaml'])).stdout);
+    expect((await scan(['-f', dump, '--save', saved])).findings).toMatchObject([
+      orphan('helm', 'mapped', 'revision 1'),
+    ]);
+    expect(readFileSync(saved, 'utf8')).not.toContain('H4sI');
+
+    // This leaves the cluster as the SQL driver does.
+    await cluster.kubectl(['delete', 'configmaps', '-n', 'mapped', '-l', 'owner=helm']);
+    const unrecorded = await scan(['-n', 'mapped', '--save', saved]);
+    expect(unrecorded).toEqual({ findings: [], unknown: expect.stringContaining('SQL') });
+    expect(await scan(['-n', 'mapped', '-f', saved])).toEqual(unrecorded);
+  });
+
+  it("goes by the cluster's clock, and says that this machine's differs", async () => {
+    const fixture = webhookFixture({ name: 'timely' });
+    await cluster.install(fixture);
+    const shift = join(scratchFolder(), 'shift.cjs');
+    writeFileSync(shift, 'const { now } = Date; Date.now = () => now() + 20 * 365 * 86400000;');
+    const options = { kubeconfig: cluster.kubeconfig, env: { NODE_OPTIONS: `--require ${shift}` } };
+    const saved = join(scratchFolder(), 'saved.json');
+    const { code, stdout } = await runProduct(['scan', '-n', 'timely', '--save', saved], options);
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/This machine's clock is .* ahead of/)]);
+    expect(Math.abs(Date.parse(JSON.parse(readFileSync(saved, 'utf8')).capturedAt) - Date.now())).toBeLessThan(600_000);
+    expect((await runProductJson(['wait', 'timely'], options)).stderr).toContain("This machine's clock");
+  });
+
   it("misses a release's only configuration, until the remedy is followed", async () => {
     const fixture = webhookFixture({ name: 'deleted' });
     await release('helm4', fixture, [fixture.configuration]);
@@ -198,10 +240,45 @@ describeCluster('owners', { programs: ['helm3', 'helm4', 'kubectl'] }, (cluster)
     expect(await scan(['-n', 'synced'])).toEqual({ findings: [], unknown: '[]' });
   });
 
-  it("asks a Kustomization's inventory", async () => {
+  it('takes nothing from an Application that delivers to another cluster', async () => {
+    const fixture = webhookFixture({ name: 'far' });
+    await cluster.install({ ...fixture, objects: [...fixture.backend, tracked(fixture.configuration, 'far')] });
+    const app = application('far', fixture.backend);
+    app.spec.destination = { server: 'https://far.example.com' };
+    await cluster.api.apply(APPLICATION_API, app);
+    expect(await scan(['-n', 'far'])).toEqual({ findings: [], unknown: expect.stringContaining('far.example.com') });
+    for (const command of [['wait'], ['plan', '--uninstall']]) {
+      const { code, stderr } = await runProduct([...command, '--release', 'far'], { kubeconfig: cluster.kubeconfig });
+      expect([code, stderr]).toEqual([2, expect.stringContaining('--context CONTEXT --argocd-context test')]);
+    }
+    await cluster.api.patch(app, { spec: { destination: { server: cluster.server } } });
+    expect((await scan(['-n', 'far'])).findings).toMatchObject([{ rule: 'orphaned-webhook' }]);
+  });
+
+  it('asks whether a ClusterServiceVersion still exists', async () => {
+    const { configuration, namespace } = webhookFixture({ name: 'operated' });
+    const labels = { 'olm.owner': 'operated.v1', 'olm.owner.namespace': 'operated' };
+    const version = {
+      apiVersion: 'operators.coreos.com/v1alpha1',
+      kind: 'ClusterServiceVersion',
+      metadata: { name: 'operated.v1', namespace: 'operated' },
+    };
+    const definition = openDefinition('operators.coreos.com', 'ClusterServiceVersion', 'v1alpha1');
+    await cluster.api.apply(namespace, definition, version);
+    await applyAs(cluster, 'olm', [marked(configuration, { labels })]);
+    expect((await scan(['-n', 'operated'])).findings).toMatchObject([{ rule: 'backend-unavailable' }]);
+    await cluster.api.delete(version);
+    const saved = join(scratchFolder(), 'saved.json');
+    const { findings } = await scan(['-n', 'operated', '--save', saved]);
+    expect(findings).toMatchObject([orphan('controller', 'ClusterServiceVersion/operated.v1', 'does not exist')]);
+    expect((await scan(['-n', 'operated', '-f', saved])).findings).toEqual(findings);
+  });
+
+  it("asks a Kustomization's inventory, which may be on a hub", async () => {
     const fixture = webhookFixture({ name: 'listed' });
     await cluster.install({ ...fixture, objects: fixture.backend });
     await applyAs(cluster, 'kustomize-controller', [marked(fixture.configuration, fluxLabels('kustomize', 'apps'))]);
+    expect(await scan(['-n', 'listed'])).toEqual({ findings: [], unknown: expect.stringContaining('another cluster') });
     await cluster.api.apply(FLUX, kustomization('apps', fixture.objects));
     expect((await scan(['-n', 'listed'])).findings).toEqual([]);
     await cluster.api.apply(kustomization('apps', fixture.backend, { prune: false }));

@@ -4,6 +4,7 @@ import { type Callout, formatTarget } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Unknown } from '../../model/finding.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
+import { OtherClusterError } from '../../sources/owners-by-name.ts';
 import type { Look } from './look.ts';
 
 export const ANSWERS_IN_A_ROW = 3;
@@ -90,7 +91,7 @@ export async function awaitAnswers({
   let pauseMs = FIRST_PAUSE_MS;
   for (;;) {
     const round = await runRound(answers === 0).catch((error: unknown) => {
-      if (error instanceof UserError) return error;
+      if (error instanceof UserError && !(error instanceof OtherClusterError)) return error;
       throw error;
     });
     let holdups: Holdup[];

@@ -17,7 +17,7 @@ import { uniqueBy } from '../../model/groups.ts';
 import { formatObject, formatRef, type KubeObject, keyOf, type ObjectRef, refKey, refOf } from '../../model/objects.ts';
 import { isSameRelease, type Member, type Release, type ReleaseTool } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { loadRelease } from '../../sources/owners-by-name.ts';
+import { loadRelease, OtherClusterError } from '../../sources/owners-by-name.ts';
 import { convertedResource } from '../conversion-probe.ts';
 
 /** What the user asked for. Each part adds to the others, and each must match something. */
@@ -151,6 +151,7 @@ async function byRelease(
 ): Promise<Selection> {
   const { namespace } = query;
   const record = await loadRelease(client, name, query).catch(asRefusal);
+  if (record instanceof OtherClusterError) throw record;
   const release = record instanceof UserError ? undefined : record.release;
   // Without the record, the objects' own marks have to do.
   const isMarked = (object: KubeObject): boolean => {
