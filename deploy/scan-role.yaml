@@ -17,7 +17,7 @@ rules:
     verbs: [get, list]
   # Backends, and what they need in order to start.
   - apiGroups: [""]
-    resources: [namespaces, nodes, events, services, endpoints, pods, serviceaccounts]
+    resources: [namespaces, nodes, events, services, endpoints, pods, replicationcontrollers, serviceaccounts]
     verbs: [get, list]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]

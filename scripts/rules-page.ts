@@ -3,7 +3,7 @@ import { extname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { RULE_IDS } from '../src/model/finding.ts';
 import { RULES } from '../src/rules/index.ts';
-import type { Rule } from '../src/rules/rule.ts';
+import type { AnyRule } from '../src/rules/rule.ts';
 import { runProduct } from '../test/product.ts';
 
 const FOLDER = fileURLToPath(new URL('../src/rules', import.meta.url));
@@ -61,7 +61,7 @@ function literal(text: string): string {
   return text.replace(/[*_<|]/g, '\\$&');
 }
 
-async function sectionOf({ id, docs }: Rule): Promise<string> {
+async function sectionOf({ id, docs }: AnyRule): Promise<string> {
   const { files, command } = exampleOf(id);
   const inputs = files.map(
     ([path, text]) =>

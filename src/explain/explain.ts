@@ -4,6 +4,7 @@ import { uniqueBy } from '../model/groups.ts';
 import { count } from '../model/phrases.ts';
 import type { Report, Symptom, Verdict } from '../model/report.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { withOffers } from '../repairs/offers.ts';
 import { type RunResult, runRules } from '../rules/run.ts';
 import { isSilenced, type Suppression } from '../rules/suppression.ts';
 import { symptomOf } from './candidates.ts';
@@ -80,7 +81,7 @@ export function explain(
 ): Report {
   const callouts =
     snapshot && calloutsOf(snapshot).filter((callout) => sightings.some(({ clue }) => concerns(clue, callout)));
-  const run = snapshot && runRules(snapshot, { callouts });
+  const run = snapshot && withOffers(snapshot, runRules(snapshot, { callouts }));
   const resolutions = sightings.map(({ clue }) => snapshot && run && resolve(clue, snapshot, run, removals));
   const symptoms = sightings.map((sighting, index) => settled(symptomOf(sighting), resolutions[index]));
   const causes = uniqueBy(

@@ -243,6 +243,7 @@ export interface KnownKinds {
   Pod: Pod;
   Deployment: Workload;
   ReplicaSet: Workload;
+  ReplicationController: Workload;
   StatefulSet: Workload;
   DaemonSet: Workload;
   Job: Workload;

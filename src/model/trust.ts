@@ -102,3 +102,10 @@ export function renewerOf(snapshot: Snapshot, callout: Callout, secret: Secret):
   const [role] = snapshot.isLive ? [] : rolesThatMayUpdate(snapshot, secret);
   return role && { description: `whatever holds ${formatObject(role)}` };
 }
+
+/** The cert-manager Certificate from which the callout asks for its bundle, as NAMESPACE/NAME, if that is gone. */
+export function lostCertificateOf(snapshot: Snapshot, { source }: Callout): string | undefined {
+  const reference = source.metadata.annotations?.['cert-manager.io/inject-ca-from'];
+  const [namespace, name] = reference?.split('/') ?? [];
+  return name && snapshot.lookup('Certificate', name, namespace).state === 'absent' ? reference : undefined;
+}

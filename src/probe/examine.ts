@@ -3,6 +3,7 @@ import { type Callout, calloutsOf } from '../model/callout.ts';
 import { Snapshot } from '../model/snapshot.ts';
 import { readCluster } from '../sources/cluster.ts';
 import type { OwnerOptions } from '../sources/owners.ts';
+import { probeAlternatives } from './alternatives.ts';
 import { probeCallouts } from './probe.ts';
 
 export interface ExamineOptions extends OwnerOptions {
@@ -27,6 +28,10 @@ export async function examineCluster(client: KubeClient, options: ExamineOptions
     }),
   );
   if (!probe) return snapshot;
-  const probes = await probeCallouts(client, snapshot, calloutsOf(snapshot).filter(select), { onProgress });
-  return new Snapshot({ ...snapshot.data, probes });
+  const callouts = calloutsOf(snapshot).filter(select);
+  const [probes, alternatives] = await Promise.all([
+    probeCallouts(client, snapshot, callouts, { onProgress }),
+    probeAlternatives(client, snapshot, callouts),
+  ]);
+  return new Snapshot({ ...snapshot.data, probes: { ...probes, ...alternatives } });
 }

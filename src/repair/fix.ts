@@ -4,7 +4,8 @@ import { refKey } from '../model/objects.ts';
 import { count } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { examineCluster } from '../probe/examine.ts';
-import { calloutsNamed, checkNames, faultsIn, leftToTheUser } from '../repairs/faults.ts';
+import { calloutsNamed, checkNames, faultsIn } from '../repairs/faults.ts';
+import { leftToTheUser } from '../repairs/offers.ts';
 import { completed, isOffLimits, planRepairs } from '../repairs/plan.ts';
 import { planFailingOpen } from '../repairs/planners/fail-open.ts';
 import { hasWritten, isAbout, type Repair } from '../repairs/repair.ts';
@@ -13,7 +14,7 @@ import { type RunResult, runRules } from '../rules/run.ts';
 import type { Suppression } from '../rules/suppression.ts';
 import { execute, rehearse } from './execute.ts';
 import { fixEnding, planReport } from './fix-report.ts';
-import { gatherMaterials } from './gather.ts';
+import { prepareIssuer } from './gather-certificate.ts';
 import { isRunning } from './journal.ts';
 import type { FixRecord } from './journal-format.ts';
 import { judge, verify } from './verify.ts';
@@ -171,12 +172,12 @@ class FixRun {
       };
     }
     const faults = faultsIn(snapshot, result, names);
-    const materials = await gatherMaterials(
+    const issue = await prepareIssuer(
       this.#place.client,
       snapshot,
       faults.filter((fault) => !isOffLimits(snapshot, fault)),
     );
-    const { repairs, refusals } = planRepairs(snapshot, faults, materials);
+    const { repairs, refusals } = planRepairs(snapshot, faults, issue);
     const cured = new Set<string | undefined>(repairs.filter(isNew).flatMap(({ callouts }) => callouts));
     const covered = new Set(repairs.flatMap((repair) => repair.faults.map(({ id }) => id)));
     return {
@@ -184,7 +185,9 @@ class FixRun {
       findings: faults.flatMap((fault) => {
         if (covered.has(fault.finding.id)) return fault.finding;
         // A second symptom ends with the repair of its callout.
-        return fault.finding.active && cured.has(fault.callout?.id) ? [] : leftToTheUser(snapshot, fault, refusals);
+        return fault.finding.active && cured.has(fault.callout?.id)
+          ? []
+          : leftToTheUser(snapshot, result, fault, refusals);
       }),
     };
   }

@@ -1,12 +1,15 @@
 import { createPrivateKey, type X509Certificate } from 'node:crypto';
 import type { KubeClient } from '../kube/client.ts';
+import { asRefusal } from '../kube/errors.ts';
 import { serverNameOf } from '../model/callout.ts';
 import { decodeCertificates, namesOf } from '../model/certificates.ts';
 import type { Secret } from '../model/kinds.ts';
+import { keyOf } from '../model/objects.ts';
 import { servingSecretOf } from '../model/serving-secret.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import type { Reissue } from '../repairs/planners/planner.ts';
-import { calloutsServedFrom } from '../repairs/planners/reissue.ts';
+import type { Issuer, Reissue } from '../repairs/planners/planner.ts';
+import { bySecret, calloutsServedFrom, whyNotReissued } from '../repairs/planners/reissue.ts';
+import type { Fault } from '../repairs/repair.ts';
 
 const HOST_OR_ADDRESS = /^[\w*.:-]+$/;
 
@@ -27,11 +30,7 @@ function isKeyOf(certificate: X509Certificate, base64: string): boolean {
 }
 
 /** Reads the Secret whole, and fills it with a new certificate under the names that its pods expect. */
-export async function prepareReissue(
-  client: KubeClient,
-  snapshot: Snapshot,
-  secret: Secret,
-): Promise<Reissue | string> {
+async function prepareReissue(client: KubeClient, snapshot: Snapshot, secret: Secret): Promise<Reissue | string> {
   const callouts = calloutsServedFrom(snapshot, secret);
   const serving = callouts[0] && servingSecretOf(snapshot, callouts[0]);
   const before = await client.get('Secret', secret.metadata.name, secret.metadata.namespace);
@@ -39,7 +38,9 @@ export async function prepareReissue(
   if (!serving || !leaf || before?.metadata.resourceVersion !== secret.metadata.resourceVersion || !before)
     return 'it has just changed';
   const entries = Object.entries(before.data ?? {});
-  const keyName = entries.find(([, value]) => isKeyOf(leaf, value))?.[0] ?? (serving.key === 'tls.crt' && 'tls.key');
+  const keyName =
+    entries.find(([, value]) => isKeyOf(leaf, value))?.[0] ??
+    secret.privateKeyNames?.toSorted((a, b) => Number(b === 'tls.key') - Number(a === 'tls.key'))[0];
   if (!keyName || !before.data?.[keyName]) return "it does not hold the certificate's key";
 
   // Its other clients know it by the names that it has.
@@ -65,4 +66,21 @@ export async function prepareReissue(
     [serving.key]: encoded(keyName === serving.key ? certificate + key : certificate),
   };
   return { before, after: { ...before, data }, authority: encoded(authority), names };
+}
+
+function asReason(error: unknown): string {
+  return asRefusal(error).message;
+}
+
+/** Makes the certificates that the planner will ask for. It changes nothing. */
+export async function prepareIssuer(client: KubeClient, snapshot: Snapshot, faults: readonly Fault[]): Promise<Issuer> {
+  const due = bySecret(snapshot, faults).filter(({ secret, group }) => !whyNotReissued(snapshot, secret, group));
+  const reissues = new Map(
+    await Promise.all(
+      due.map(
+        async ({ secret }) => [keyOf(secret), await prepareReissue(client, snapshot, secret).catch(asReason)] as const,
+      ),
+    ),
+  );
+  return (secret) => reissues.get(keyOf(secret)) ?? 'it was not read';
 }

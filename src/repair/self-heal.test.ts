@@ -18,8 +18,7 @@ const refusing = (status: number) => () => Promise.reject(new ApiError(status, '
 
 async function foreseen({ objects, configuration }, options, { status = 'OutOfSync', ...reads } = {}) {
   const snapshot = snapshotOf(objects, { ...options, releases: [releaseOf([configuration], SELF_HEALING)] });
-  const materials = { reissues: new Map(), candidates: new Map() };
-  const { repairs } = planRepairs(snapshot, faultsIn(snapshot, runRules(snapshot), ['hook']), materials);
+  const { repairs } = planRepairs(snapshot, faultsIn(snapshot, runRules(snapshot), ['hook']), () => 'not needed');
   expect(repairs).toHaveLength(1);
   const application = {
     metadata: { name: 'hook', namespace: 'argocd' },

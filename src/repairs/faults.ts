@@ -1,13 +1,9 @@
-import { answersToName, type Callout, calloutId, calloutsOf, isAdmission } from '../model/callout.ts';
+import { answersToName, type Callout, calloutId, calloutsOf } from '../model/callout.ts';
 import { UserError } from '../model/errors.ts';
-import type { Finding } from '../model/finding.ts';
 import { listSome } from '../model/phrases.ts';
-import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { hasCause } from '../rules/causes.ts';
 import type { RunResult } from '../rules/run.ts';
-import { isOffLimits } from './plan.ts';
-import type { Fault, Refusal } from './repair.ts';
+import type { Fault } from './repair.ts';
 
 export function calloutsNamed(snapshot: Snapshot, names: readonly string[]): Callout[] {
   return calloutsOf(snapshot).filter(({ object, webhook }) =>
@@ -39,23 +35,4 @@ export function faultsIn(snapshot: Snapshot, { findings, causes }: RunResult, na
     const isWanted = severity !== 'info' && (names.length === 0 ? active : named || behindNamed.has(id));
     return isWanted ? [{ finding, callout: callouts.get(calloutId(object, webhook)), named }] : [];
   });
-}
-
-function lastResort({ finding, callout }: Fault): string[] {
-  const isOutage =
-    finding.active && finding.severity === 'error' && callout && isAdmission(callout) && callout.failsClosed;
-  if (!isOutage || finding.remedy.includes('--fail-open')) return [];
-  return [
-    'As a last resort, this admits its requests unchecked until it is undone:',
-    commandLine('webhook-doctor', 'fix', callout.name, '--fail-open'),
-  ];
-}
-
-/** The finding of a fault that gets no repair, with the manual steps as its remedy. */
-export function leftToTheUser(snapshot: Snapshot, fault: Fault, refusals: readonly Refusal[]): Finding {
-  const { finding } = fault;
-  if (isOffLimits(snapshot, fault) || hasCause(finding, finding.rule, 'failed-open')) return finding;
-  const remedy =
-    refusals.find((refusal) => refusal.fault === fault)?.remedy ?? `fix has no repair for this. ${finding.remedy}`;
-  return { ...finding, remedy: [remedy, ...lastResort({ ...fault, finding: { ...finding, remedy } })].join('\n') };
 }

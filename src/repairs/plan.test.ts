@@ -1,7 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { base64, createCa } from '../../test/cluster/certificates.ts';
 import { rule, workloadObject } from '../../test/cluster/fixtures.ts';
-import { markForHelm, releaseOf } from '../../test/releases.ts';
+import { plan } from '../../test/planning.ts';
+import { releaseOf } from '../../test/releases.ts';
 import { ANSWERED, failed, findingsOf, liveWebhook, snapshotOf, without } from '../../test/snapshots.ts';
 import { calloutsOf } from '../model/callout.ts';
 import { stuckBehind } from '../model/casualties.ts';
@@ -10,67 +11,16 @@ import { programsOf } from '../model/workloads.ts';
 import { judge } from '../repair/verify.ts';
 import { runRules } from '../rules/run.ts';
 import { applyEdits } from './edits.ts';
-import { faultsIn, leftToTheUser } from './faults.ts';
-import { planRepairs } from './plan.ts';
 import { planFailingOpen } from './planners/fail-open.ts';
 import { openForRollout, whyNotRolled } from './planners/rollout.ts';
 
 const UNTRUSTED = failed('x509: certificate signed by unknown authority');
-
-function plan(objects, options = {}, names = [], candidates = () => []) {
-  const snapshot = snapshotOf(objects, options);
-  const faults = faultsIn(snapshot, runRules(snapshot), names);
-  const materials = {
-    reissues: new Map(),
-    candidates: new Map(calloutsOf(snapshot).map((callout) => [callout.id, candidates(callout)])),
-  };
-  const { repairs, refusals } = planRepairs(snapshot, faults, materials);
-  const remedies = faults.map((fault) => leftToTheUser(snapshot, fault, refusals).remedy).join('\n');
-  return { repairs, actions: repairs.map(({ action }) => action), remedies };
-}
 
 function withWrongBundle(options = {}) {
   const hook = liveWebhook(options);
   hook.webhook.clientConfig.caBundle = base64(createCa().cert);
   return hook;
 }
-
-describe('an orphan', () => {
-  const { configuration, namespace } = liveWebhook();
-  const elsewhere = (callout, more) => ({
-    callout: { ...callout, service: { ...callout.service, namespace: 'moved' } },
-    ...more,
-  });
-
-  it('stays if its owner could not be read, even by name', () => {
-    const old = { ...configuration, metadata: { name: 'hook', creationTimestamp: '2020-01-01T00:00:00Z' } };
-    expect(plan([old, namespace]).actions).toEqual(['delete-orphan']);
-    expect(plan([old, namespace], { forbidden: ['Secret'] }, ['hook']).actions).toEqual([]);
-  });
-
-  it('stays while its release is being upgraded', () => {
-    const owned = markForHelm(structuredClone(configuration));
-    expect(plan([owned], { releases: [releaseOf([])] }).actions).toEqual(['delete-orphan']);
-    expect(plan([owned], { releases: [releaseOf([], { state: 'changing' })] }, ['hook']).actions).toEqual([]);
-  });
-
-  it('needs its name if the Services elsewhere could not be listed', () => {
-    expect(plan([configuration], {}, [], () => 'forbidden').remedies).toContain(
-      'may be in another namespace: forbidden',
-    );
-    expect(plan([configuration], {}, ['hook'], () => 'forbidden').actions).toEqual(['delete-orphan']);
-  });
-
-  it.each([
-    ['verifies', {}, [], ['repoint']],
-    ['is a stranger', { objection: 'has another certificate' }, [], ['delete-orphan']],
-    ['is its own but down', { objection: 'has no ready pod', isTrusted: true }, [], []],
-    ['only vouches for itself', { authority: 'Cg==' }, [], []],
-    ['only vouches for itself, by name', { authority: 'Cg==' }, ['hook'], ['repoint']],
-  ])('whose Service has a namesake that %s', (_, candidate, names, actions) => {
-    expect(plan([configuration], {}, names, (callout) => [elsewhere(callout, candidate)]).actions).toEqual(actions);
-  });
-});
 
 describe('a deadlock', () => {
   const summary = (...names) => {
@@ -100,13 +50,13 @@ describe('workloads whose pods were refused', () => {
 
   it('are woken by the repair of the webhook that they name', () => {
     expect(woken(plan([...withWrongBundle().objects, ...apps], { probe: UNTRUSTED }))).toEqual(['cart']);
-    expect(woken(plan([liveWebhook().configuration, ...apps]))).toEqual(['cart']);
-    expect(woken(plan([liveWebhook().configuration, apps[1]]))).toBeUndefined();
+    expect(woken(plan([liveWebhook().configuration, ...apps], {}, ['hook']))).toEqual(['cart']);
+    expect(woken(plan([liveWebhook().configuration, apps[1]], {}, ['hook']))).toBeUndefined();
   });
 
   it('are woken only up to a limit', () => {
     const many = Array.from({ length: 60 }, (_, index) => refusedBy('hook.example.com', `app-${index}`));
-    expect(woken(plan([liveWebhook().configuration, ...many]))).toHaveLength(50);
+    expect(woken(plan([liveWebhook().configuration, ...many], {}, ['hook']))).toHaveLength(50);
   });
 
   it('are not held against a webhook that answers again', () => {
@@ -221,7 +171,7 @@ describe('a rollout', () => {
       const objects = [...hook.objects, ...liveWebhook({ name: 'other', ...onPods }).objects];
       return whyNotRolled(snapshotOf(objects, { probe }), [hook.workload])?.join();
     };
-    expect(obstacle('StatefulSet', UNTRUSTED)).toContain('webhook-doctor fix other.example.com');
+    expect(obstacle('StatefulSet', UNTRUSTED)).toContain('which other.example.com would refuse');
     expect(obstacle('StatefulSet', ANSWERED)).toBeUndefined();
     expect(obstacle('Deployment', UNTRUSTED)).toBeUndefined();
   });

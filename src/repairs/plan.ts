@@ -1,3 +1,4 @@
+import { calloutId } from '../model/callout.ts';
 import { isProviderManaged } from '../model/managed.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { withBystanders } from './bystanders.ts';
@@ -7,7 +8,7 @@ import { planControlPlane } from './planners/control-plane.ts';
 import { planDeadlocks } from './planners/deadlock.ts';
 import { planHooks } from './planners/hook.ts';
 import { planOrphans } from './planners/orphan.ts';
-import type { Materials, Planner } from './planners/planner.ts';
+import type { Issuer, Planner } from './planners/planner.ts';
 import { planReissues } from './planners/reissue.ts';
 import { planRepointing } from './planners/repoint.ts';
 import { planRestarts } from './planners/restart.ts';
@@ -39,12 +40,15 @@ function rankOf({ action, steps }: Repair): number {
     : rank;
 }
 
-function settles(proposal: Proposal, fault: Fault): boolean {
+export function settles(proposal: Proposal, fault: Fault): boolean {
   if (isRefusal(proposal)) return proposal.fault === fault;
   // A new certificate comes with a new bundle for every callout of its backend.
   const getsBundle =
     proposal.action === 'reissue-certificate' && hasBadBundle(fault) && proposal.callouts.includes(fault.callout.id);
-  return getsBundle || proposal.faults.some(({ id }) => id === fault.finding.id);
+  const isRemoved =
+    proposal.action === 'delete-orphan' &&
+    proposal.faults.some(({ object, webhook }) => calloutId(object, webhook) === fault.callout?.id);
+  return getsBundle || isRemoved || proposal.faults.some(({ id }) => id === fault.finding.id);
 }
 
 /** With what every planner's repair gets: the wake of its bystanders, and the advice on making it last. */
@@ -56,13 +60,13 @@ export function completed(snapshot: Snapshot, repair: Repair): Repair {
 export function planRepairs(
   snapshot: Snapshot,
   faults: readonly Fault[],
-  materials: Materials,
+  issue: Issuer,
 ): { repairs: Repair[]; refusals: Refusal[] } {
   const repairs: Repair[] = [];
   const refusals: Refusal[] = [];
   let left = faults.filter((fault) => !isOffLimits(snapshot, fault));
   for (const planner of PLANNERS) {
-    for (const proposal of planner(left, { ...materials, snapshot, planned: [...repairs] })) {
+    for (const proposal of planner(left, { issue, snapshot, planned: [...repairs] })) {
       if (isRefusal(proposal)) refusals.push(proposal);
       else repairs.push(proposal);
       left = left.filter((fault) => !settles(proposal, fault));

@@ -1,15 +1,19 @@
 import { type Backend, backendOf, formatService, readyEndpoints } from '../model/backend.ts';
+import { holderOfService, possibleBackendOf } from '../model/backend-absence.ts';
 import { type Callout, callsApiServer } from '../model/callout.ts';
 import type { Unknown } from '../model/finding.ts';
 import { formatObject } from '../model/objects.ts';
+import { standingOf } from '../model/owners.ts';
 import { listSome } from '../model/phrases.ts';
+import { formatRelease } from '../model/release.ts';
 import { formatSelector } from '../model/selectors.ts';
-import { commandLine } from '../model/shell.ts';
+import { kubectlOn } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { isPodReady, workloadsOf } from '../model/workloads.ts';
 import { docs } from './backend-unavailable.docs.ts';
 import { explainShortage, type ShortageCause, scaledToZero } from './backend-unavailable.pods.ts';
 import { withWayBack } from './backend-unavailable.way-back.ts';
+import { judgeOrphan, type Removal, removalOf } from './orphaned-webhook.verdict.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from './rule.ts';
 import { isAnswering, ON_OLD_CONNECTION, outage, probeEvidence, provenFailure } from './symptoms.ts';
 
@@ -86,6 +90,32 @@ function hasReadyEndpoint(backend: Backend): boolean | undefined {
   return observed.length > 0 ? observed.some(({ status }) => status?.readyReplicas || status?.numberReady) : undefined;
 }
 
+function restoring(snapshot: Snapshot, callout: Callout, backend: Backend): string {
+  const holder = holderOfService(snapshot, backend);
+  if (holder) return `Deliver ${formatRelease(holder)} again to restore the Service.`;
+  const restore = 'Restore the Service, or name the right one.';
+  if (callout.type === 'conversion' || standingOf(snapshot, callout.source).state === 'held')
+    return `${restore}\n${kubectlOn('edit', callout.object)}`;
+  return `${restore} If you have uninstalled its backend for good, delete the registration instead:\n${kubectlOn('delete', callout.object)}`;
+}
+
+/** A registration without a backend looks the same just before an install and just after an uninstall. */
+function withRemoval(
+  snapshot: Snapshot,
+  callout: Callout,
+  found: CalloutDiagnosis<Cause>,
+): CalloutDiagnosis<Cause, Removal> {
+  const orphan = judgeOrphan(snapshot, callout);
+  const facts = orphan && 'cause' in orphan && orphan.isYoung ? removalOf(callout, orphan) : undefined;
+  if (!orphan || 'why' in orphan || !facts) return found;
+  return {
+    ...found,
+    facts,
+    evidence: [...orphan.evidence, ...probeEvidence(snapshot, callout)],
+    remedy: 'If it is being installed or restored, wait for its backend. If it has been uninstalled, remove it.',
+  };
+}
+
 function inCluster(
   snapshot: Snapshot,
   callout: Callout,
@@ -96,15 +126,17 @@ function inCluster(
   const probed = probeEvidence(snapshot, callout);
   if (service.state === 'absent' || (service.state === 'unknown' && failure === 'no-service')) {
     const noNamespace = snapshot.lookup('Namespace', target.namespace).state === 'absent';
+    const survivor = possibleBackendOf(snapshot, callout, backend);
     return {
       ...outage(snapshot, callout),
       cause: 'no-service',
       message: `${formatService(target)} does not exist.`,
       evidence: [
         noNamespace ? `namespace ${target.namespace} does not exist either` : 'the cluster has no such Service',
+        ...(survivor ? [`${formatObject(survivor)} could be its backend`] : []),
         ...probed,
       ],
-      remedy: `Deliver its release again to restore the Service. If the Service is in another namespace, this repoints it:\n${commandLine('webhook-doctor', 'fix', callout.object.name)}`,
+      remedy: restoring(snapshot, callout, backend),
     };
   }
   if (failure === 'no-endpoints' && !selector && service.state === 'found') {
@@ -148,13 +180,15 @@ function whyUnread({ service, selector, endpointsUnread }: Backend): string | un
   return service.state === 'unknown' ? service.why : selector && endpointsUnread;
 }
 
-export const backendUnavailable: Rule<'backend-unavailable', Cause> = defineCauseRule({
+export const backendUnavailable: Rule<'backend-unavailable', Cause, Removal> = defineCauseRule({
   id: 'backend-unavailable',
   docs,
   examine(callout, snapshot) {
     const backend = backendOf(snapshot, callout);
     if (!backend || callsApiServer(callout)) return undefined;
     if (isAnswering(snapshot, callout)) return despiteAnswer(snapshot, callout, backend);
-    return (snapshot.isLive ? inCluster : inManifests)(snapshot, callout, backend);
+    if (!snapshot.isLive) return inManifests(snapshot, callout, backend);
+    const found = inCluster(snapshot, callout, backend);
+    return found && 'cause' in found ? withRemoval(snapshot, callout, found) : found;
   },
 });

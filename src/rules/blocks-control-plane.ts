@@ -1,7 +1,6 @@
 import { type AdmissionCallout, isAdmission } from '../model/callout.ts';
 import type { RuleId } from '../model/finding.ts';
 import { hasMatchConditions } from '../model/kube-version.ts';
-import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { locksOut, type VitalRequest, vitalInterceptions } from '../restart/control-plane.ts';
 import { controlPlaneExemption } from '../restart/exemption.ts';
@@ -26,7 +25,7 @@ function isBlockingNow(snapshot: Snapshot, callout: AdmissionCallout, cause: Rul
   return cause === 'restart-deadlock' || isDownNow(snapshot, callout);
 }
 
-function remedyFor(snapshot: Snapshot, callout: AdmissionCallout, blocked: VitalRequest[], active: boolean): string {
+function remedyFor(snapshot: Snapshot, callout: AdmissionCallout, blocked: VitalRequest[]): string {
   const exemption = controlPlaneExemption(snapshot, callout);
   const needsRules =
     !hasMatchConditions(snapshot.data.kubeVersion) && blocked.some(({ request }) => !request.namespace);
@@ -40,7 +39,6 @@ function remedyFor(snapshot: Snapshot, callout: AdmissionCallout, blocked: Vital
     ...(needsRules
       ? ['Before Kubernetes 1.28, only a change to its rules can leave out Nodes and certificate requests.']
       : []),
-    ...(active && exemption ? [commandLine('webhook-doctor', 'fix', callout.object.name)] : []),
   ].join('\n');
 }
 
@@ -71,7 +69,7 @@ function describe(
         : [`each call waits ${webhook.timeoutSeconds} s; a leader gives up on a renewal after 5 s, a node after 10 s`]),
       ...(isFatal ? ['without a leader nothing replaces its pods, so such an outage does not end by itself'] : []),
     ],
-    remedy: remedyFor(snapshot, callout, blocked, active),
+    remedy: remedyFor(snapshot, callout, blocked),
   };
 }
 

@@ -6,7 +6,6 @@ import type { Unknown } from '../model/finding.ts';
 import { findCondition } from '../model/kinds.ts';
 import { formatRef } from '../model/objects.ts';
 import { count } from '../model/phrases.ts';
-import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { serviceAccountIn } from '../model/workloads.ts';
 import { bundleFillerOf } from '../model/writers.ts';
@@ -100,9 +99,7 @@ function inCluster(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause
     ],
     remedy: filler
       ? `Restore ${filler.description}${fault ? `, starting here: ${fault}` : ': check that it runs, and read its log'}.`
-      : callout.service
-        ? `Take the CA from the backend's Secret, once it verifies the serving certificate:\n${commandLine('webhook-doctor', 'fix', callout.object.name)}`
-        : "Set caBundle to the CA that signs the server's certificate.",
+      : "Set caBundle to the CA that signs the server's certificate.",
   };
 }
 

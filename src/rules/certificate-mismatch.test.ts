@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { clientOnlyCertificate } from '../../test/client-certificate.ts';
 import { createCa, issueCertificate } from '../../test/cluster/certificates.ts';
+import { advice } from '../../test/planning.ts';
 import { ANSWERED, failed, findingsOf, lintFindingsOf, liveWebhook } from '../../test/snapshots.ts';
 
 const UNTRUSTED = 'tls: failed to verify certificate: x509: certificate signed by unknown authority';
@@ -33,7 +34,9 @@ describe('certificate-mismatch', () => {
     expect(foreign.remedy).not.toContain('webhook-doctor fix');
     const hook = liveWebhook();
     hook.webhook.clientConfig.caBundle = btoa(createCa().cert);
-    expect(findingsOf(hook.objects)[0].remedy).toContain('webhook-doctor fix');
+    expect(advice(hook.objects).offered).toEqual(['hook']);
+    delete hook.secret.data['ca.crt'];
+    expect(advice(hook.objects).offered).toEqual([]);
   });
 
   it('finds a certificate that is only for clients', async () => {

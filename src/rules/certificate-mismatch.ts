@@ -1,4 +1,3 @@
-import { authoritiesFor, chainsToTrust } from '../model/authorities.ts';
 import type { Callout } from '../model/callout.ts';
 import {
   coversName,
@@ -9,7 +8,6 @@ import {
   type Verification,
 } from '../model/certificates.ts';
 import { listSome } from '../model/phrases.ts';
-import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { allServeWell, type CheckedChain, type Trust, trustOf } from '../model/trust.ts';
 import { bundleFillerOf } from '../model/writers.ts';
@@ -55,17 +53,12 @@ function describeTrust({ bundle, stored, served }: Trust): string[] {
 
 function wrongBundle(snapshot: Snapshot, callout: Callout, { stored, name }: Trust): Fault {
   const filler = bundleFillerOf(snapshot, callout);
-  const hasAuthority = authoritiesFor(snapshot, callout, chainsToTrust(snapshot, callout)).length > 0;
-  const byHand = `Set caBundle to the CA that signs the serving certificate, or issue one for ${name} from a CA in the bundle.`;
-  const byFix = `Take the CA from the backend's Secret:\n${commandLine('webhook-doctor', 'fix', callout.object.name)}`;
   return {
     cause: 'wrong-bundle',
     message: `Its caBundle does not sign the serving certificate${stored ? `. The bundle is the odd one: it does not fit ${stored.where}` : ''}.`,
     remedy: filler
       ? `Have ${filler.description} write the current CA: check that it runs, and read its log.`
-      : hasAuthority && snapshot.isLive
-        ? byFix
-        : byHand,
+      : `Set caBundle to the CA that signs the serving certificate, or issue one for ${name} from a CA in the bundle.`,
   };
 }
 

@@ -8,6 +8,7 @@ import { formatTime } from '../model/phrases.ts';
 import type { CalloutStatus, Report } from '../model/report.ts';
 import { servingChainOf } from '../model/serving-secret.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { withOffers } from '../repairs/offers.ts';
 import { analyseRestart } from '../restart/analysis.ts';
 import { summariseRestart } from '../restart/summary.ts';
 import { chainOf } from './chains.ts';
@@ -60,7 +61,7 @@ export function unreadRegistrations(snapshot: Snapshot): Unknown[] {
 
 /** Everything that a report says about a snapshot. */
 export function diagnose(snapshot: Snapshot, options: RunOptions = {}): Diagnosed {
-  const { findings, unknown, silenced, causes } = runRules(snapshot, options);
+  const { findings, unknown, silenced, causes } = withOffers(snapshot, runRules(snapshot, options));
   const { cluster } = snapshot.data;
   const examined = options.callouts ?? calloutsOf(snapshot);
   const summary =

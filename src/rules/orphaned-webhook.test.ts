@@ -122,7 +122,8 @@ describe('without a backend', () => {
 
   it('leaves a CRD that names the wrong namespace to be repointed', () => {
     const { crd } = conversionFixture({ name: 'hook' });
-    expect(orphans([crd, ...conversionFixture({ name: 'hook', namespace: 'actual' }).backend])).toEqual([]);
+    const { backend } = conversionFixture({ name: 'hook', namespace: 'actual' });
+    expect(orphans([crd, ...backend], { releases: [releaseOf([crd, ...backend])] })).toEqual([]);
   });
 
   it.each(['Service', 'Deployment'])('is none where no %s could be read', (kind) => {
@@ -134,7 +135,10 @@ describe('without a backend', () => {
     const snapshot = snapshotOf([namespaceObject('hook'), aged(liveWebhook().configuration)], {
       forbidden: ['Secret'],
     });
-    expect(judgeOrphan(snapshot, calloutsOf(snapshot)[0])).toMatchObject({ cause: 'backend-gone', proven: false });
+    expect(judgeOrphan(snapshot, calloutsOf(snapshot)[0])).toMatchObject({
+      cause: 'backend-gone',
+      doubts: [expect.any(String), expect.stringContaining('Helm releases')],
+    });
   });
 
   it('is unknown where its owner could not be read, unless that went with the namespace', () => {
@@ -167,7 +171,6 @@ describe('with a healthy backend', () => {
       { ownerReferences: [{ apiVersion: 'v1', kind: 'Namespace', name: 'hook' }] },
       {},
     ],
-    ['Prune=false', { annotations: { 'argocd.argoproj.io/sync-options': 'Prune=false' } }, {}],
     ['it is a hook', { annotations: { 'argocd.argoproj.io/hook': 'PostSync' } }, {}],
     [
       'pruning is off',
@@ -260,9 +263,9 @@ describe('with a healthy backend', () => {
       const snapshot = snapshotOf(objects, { releases, probe: failed('connection refused') });
       return judgeOrphan(snapshot, calloutsOf(snapshot)[0]);
     };
-    expect(judged(0, undefined)).toMatchObject({ cause: 'dropped', proven: false });
-    expect(judged(0, revisionOf([configuration], 1))).toMatchObject({ proven: true });
-    expect(judged(2 * DAY_MS, undefined)).toMatchObject({ proven: true });
+    expect(judged(0, undefined)).toMatchObject({ cause: 'dropped', doubts: [expect.stringContaining('a copy')] });
+    expect(judged(0, revisionOf([configuration], 1))).toMatchObject({ doubts: [] });
+    expect(judged(2 * DAY_MS, undefined)).toMatchObject({ doubts: [] });
   });
 
   it.each([
@@ -276,7 +279,7 @@ describe('with a healthy backend', () => {
       releases: [releaseOf([], { current })],
       probe: failed('connection refused'),
     });
-    expect(judgeOrphan(snapshot, calloutsOf(snapshot)[0])).toMatchObject({ cause: 'dropped', proven });
+    expect(judgeOrphan(snapshot, calloutsOf(snapshot)[0]).doubts).toHaveLength(proven ? 0 : 1);
   });
 
   it('is none if a Kustomization failed before it could list it', () => {
@@ -312,7 +315,7 @@ describe('that only the record of a Helm release holds, after Argo CD took over 
     };
     return { ...hook, judged };
   }
-  const SUSPECT = { cause: 'superseded', proven: false, release: { tool: 'argocd' } };
+  const SUSPECT = { cause: 'superseded', mayBeOwned: true, release: { tool: 'argocd' } };
 
   it('is suspect if the Application once tracked it', () => {
     const { configuration, objects, backend, judged } = staged();

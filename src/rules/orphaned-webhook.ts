@@ -1,14 +1,14 @@
-import { type Callout, calloutsIn } from '../model/callout.ts';
+import { type Callout } from '../model/callout.ts';
 import { isClaimedBy, isHook } from '../model/claims.ts';
 import type { Finding } from '../model/finding.ts';
 import { refKey } from '../model/objects.ts';
 import { formatRelease, membersNamed, type Release } from '../model/release.ts';
-import { commandLine, kubectlOn } from '../model/shell.ts';
+import { kubectlOn } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { docs } from './orphaned-webhook.docs.ts';
 import { conversionOff, type PlannedCause, plannedOrphans } from './orphaned-webhook.planned.ts';
 import { whyItStayed } from './orphaned-webhook.stayed.ts';
-import { judgeOrphan, type Orphan } from './orphaned-webhook.verdict.ts';
+import { judgeOrphan, type Orphan, type Removal, removalOf } from './orphaned-webhook.verdict.ts';
 import { type Diagnosis, defineRule, type Rule } from './rule.ts';
 import { outage, probeEvidence } from './symptoms.ts';
 
@@ -46,28 +46,23 @@ function recordOf(callout: Callout, release: Release | undefined): string[] {
   return [`it carries the marks of ${name}, ${record}`];
 }
 
-function remedyOf(snapshot: Snapshot, callout: Callout, { cause, proven, state }: Orphan): string {
+function remedyOf(callout: Callout, { cause, mayBeOwned, state, doubts }: Orphan): string {
   if (callout.type === 'conversion')
     return `Install its controller again, which brings the converter back. ${conversionOff(callout)}`;
-  if (!proven) {
-    const lead =
-      cause === 'dropped' || cause === 'superseded'
-        ? 'Make'
-        : 'Run the scan again as a user who may read its owner, or make';
+  if (mayBeOwned) {
+    const lead = cause === 'superseded' ? 'Make' : 'Run the scan again where its owner can be read, or make';
     return `${lead} sure by hand that nothing wants it, and then delete it:\n${kubectlOn('delete', callout.object)}`;
   }
-  const hasLiveEntries = calloutsIn(callout.source).some((other) => !('cause' in (judgeOrphan(snapshot, other) ?? {})));
-  const what = hasLiveEntries ? 'Remove this entry, and keep the others' : 'Delete it';
-  const lead =
-    state === 'answering' ? `It still enforces its rules. If nobody relies on that: ${what.toLowerCase()}` : what;
-  return `${lead}. This keeps a copy that undo restores:\n${commandLine('webhook-doctor', 'fix', hasLiveEntries ? callout.name : callout.object.name)}`;
+  if (state !== 'dead')
+    return 'It enforces its rules whenever its backend answers. If nobody relies on that, remove it.';
+  return doubts.length > 0 ? 'Unless its backend is about to come back, remove it.' : 'Remove it.';
 }
 
 function urgencyOf(snapshot: Snapshot, callout: Callout, { state }: Orphan): Pick<Finding, 'severity' | 'active'> {
-  return state === 'failing' ? outage(snapshot, callout) : { severity: 'warning', active: false };
+  return state === 'dead' ? outage(snapshot, callout) : { severity: 'warning', active: false };
 }
 
-function diagnosisOf(snapshot: Snapshot, callout: Callout, orphan: Orphan): Diagnosis<Cause> {
+function diagnosisOf(snapshot: Snapshot, callout: Callout, orphan: Orphan): Diagnosis<Cause, Removal> {
   // A successor that never had it has no record of it, and no reason for keeping it.
   const isStranger = orphan.cause === 'superseded' && !isClaimedBy(callout.source, orphan.release);
   const former = isStranger ? undefined : orphan.release;
@@ -75,20 +70,23 @@ function diagnosisOf(snapshot: Snapshot, callout: Callout, orphan: Orphan): Diag
   return {
     ...urgencyOf(snapshot, callout, orphan),
     callout,
-    explains: [callout],
+    // An outage that may pass has a cause of its own.
+    explains: orphan.state === 'down' ? [] : [callout],
     cause: orphan.cause,
+    facts: removalOf(callout, orphan),
     message: messageOf(orphan),
     evidence: [
       ...recordOf(callout, former),
       ...orphan.evidence,
       ...(stayed ? [`it stayed because ${stayed}`] : []),
-      ...probeEvidence(snapshot, callout),
+      ...orphan.doubts.map((doubt) => `not proven unwanted: ${doubt}`),
+      ...(orphan.state === 'down' ? [] : probeEvidence(snapshot, callout)),
     ],
-    remedy: remedyOf(snapshot, callout, orphan),
+    remedy: remedyOf(callout, orphan),
   };
 }
 
-export const orphanedWebhook: Rule<'orphaned-webhook', Cause> = defineRule({
+export const orphanedWebhook: Rule<'orphaned-webhook', Cause, Removal> = defineRule({
   id: 'orphaned-webhook',
   docs,
   *check(context) {
@@ -96,7 +94,8 @@ export const orphanedWebhook: Rule<'orphaned-webhook', Cause> = defineRule({
     yield* plannedOrphans(context);
     for (const callout of callouts) {
       const verdict = judgeOrphan(snapshot, callout);
-      if (verdict) yield 'why' in verdict ? verdict : diagnosisOf(snapshot, callout, verdict);
+      if (verdict && 'why' in verdict) yield verdict;
+      else if (verdict && !verdict.isYoung) yield diagnosisOf(snapshot, callout, verdict);
     }
   },
 });

@@ -1,13 +1,15 @@
 import { helmEventsOf } from '../delivery/hooks.ts';
+import { alternativesTo, tieTo } from '../model/alternatives.ts';
 import { type Backend, backendOf } from '../model/backend.ts';
-import { type Callout, probeOf } from '../model/callout.ts';
+import { type Absence, absenceOf, holderOfService } from '../model/backend-absence.ts';
+import type { CallFailure } from '../model/call-failure.ts';
+import { type Callout, formatTarget, probeOf } from '../model/callout.ts';
 import { isClaimedBy, isHook, trackingIdOf } from '../model/claims.ts';
 import type { Unknown } from '../model/finding.ts';
 import type { Workload } from '../model/kinds.ts';
 import { formatObject, formatRef, refOf } from '../model/objects.ts';
 import { keeperOf, releasesOf, type Standing, standingOf } from '../model/owners.ts';
-import { formatSpan } from '../model/phrases.ts';
-import type { CalloutState } from '../model/probe-result.ts';
+import { formatSpan, listSome } from '../model/phrases.ts';
 import {
   formatRelease,
   helmReleasesIn,
@@ -16,15 +18,29 @@ import {
   membersNamed,
   type Release,
 } from '../model/release.ts';
-import { registrarOf, ruleKeeperOf } from '../model/reverters.ts';
+import { registrarOf } from '../model/reverters.ts';
 import { ageOf, type Snapshot } from '../model/snapshot.ts';
 import { labelGap } from '../model/versions.ts';
 import { desiredPods, workloadsOf } from '../model/workloads.ts';
-import { type Absence, absenceOf } from './orphaned-webhook.absence.ts';
-import { isAnswering, refusesPath } from './symptoms.ts';
+import { isAdopted, whyWanted } from './orphaned-webhook.wanted.ts';
+import { isAnswering, isDownNow, provenFailure, refusesPath } from './symptoms.ts';
 
 /** Twice what Helm gives an install by default. A younger registration may still be waiting for its backend. */
 const INSTALL_GRACE_MS = 10 * 60_000;
+
+// A backend that is ready answers in these ways. Whatever else fails may be a drain, a rollout or the network.
+const LASTING_FAILURES: CallFailure[] = [
+  'not-found',
+  'rejected',
+  'not-a-review',
+  'no-port',
+  'bad-bundle',
+  'unknown-authority',
+  'wrong-name',
+];
+
+const NO_RECORD = 'no record shows that it was removed on purpose, and an install or a restore looks the same';
+const COPY = 'it was created after that revision, so it may be a copy that someone wants';
 
 export interface Orphan {
   /**
@@ -33,21 +49,31 @@ export interface Orphan {
    * `superseded`: only Helm's record holds it, and a reconciler has taken over its backend.
    */
   cause: 'dropped' | 'uninstalled' | 'backend-gone' | 'outdated' | 'superseded';
-  /** Nothing that could speak for it went unread. Only then may it be deleted. */
-  proven: boolean;
-  /** `failing` also where it was not probed but its backend is gone. */
-  state: CalloutState;
+  /** `dead`: it fails in a way that does not pass by itself. `down`: it fails, as a wanted webhook does during a drain. */
+  state: 'answering' | 'unknown' | 'down' | 'dead';
   release?: Release;
   evidence: string[];
+  /** What could not be confirmed. Empty only on positive evidence. */
+  doubts: string[];
+  /** An owner's record may still hold it. */
+  mayBeOwned?: boolean;
+  /** It may as well be waiting for its backend, and so is not called an orphan. */
+  isYoung?: boolean;
+}
+
+/** What `fix` needs to know of a registration that it may delete. */
+export interface Removal extends Pick<Orphan, 'doubts'> {
+  isDead: boolean;
+}
+
+export function removalOf({ type }: Callout, { mayBeOwned, state, doubts }: Orphan): Removal | undefined {
+  return type === 'conversion' || mayBeOwned ? undefined : { isDead: state === 'dead', doubts };
 }
 
 /** A CRD is often rendered for the chart's default namespace, while the Service goes to the release's. */
-function isMisdirected(snapshot: Snapshot, { type }: Callout, { target }: Backend): boolean {
+function isMisdirected(snapshot: Snapshot, callout: Callout, { service }: Backend): boolean {
   return (
-    type === 'conversion' &&
-    snapshot
-      .all('Service')
-      .some(({ metadata }) => metadata.name === target.name && metadata.namespace !== target.namespace)
+    service.state === 'absent' && alternativesTo(snapshot, callout).some((other) => tieTo(snapshot, callout, other))
   );
 }
 
@@ -76,27 +102,43 @@ function cameAfterBackend({ source }: Callout): boolean {
   return isHelms && events.length > 0 && events.every((event) => event.startsWith('post-'));
 }
 
+/** Marks travel with a copy, and a revision cannot have dropped what did not exist yet. */
+function mayBeCopy({ source, object }: Callout, { current, earlier }: Release): boolean {
+  return mayBeAfter(source.metadata.creationTimestamp, current) && membersNamed(earlier, object).length === 0;
+}
+
 function withoutBackend(
   snapshot: Snapshot,
   callout: Callout,
   { target }: Backend,
-  standing: Standing,
+  { state, release }: Standing,
   absence: Absence,
 ): Orphan | undefined {
-  const { release } = standing;
-  const found = { state: 'failing', release, proven: true, evidence: [absence.evidence] } satisfies Partial<Orphan>;
   if (release?.state === 'failed' || hasRunningRegistrar(snapshot, callout)) return undefined;
-  if (release) return { ...found, cause: standing.state === 'dropped' ? 'dropped' : 'uninstalled' };
+  const found = (cause: Orphan['cause'], ...doubts: (string | false | undefined)[]): Orphan => ({
+    cause,
+    state: 'dead',
+    release,
+    evidence: [absence.evidence],
+    doubts: [...doubts, whyWanted(callout, release), absence.doubt].flatMap((doubt) => doubt || []),
+  });
+  if (state === 'dropped') return found('dropped', mayBeCopy(callout, release) && COPY);
+  if (release) return found('uninstalled', release.state === 'absent' && NO_RECORD);
   const age = ageOf(snapshot, callout.source);
-  const isSettled = absence.withNamespace || (age ?? 0) >= INSTALL_GRACE_MS || cameAfterBackend(callout);
-  if (!isSettled) return undefined;
   const unread = absence.withNamespace ? undefined : snapshot.whyUnread(helmReleasesIn(target.namespace));
-  const unowned = unread
-    ? `nothing claims it, but the Helm releases in ${target.namespace} are unknown: ${unread}`
-    : 'no release or controller claims it';
   if (unread && isHook(callout.source)) return undefined;
+  const namesakes = listSome(alternativesTo(snapshot, callout).map(formatTarget));
   const since = age !== undefined && age >= 0 ? [`it was created ${formatSpan(age)} ago`] : [];
-  return { ...found, cause: 'backend-gone', proven: !unread, evidence: [absence.evidence, unowned, ...since] };
+  return {
+    ...found(
+      'backend-gone',
+      NO_RECORD,
+      unread && `the Helm releases in ${target.namespace} are unknown: ${unread}`,
+      namesakes && `it may have meant ${namesakes}, though only the name suggests so`,
+    ),
+    evidence: [absence.evidence, 'no release or controller claims it', ...since],
+    isYoung: !absence.withNamespace && (age ?? 0) < INSTALL_GRACE_MS && !cameAfterBackend(callout),
+  };
 }
 
 function outdatedBy(callout: Callout, { workloads }: Backend): string | undefined {
@@ -107,17 +149,20 @@ function outdatedBy(callout: Callout, { workloads }: Backend): string | undefine
   return undefined;
 }
 
-/** A chart may hand a configuration over to its controller, which then goes on writing it. */
-function isAdopted(callout: Callout, { current }: Release): boolean {
-  const keeper = ruleKeeperOf(callout);
-  return (callout.source.metadata.managedFields ?? []).some(
-    ({ manager, time }) => manager === keeper && mayBeAfter(time, current),
-  );
+/** Whether the release has dropped the Service as well, so that nothing will bring it back. */
+function hasLostService(snapshot: Snapshot, backend: Backend, release: Release | undefined): boolean {
+  const { namespace } = backend.target;
+  const deliversThere = release?.current?.members.some(({ object }) => object.namespace === namespace) ?? false;
+  return backend.service.state === 'absent' && deliversThere && !holderOfService(snapshot, backend);
 }
 
-/** Marks travel with a copy, and a revision cannot have dropped what did not exist yet. */
-function mayBeCopy({ source, object }: Callout, { current, earlier }: Release): boolean {
-  return mayBeAfter(source.metadata.creationTimestamp, current) && membersNamed(earlier, object).length === 0;
+function stateOf(snapshot: Snapshot, callout: Callout, backend?: Backend, release?: Release): Orphan['state'] {
+  const probe = probeOf(snapshot, callout);
+  if (probe?.state === 'answering') return 'answering';
+  const failure = provenFailure(snapshot, callout);
+  if (failure && !probe?.intermittent && LASTING_FAILURES.includes(failure)) return 'dead';
+  if (backend && hasLostService(snapshot, backend, release)) return 'dead';
+  return isDownNow(snapshot, callout) ? 'down' : 'unknown';
 }
 
 function withBackend(
@@ -127,10 +172,20 @@ function withBackend(
   standing: Standing,
 ): Orphan | undefined {
   const { release } = standing;
-  const state = probeOf(snapshot, callout)?.state ?? 'unknown';
-  const older = backend && outdatedBy(callout, backend);
-  const found = { state, release, proven: true, evidence: older ? [older] : [] };
+  const state = stateOf(snapshot, callout, backend, release);
   const isRefused = refusesPath(snapshot, callout);
+  const wanted = whyWanted(callout, release, backend?.workloads);
+  // What someone wants is an orphan only once it cannot work any more.
+  if (wanted && state !== 'dead' && !isRefused) return undefined;
+  const older = backend && outdatedBy(callout, backend);
+  const found = (cause: Orphan['cause'], doubt?: string | false): Orphan => ({
+    cause,
+    state,
+    release,
+    evidence: older ? [older] : [],
+    doubts: [wanted, doubt].flatMap((each) => each || []),
+  });
+  const isOutdated = older !== undefined && isRefused;
   // A controller may copy its own labels to what it registers, but not a tracking id that names that object.
   const isRegistered = !isRefused && registrarOf(callout) !== undefined && !trackingIdOf(callout.source);
   if (standing.state === 'dropped' && !isRegistered) {
@@ -140,20 +195,18 @@ function withBackend(
     // A Kustomization that fails halfway keeps its old inventory, without what it has just added.
     const mayBeNew = !older && standing.release.tool === 'flux-kustomize' && standing.release.state === 'failed';
     if (isPremature || mayBeNew) return undefined;
-    if (isRefused || older || !mayBeCopy(callout, standing.release)) return { ...found, cause: 'dropped' };
-    const doubt = 'it was created after that revision, so it may be a copy that someone wants';
-    return { ...found, cause: 'dropped', proven: false, evidence: [doubt] };
+    return found('dropped', !isRefused && !older && mayBeCopy(callout, standing.release) && COPY);
   }
   if (standing.state === 'abandoned' && !isRegistered) {
+    if (standing.release.state === 'uninstalled') return found('uninstalled');
     // A backend that runs on under the same marks suggests a record that is kept elsewhere, or was lost.
     const isSucceeded = backend?.workloads.some((workload) => standingOf(snapshot, workload).state === 'held');
-    if (standing.release.state === 'uninstalled' || (isSucceeded && isRefused))
-      return { ...found, cause: 'uninstalled' };
+    if (isSucceeded && isRefused) return found('uninstalled', !isOutdated && NO_RECORD);
   }
-  if (!older || !isRefused) return undefined;
-  const doubt =
-    standing.state === 'unread' ? [`${formatRelease(standing.release)} is unknown: ${standing.release.detail}`] : [];
-  return { ...found, cause: 'outdated', proven: doubt.length === 0, evidence: [older, ...doubt] };
+  if (!isOutdated) return undefined;
+  if (standing.state !== 'unread') return found('outdated');
+  const doubt = `${formatRelease(standing.release)} is unknown: ${standing.release.detail}`;
+  return { ...found('outdated', doubt), mayBeOwned: true };
 }
 
 /** The reconciler that now delivers a workload which Helm's record lists too. */
@@ -181,8 +234,8 @@ function superseded(snapshot: Snapshot, callout: Callout, helm: Release): Orphan
   const wasDropped = isClaimedBy(source, release) && !isAdopted(callout, helm);
   if (!wasDropped && !refusesPath(snapshot, callout)) return undefined;
   const doubt = `${formatRelease(helm)} still lists it, but that record seems to be from before the move`;
-  const state = probeOf(snapshot, callout)?.state ?? 'unknown';
-  return { cause: 'superseded', proven: false, state, release, evidence: [doubt, ...(older ? [older] : [])] };
+  const state = stateOf(snapshot, callout);
+  return { cause: 'superseded', state, release, evidence: older ? [older] : [], doubts: [doubt], mayBeOwned: true };
 }
 
 /** Whether a live callout is an orphan. Undefined where it is wanted, or where nothing suggests otherwise. */

@@ -1,7 +1,7 @@
 import { type Backend, backendOf, formatService, podPort, podSpecsOf } from '../model/backend.ts';
 import type { Service } from '../model/kinds.ts';
 import { refOf } from '../model/objects.ts';
-import { commandLine, kubectlOn } from '../model/shell.ts';
+import { kubectlOn } from '../model/shell.ts';
 import { docs } from './port-mismatch.docs.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from './rule.ts';
 import { isAnswering, ON_OLD_CONNECTION, outage, probeEvidence, provenFailure } from './symptoms.ts';
@@ -10,7 +10,7 @@ type Cause = 'no-service-port' | 'unresolved-target-port';
 
 type Fault = Pick<CalloutDiagnosis<Cause>, 'cause' | 'message' | 'evidence' | 'remedy'>;
 
-function missingPort({ target }: Backend, service: Service | undefined, repoint: string[]): Fault {
+function missingPort({ target }: Backend, service: Service | undefined): Fault {
   const offered = (service?.spec?.ports ?? []).map(
     ({ port, targetPort, protocol = 'TCP' }) => `${port}/${protocol} (to pod port ${targetPort ?? port})`,
   );
@@ -18,10 +18,7 @@ function missingPort({ target }: Backend, service: Service | undefined, repoint:
     cause: 'no-service-port',
     message: `It calls port ${target.port}, which ${formatService(target)} does not have.`,
     evidence: service ? [`the Service offers ${offered.join(', ') || 'no ports'}`] : [],
-    remedy: [
-      `Name one of the Service's own ports (not a pod's) as service.port, or add ${target.port} to the Service.`,
-      ...repoint,
-    ].join('\n'),
+    remedy: `Name one of the Service's own ports (not a pod's) as service.port, or add ${target.port} to the Service.`,
   };
 }
 
@@ -51,8 +48,7 @@ export const portMismatch: Rule<'port-mismatch', Cause> = defineCauseRule({
     const service = backend.service.state === 'found' ? backend.service.object : undefined;
     if (service?.spec?.type === 'ExternalName') return undefined;
     const lacksPort = service ? !backend.port : provenFailure(snapshot, callout) === 'no-port';
-    const repoint = snapshot.isLive ? [commandLine('webhook-doctor', 'fix', callout.object.name)] : [];
-    const fault = lacksPort ? missingPort(backend, service, repoint) : service && unresolvedName(backend, service);
+    const fault = lacksPort ? missingPort(backend, service) : service && unresolvedName(backend, service);
     return (
       fault && {
         ...fault,

@@ -2,7 +2,6 @@ import { type Callout, calloutsOf } from '../model/callout.ts';
 import { describeIntercepts } from '../model/intercepts.ts';
 import { keyOf } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
-import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { type Deadlock, deadlocksOf } from '../restart/deadlocks.ts';
 import { infrastructureOf } from '../restart/infrastructure.ts';
@@ -30,11 +29,9 @@ function shapeOf({ cycle }: Deadlock): { cause: Cause; how: string } {
 }
 
 function remedyFor(snapshot: Snapshot, deadlock: Deadlock): string {
-  const { callout, exemptions, moreExemptions, inSmallestCut, cutAt } = deadlock;
+  const { exemptions, moreExemptions, inSmallestCut, cutAt } = deadlock;
   const elsewhere = listSome(cutAt.map(({ name }) => name));
-  const command = snapshot.isLive
-    ? ['This applies it, and can be undone:', commandLine('webhook-doctor', 'fix', callout.object.name)]
-    : ['For manifests that you cannot edit, "webhook-doctor harden" adds it.'];
+  const command = snapshot.isLive ? [] : ['For manifests that you cannot edit, "webhook-doctor harden" adds it.'];
   return [
     ...(inSmallestCut || !elsewhere ? [] : [`An exemption on ${elsewhere} is enough. To break it here instead:`]),
     `Exempt ${listSome(exemptions.map(({ covers }) => covers))}, by adding to this webhook:`,

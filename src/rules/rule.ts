@@ -53,6 +53,8 @@ export interface Rule<Id extends RuleId = RuleId, Cause extends string = string,
   check(context: RuleContext): Iterable<Diagnosis<Cause, Facts> | Unknown>;
 }
 
+export type AnyRule = Rule<RuleId, string, unknown>;
+
 export function defineRule<Id extends RuleId, Cause extends string, Facts = undefined>(
   rule: Rule<Id, Cause, Facts>,
 ): Rule<Id, Cause, Facts> {

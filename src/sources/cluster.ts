@@ -12,6 +12,7 @@ import { readCallouts } from './cluster-callouts.ts';
 import { readCasualties } from './cluster-casualties.ts';
 import { Collector } from './cluster-collector.ts';
 import { readControlPlane, readWorkloads } from './cluster-infrastructure.ts';
+import { readMissingBackends } from './cluster-missing-backends.ts';
 import { readRestartNeeds } from './cluster-restart.ts';
 import { type OwnerOptions, readOwners } from './owners.ts';
 
@@ -60,7 +61,7 @@ async function collect(
     ...services.map((service) => readService(collector, service)),
   ]);
 
-  const served = new Snapshot(soFar());
+  const served = await readMissingBackends(collector, callouts, soFar);
   const backends = new Set(callouts.flatMap((callout) => backendOf(served, callout) ?? []));
   const podInputs = Promise.all([...backends].map((backend) => readPodInputs(collector, backend)));
   const [owners] = await Promise.all([

@@ -118,6 +118,7 @@ const KINDS: { [K in Kinds.KnownKind]: ListOf<Saved<K>> } = {
   Pod: POD,
   Deployment: WORKLOAD,
   ReplicaSet: WORKLOAD,
+  ReplicationController: WORKLOAD,
   StatefulSet: WORKLOAD,
   DaemonSet: WORKLOAD,
   Job: WORKLOAD,

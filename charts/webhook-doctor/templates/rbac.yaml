@@ -37,7 +37,7 @@ rules:
     resources: [services, endpoints, serviceaccounts]
     verbs: [get]
   - apiGroups: [""]
-    resources: [namespaces, nodes]
+    resources: [namespaces, nodes, services, replicationcontrollers]
     verbs: [list]
   - apiGroups: [""]
     resources: [events]

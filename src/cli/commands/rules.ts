@@ -3,16 +3,16 @@ import { RULE_IDS } from '../../model/finding.ts';
 import { toJsonText } from '../../report/json.ts';
 import { labelled, marked, type TextStyle } from '../../report/text-style.ts';
 import { RULES } from '../../rules/index.ts';
-import type { Rule } from '../../rules/rule.ts';
+import type { AnyRule } from '../../rules/rule.ts';
 import { parseRuleId } from '../../rules/suppression.ts';
 import { print, textStyle } from '../terminal.ts';
 
-function renderList(rules: readonly Rule[], style: TextStyle): string[] {
+function renderList(rules: readonly AnyRule[], style: TextStyle): string[] {
   const width = Math.max(...rules.map(({ id }) => id.length)) + 1;
   return rules.flatMap(({ id, docs }) => marked(style, 'bold', id.padEnd(width), docs.summary));
 }
 
-function renderPage({ id, docs }: Rule, style: TextStyle): string[] {
+function renderPage({ id, docs }: AnyRule, style: TextStyle): string[] {
   return [
     ...marked(style, 'bold', `${id} `, docs.summary),
     '',

@@ -1,4 +1,5 @@
 import type { Callout } from '../../model/callout.ts';
+import type { Secret } from '../../model/kinds.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { Fault, Proposal, Repair } from '../repair.ts';
@@ -12,27 +13,11 @@ export interface Reissue {
   names: string[];
 }
 
-/** A Service that a misdirected callout may have meant, and why it will not do. */
-export interface Candidate {
-  callout: Callout;
-  /** The CA in the candidate's own Secret, where the callout's bundle has none. */
-  authority?: string;
-  objection?: string;
-  /** Its pods were seen to serve a certificate on that port. */
-  servesTls?: boolean;
-  /** The callout's bundle signs its certificate, so it is the same product even if it does not work. */
-  isTrusted?: boolean;
-}
+/** Gives the new contents of a Secret, or why there are none. The snapshot holds no keys, so this comes from outside. */
+export type Issuer = (secret: Secret) => Reissue | string;
 
-/** What planning needs beyond the snapshot. A string in place of a value says why it could not be had. */
-export interface Materials {
-  /** By the Secret's key. */
-  reissues: Map<string, Reissue | string>;
-  /** By callout id. */
-  candidates: Map<string, Candidate[] | string>;
-}
-
-export interface PlanContext extends Materials {
+export interface PlanContext {
+  issue: Issuer;
   snapshot: Snapshot;
   /** What the earlier planners propose. */
   planned: readonly Repair[];

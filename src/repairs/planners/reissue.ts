@@ -10,7 +10,7 @@ import { type Reverter, revertersOf } from '../../model/reverters.ts';
 import { servingSecretOf } from '../../model/serving-secret.ts';
 import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { renewerOf, trustOf } from '../../model/trust.ts';
+import { lostCertificateOf, renewerOf, trustOf } from '../../model/trust.ts';
 import { mountedSecretNames, templateOf, workloadsOf } from '../../model/workloads.ts';
 import { bundleFillerOf, bundlePathOf, managersOf } from '../../model/writers.ts';
 import { hasCause } from '../../rules/causes.ts';
@@ -94,6 +94,11 @@ export function whyNotReissued(
     const keeper = isProviderManaged(other.source)
       ? 'the cloud provider'
       : bundleFillerOf(snapshot, other)?.description;
+    const lost = lostCertificateOf(snapshot, other);
+    if (lost)
+      return [
+        `Restore Certificate ${lost}, which does not exist. cert-manager then renews ${formatObject(secret)}, and injects its CA.`,
+      ];
     if (keeper)
       return [
         `The caBundle of ${formatRef(other.object)} belongs to ${keeper}, so a new CA cannot be put there. Renew ${formatObject(secret)} with the CA that it trusts.`,
@@ -107,14 +112,16 @@ export function whyNotReissued(
     ];
   if (secret.immutable)
     return [`${formatObject(secret)} is immutable. Deliver a new Secret, and put its CA in caBundle.`];
-  if (!faults.some(({ named }) => named)) {
-    return [
-      'A certificate is replaced only by name. This issues a new one, and trusts old and new during the switch:',
-      commandLine('webhook-doctor', 'fix', callout.object.name),
-    ];
-  }
+  const byHand = `Put a new certificate in ${formatObject(secret)}, and its CA in caBundle.`;
+  if (secret.privateKeyNames?.length === 0)
+    return [`${formatObject(secret)} does not hold the certificate's key.`, byHand];
   const obstacle = whyNotRolled(snapshot, workloadsMounting(snapshot, secret, callouts));
-  return obstacle && [`Put a new certificate in ${formatObject(secret)}, and its CA in caBundle.`, ...obstacle];
+  if (obstacle) return [byHand, ...obstacle];
+  if (faults.some(({ named }) => named)) return undefined;
+  return [
+    'A certificate is replaced only by name. This issues a new one, and trusts old and new during the switch:',
+    commandLine('webhook-doctor', 'fix', callout.object.name),
+  ];
 }
 
 /** From trusting old and new to trusting the new alone. */
@@ -125,11 +132,11 @@ function narrowing(widening: Update, authority: string): Update {
 function reissuing(
   faults: [CalloutFault, ...CalloutFault[]],
   secret: Secret,
-  { snapshot, reissues }: PlanContext,
+  { snapshot, issue }: PlanContext,
 ): Proposal[] {
   const obstacle = whyNotReissued(snapshot, secret, faults);
   if (obstacle) return refuse(faults, ...obstacle);
-  const reissue = reissues.get(keyOf(secret)) ?? 'it was not read';
+  const reissue = issue(secret);
   if (typeof reissue === 'string') {
     return refuse(
       faults,

@@ -1,82 +1,133 @@
-import { formatTarget } from '../../model/callout.ts';
+import {
+  type Alternative,
+  alternativesTo,
+  eligibleAlternatives,
+  tieTo,
+  whyNotMoved,
+} from '../../model/alternatives.ts';
+import { authoritiesFor, chainsToTrust } from '../../model/authorities.ts';
+import { backendOf, readyEndpoints } from '../../model/backend.ts';
+import { formatTarget, probeOf } from '../../model/callout.ts';
+import { encodeCertificates } from '../../model/certificates.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
-import { commandLine, kubectlOn } from '../../model/shell.ts';
-import { hasCause } from '../../rules/causes.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { trustOf } from '../../model/trust.ts';
+import { bundleFillerOf } from '../../model/writers.ts';
+import { factsOf, hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { changeClientConfigs } from './callout-changes.ts';
-import { type CalloutFault, type Candidate, hasCallout, type Planner } from './planner.ts';
+import { type CalloutFault, hasCallout, type Planner } from './planner.ts';
 
-/** Whether it calls a port or a Service that is not there. One that its release has dropped is not worth repointing. */
-export function mayBeMisdirected(fault: Fault): fault is CalloutFault {
-  return (
-    hasCallout(fault) &&
-    (hasCause(fault.finding, 'port-mismatch', 'no-service-port') ||
-      hasCause(fault.finding, 'backend-unavailable', 'no-service') ||
-      hasCause(fault.finding, 'orphaned-webhook', 'backend-gone'))
-  );
+interface Candidate {
+  alternative: Alternative;
+  /** The CA in the candidate's own Secret, where the callout's bundle has none. */
+  authority?: string;
+  objection?: string;
 }
 
-function fitting(candidates: Candidate[] | string | undefined): Candidate[] {
-  return Array.isArray(candidates) ? candidates.filter(({ objection }) => !objection) : [];
+/** Whether it calls a port or a Service that is not there, and is wanted. */
+function mayBeMisdirected(fault: Fault): fault is CalloutFault {
+  const { finding } = fault;
+  const isLost = hasCause(finding, 'backend-unavailable', 'no-service') && !factsOf(finding, 'backend-unavailable');
+  return hasCallout(fault) && (isLost || hasCause(finding, 'port-mismatch', 'no-service-port'));
 }
 
-function whyNot(candidates: Candidate[] | string | undefined): string {
-  if (typeof candidates === 'string') return candidates;
-  const fit = fitting(candidates).map(({ callout }) => formatTarget(callout));
-  if (fit.length > 1) return `more than one target verifies: ${listSome(fit)}`;
-  const objections = (candidates ?? []).map(({ callout, objection }) => `${formatTarget(callout)} ${objection}`);
-  return listSome(objections) || 'there is no other Service of that name, and no other port';
+function servesTls(snapshot: Snapshot, alternative: Alternative): boolean {
+  return Boolean(probeOf(snapshot, alternative)?.served?.length);
 }
 
-function leaveAlone(fault: CalloutFault, candidates: Candidate[] | string | undefined): Proposal[] {
-  const [only, second] = fitting(candidates);
-  if (only && !second) {
-    return refuse(
-      [fault],
-      `${formatTarget(only.callout)} answers, but the caBundle has no certificate to prove that it is the right one. If it is, this repoints it and takes its CA:`,
-      commandLine('webhook-doctor', 'fix', fault.callout.name),
+function examine(snapshot: Snapshot, alternative: Alternative, all: readonly Alternative[]): Candidate {
+  const turnDown = (objection: string): Candidate => ({ alternative, objection });
+  const backend = backendOf(snapshot, alternative);
+  if (!backend || readyEndpoints(backend).length === 0) return turnDown('has no ready pod');
+  // Where one port of a pod showed its certificate, the silent ones, such as that for metrics, speak no TLS.
+  const ports = all.filter(({ service }) => service.namespace === alternative.service.namespace);
+  if (!servesTls(snapshot, alternative) && ports.some((port) => servesTls(snapshot, port)))
+    return turnDown('speaks no TLS');
+  const error = probeOf(snapshot, alternative)?.error;
+  if (error) return turnDown(`does not answer a review: ${error}`);
+  if (!alternative.verifiesCertificate) return { alternative };
+  const chains = chainsToTrust(snapshot, alternative);
+  if (chains.length === 0) return turnDown('shows no certificate');
+  if (chains.every(({ verification }) => verification.problem === 'none')) return { alternative };
+  const isOurs = trustOf(snapshot, alternative).bundle.length === 0 && !bundleFillerOf(snapshot, alternative);
+  const authorities = isOurs ? authoritiesFor(snapshot, alternative, chains) : [];
+  return authorities.length > 0
+    ? { alternative, authority: encodeCertificates(authorities) }
+    : turnDown('has a certificate that the caBundle does not verify');
+}
+
+/** The one target that fits, or why there is none. Undefined where there is nothing to choose from. */
+function choose(snapshot: Snapshot, { callout }: CalloutFault): Candidate | string | undefined {
+  const backend = backendOf(snapshot, callout);
+  const all = alternativesTo(snapshot, callout);
+  if (!backend || all.length === 0) return undefined;
+  const eligible = eligibleAlternatives(snapshot, callout);
+  if (eligible.length === 0)
+    return (
+      whyNotMoved(snapshot, callout, backend) ?? `nothing but its name ties it to ${listSome(all.map(formatTarget))}`
     );
-  }
-  const hasKin = Array.isArray(candidates) && candidates.some(({ isTrusted }) => isTrusted);
-  // With no namesake of its own, it is an orphan after all.
-  if (fault.finding.rule === 'orphaned-webhook' && !only && !hasKin) return [];
-  return refuse(
-    [fault],
-    `It cannot be repointed: ${whyNot(candidates)}.`,
-    'Deliver its release again to restore the Service, or name the right Service and port yourself:',
-    kubectlOn('edit', fault.callout.object),
+  const candidates = eligible.map((alternative) => examine(snapshot, alternative, eligible));
+  const fit = candidates.filter(({ objection }) => !objection);
+  if (fit.length > 1)
+    return `more than one target verifies: ${listSome(fit.map(({ alternative }) => formatTarget(alternative)))}`;
+  return (
+    fit[0] ?? listSome(candidates.map(({ alternative, objection }) => `${formatTarget(alternative)} ${objection}`))
   );
 }
 
-export const planRepointing: Planner = (faults, { candidates }) => {
-  const targetOf = ({ callout, named }: CalloutFault): Candidate | undefined => {
-    const [only, second] = fitting(candidates.get(callout.id));
-    // Anybody can create a Service of the same name, so only the bundle or the user can vouch for one.
-    return second || (only?.authority && !named) ? undefined : only;
-  };
-  const misdirected = faults.filter(mayBeMisdirected);
-  const repairs = groupsOf(misdirected.filter(targetOf), ({ callout }) => keyOf(callout.source)).map((group) => {
-    const targets = new Map(group.map((fault) => [fault.callout.id, targetOf(fault) as Candidate]));
-    const places = [...new Set([...targets.values()].map(({ callout }) => formatTarget(callout)))];
-    const takesAuthority = [...targets.values()].some(({ authority }) => authority);
-    return repairOf(group, {
+type Choice = Candidate & { fault: CalloutFault };
+
+function moves({ fault, alternative }: Choice): boolean {
+  return alternative.service.namespace !== fault.callout.service?.namespace;
+}
+
+function notesOn(snapshot: Snapshot, choice: Choice): string[] {
+  const { fault, alternative, authority } = choice;
+  const tie = moves(choice) ? tieTo(snapshot, fault.callout, alternative) : undefined;
+  const proof = alternative.verifiesCertificate && !authority ? ' and a certificate that the caBundle verifies' : '';
+  return [
+    `It is the only target that has ready pods${proof}.`,
+    ...(tie
+      ? [
+          `Its requests then go to namespace ${alternative.service.namespace}. That Service is taken for its own, since ${tie}.`,
+        ]
+      : []),
+    ...(authority ? ["The caBundle had no certificate, so the CA is taken from that backend's Secret."] : []),
+  ];
+}
+
+function repointing(snapshot: Snapshot, group: [Choice, ...Choice[]]): Proposal {
+  const choices = new Map(group.map((choice) => [choice.fault.callout.id, choice]));
+  const places = [...new Set(group.map(({ alternative }) => formatTarget(alternative)))];
+  return repairOf(
+    group.map(({ fault }) => fault),
+    {
       action: 'repoint',
-      summary: `Point ${formatRef(group[0].callout.object)} at ${listSome(places)}`,
-      notes: [
-        takesAuthority
-          ? "It is the only Service of that name that works. The caBundle had no certificate, so the CA is taken from that backend's Secret."
-          : 'It is the only target that has ready pods and a certificate that the caBundle verifies.',
-      ],
+      summary: `Point ${formatRef(group[0].fault.callout.object)} at ${listSome(places)}`,
+      notes: [...new Set(group.flatMap((choice) => notesOn(snapshot, choice)))],
       steps: changeClientConfigs(
-        group.map(({ callout }) => callout),
+        group.map(({ fault }) => fault.callout),
         ({ id, caBundle }) => ({
-          service: targets.get(id)?.callout.service,
-          caBundle: targets.get(id)?.authority ?? caBundle,
+          service: choices.get(id)?.alternative.service,
+          caBundle: choices.get(id)?.authority ?? caBundle,
         }),
       ),
-    });
+    },
+  );
+}
+
+export const planRepointing: Planner = (faults, { snapshot }) => {
+  const chosen: Choice[] = [];
+  const refusals = faults.filter(mayBeMisdirected).flatMap((fault) => {
+    const choice = choose(snapshot, fault);
+    if (typeof choice === 'string') return refuse([fault], `It is not repointed: ${choice}.`, fault.finding.remedy);
+    // Only the user can vouch for another namespace or another CA.
+    if (choice && (fault.named || !(choice.authority || moves({ ...choice, fault }))))
+      chosen.push({ ...choice, fault });
+    return [];
   });
-  const left = misdirected.filter((fault) => !targetOf(fault));
-  return [...repairs, ...left.flatMap((fault) => leaveAlone(fault, candidates.get(fault.callout.id)))];
+  const groups = groupsOf(chosen, ({ fault }) => keyOf(fault.callout.source));
+  return [...groups.map((group) => repointing(snapshot, group)), ...refusals];
 };

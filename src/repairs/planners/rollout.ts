@@ -81,8 +81,7 @@ export function whyNotRolled(snapshot: Snapshot, workloads: readonly Workload[])
     const blocker = blockerOf(snapshot, workload, own);
     if (blocker) {
       return [
-        `${formatObject(workload)} stops pods before it starts new ones, which ${blocker.name} would refuse, as it is failing too. Repair that first:`,
-        commandLine('webhook-doctor', 'fix', blocker.name),
+        `${formatObject(workload)} stops pods before it starts new ones, which ${blocker.name} would refuse, as it is failing too. Repair that first.`,
       ];
     }
     const obstacle = obstacleTo(workload);

@@ -232,6 +232,7 @@ const SHAPES: Record<KnownKind, Shape> = {
   }),
   Deployment: workload,
   ReplicaSet: workload,
+  ReplicationController: fields({ spec: fields({ template: fields({ metadata, spec: podSpec }) }) }),
   StatefulSet: workload,
   DaemonSet: workload,
   Job: workload,

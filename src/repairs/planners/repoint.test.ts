@@ -1,0 +1,116 @@
+import { describe, expect, it } from 'vitest';
+import { apiServiceFixture, conversionFixture, namespaceObject, rule } from '../../../test/cluster/fixtures.ts';
+import { advice, plan } from '../../../test/planning.ts';
+import { annotate, markForHelm, releaseOf } from '../../../test/releases.ts';
+import { liveWebhook, snapshotOf, without } from '../../../test/snapshots.ts';
+import { eligibleAlternatives } from '../../model/alternatives.ts';
+import { calloutsOf } from '../../model/callout.ts';
+
+const repoints = (objects, options = {}, name = 'hook') =>
+  [[], [name]].map((names) => plan(objects, options, names).actions.includes('repoint'));
+
+function label(instance, ...objects) {
+  for (const { metadata } of objects) metadata.labels = { ...metadata.labels, 'app.kubernetes.io/instance': instance };
+}
+
+describe('a callout to the wrong namespace', () => {
+  function misdirected() {
+    const hook = liveWebhook();
+    hook.webhook.clientConfig.service.namespace = 'wrong';
+    return { ...hook, objects: [...hook.objects, namespaceObject('wrong')] };
+  }
+
+  it("is repointed by name at its own release's Service", () => {
+    const { objects } = misdirected();
+    const options = { releases: [releaseOf(objects)] };
+    expect(repoints(objects, options)).toEqual([false, true]);
+    expect(plan(objects, options, ['hook']).repairs[0].notes.join()).toContain('both belong to Helm release hook/hook');
+    expect(advice(objects, options).offered).toEqual(['hook']);
+  });
+
+  it('is repointed by name at the Service of its instance', () => {
+    const { objects, configuration, workload } = misdirected();
+    label('prod', configuration, workload);
+    expect(repoints(objects)).toEqual([false, true]);
+  });
+
+  it('is repointed by name at the Service that validates the same API group', () => {
+    const { crd } = conversionFixture({ name: 'hook', namespace: 'wrong' });
+    const served = (group) => {
+      const hook = liveWebhook({ rules: [rule(['*'], ['CREATE'], [group])] });
+      crd.spec.conversion.webhook.clientConfig.caBundle = hook.caBundle;
+      return repoints([crd, ...hook.objects], {}, crd.metadata.name);
+    };
+    expect(served(crd.spec.group)).toEqual([false, true]);
+    expect(served('other.example.com')).toEqual([false, false]);
+  });
+
+  it.each([
+    ['shares only its CA and its name', () => {}],
+    [
+      'is of another instance',
+      ({ configuration, workload }) => [label('prod', configuration), label('sandbox', workload)],
+    ],
+    [
+      'is a second install of the same chart',
+      ({ configuration, service }) => {
+        label('hook', configuration, service);
+        annotate(markForHelm(configuration), { 'meta.helm.sh/release-namespace': 'wrong' });
+        markForHelm(service);
+      },
+    ],
+  ])('is never sent to a Service that %s', (_, stage) => {
+    const hook = misdirected();
+    stage(hook);
+    const releases = [releaseOf([hook.configuration], { namespace: 'wrong' })];
+    for (const options of [{}, { releases }]) {
+      expect(repoints(hook.objects, options)).toEqual([false, false]);
+      const snapshot = snapshotOf(hook.objects, options);
+      expect(eligibleAlternatives(snapshot, calloutsOf(snapshot)[0])).toEqual([]);
+    }
+  });
+
+  it('stays while its own Service may come back', () => {
+    const { objects } = misdirected();
+    const original = liveWebhook({ namespace: 'wrong', replicas: 0 });
+    const refusal = (more, options) => {
+      expect(repoints([...objects, ...more], options)).toEqual([false, false]);
+      return advice([...objects, ...more], options).remedies;
+    };
+    const releases = [releaseOf(objects)];
+    expect(refusal([original.workload], { releases })).toContain('Deployment wrong/hook could be its backend');
+    expect(refusal([], { releases: [releaseOf([...objects, original.service])] })).toContain(
+      'still holds Service wrong/hook',
+    );
+    expect(refusal([], { releases: [releaseOf(objects, { state: 'changing' })] })).toContain('is being delivered');
+    expect(refusal([], { releases, forbidden: ['ReplicaSet'] })).toContain('are unknown');
+  });
+
+  it('does not choose between two targets', () => {
+    const { objects, ca } = misdirected();
+    const all = [
+      ...objects,
+      ...without(liveWebhook({ namespace: 'second', ca }).objects, 'ValidatingWebhookConfiguration'),
+    ];
+    expect(plan(all, { releases: [releaseOf(all)] }, ['hook']).remedies).toContain('more than one target verifies');
+  });
+});
+
+describe('a callout to the wrong port', () => {
+  it('is repointed unasked, but takes a CA only by name', () => {
+    const { objects, webhook } = liveWebhook();
+    webhook.clientConfig.service.port = 9443;
+    expect(repoints(objects)).toEqual([true, true]);
+    webhook.clientConfig.caBundle = undefined;
+    expect(repoints(objects)).toEqual([false, true]);
+  });
+
+  it('needs no certificate for an APIService that verifies none', () => {
+    const { apiService } = apiServiceFixture({ name: 'hook' });
+    apiService.spec.service.port = 1555;
+    const objects = [apiService, ...without(liveWebhook().objects, 'ValidatingWebhookConfiguration', 'Secret')];
+    expect(plan(objects).actions).toEqual([]);
+    Object.assign(apiService.spec, { caBundle: undefined, insecureSkipTLSVerify: true });
+    expect(plan(objects).actions).toEqual(['repoint']);
+  });
+});
