@@ -31,7 +31,7 @@ const finding = {
   remedy: text.describe('A line that starts with "$ " is a command; an indented line is part of a manifest.'),
   location: z.looseObject({ file: text, line: z.int().min(1) }).optional(),
   inBaseline,
-} satisfies Shape<Omit<Finding, 'cause' | 'facts'>>;
+} satisfies Shape<Omit<Finding, 'cause' | 'facts' | 'unchecked'>>;
 
 const unknown = { what: text, why: text, cluster, inBaseline } satisfies Shape<Unknown>;
 

@@ -4,7 +4,16 @@ import type { InputOptions } from '../sources/parts.ts';
 
 export type InputFlags = Pick<
   InputOptions,
-  'namespace' | 'values' | 'set' | 'setString' | 'setFile' | 'setJson' | 'releaseName' | 'kubeVersion' | 'apiVersions'
+  | 'namespace'
+  | 'values'
+  | 'set'
+  | 'setString'
+  | 'setFile'
+  | 'setJson'
+  | 'releaseName'
+  | 'kubeVersion'
+  | 'apiVersions'
+  | 'fetch'
 >;
 
 export function collect(value: string, earlier: string[] = []): string[] {
@@ -40,11 +49,24 @@ export function addInputFlags(command: Command): Command {
       '--kube-version <version>',
       `the Kubernetes version (default: the cluster's, or offline ${NEWEST_KUBE_VERSION})`,
       parseKubeVersion,
-    );
+    )
+    .option('--fetch', 'let a kustomization that is found in a folder download what it names');
 }
 
 /** The reader's options among a command's flags. */
 export function inputOptions(flags: InputFlags & Pick<InputOptions, 'via'>): InputOptions {
   const { namespace, values, set, setString, setFile, setJson, releaseName, kubeVersion, apiVersions, via } = flags;
-  return { namespace, values, set, setString, setFile, setJson, releaseName, kubeVersion, apiVersions, via };
+  return {
+    namespace,
+    values,
+    set,
+    setString,
+    setFile,
+    setJson,
+    releaseName,
+    kubeVersion,
+    apiVersions,
+    via,
+    fetch: flags.fetch,
+  };
 }

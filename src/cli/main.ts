@@ -25,7 +25,8 @@ function fail(error: unknown): void {
   }
   process.exitCode = 2;
   if (error instanceof UserError) say(`error: ${error.message}`);
-  else if (process.env.WEBHOOK_DOCTOR_DEBUG && error instanceof Error) say(error.stack ?? error.message);
+  else if (process.env.WEBHOOK_DOCTOR_DEBUG && error instanceof Error)
+    for (const line of (error.stack ?? error.message).split('\n')) say(line);
   else say(`error: ${messageOf(error)}\nThis is unexpected. WEBHOOK_DOCTOR_DEBUG=1 shows where it happened.`);
 }
 

@@ -4,6 +4,7 @@ import type { KubeClient } from '../kube/client.ts';
 import type { Baseline, Report } from '../model/report.ts';
 import { addressRemedies, type ClusterChoice } from '../report/addressed.ts';
 import { againstBaseline } from '../report/baseline.ts';
+import { withoutDirectives } from '../report/harmless.ts';
 import { renderHtml } from '../report/html/page.ts';
 import { renderJson } from '../report/json.ts';
 import { renderMarkdown } from '../report/markdown.ts';
@@ -11,7 +12,7 @@ import { renderSarif } from '../report/sarif.ts';
 import { renderText } from '../report/text.ts';
 import { parseSuppression, type Suppression } from '../rules/suppression.ts';
 import { readBaseline } from '../sources/baseline.ts';
-import { print, say, textStyle } from './terminal.ts';
+import { print, say, showable, textStyle } from './terminal.ts';
 
 const FORMATS = {
   text: (report, flags) => renderText(report, textStyle(flags.verbose)),
@@ -91,8 +92,8 @@ export function withClockNote(report: Report, { output }: ReportFlags, client: K
 
 /** Prints the report, and sets the exit status to 1 if it reaches `--fail-on`. */
 export function emitReport(made: Report, flags: ReportFlags, client?: KubeClient): void {
-  const report = withClockNote(made, flags, client);
-  const compared = flags.earlierReport ? againstBaseline(report, flags.earlierReport) : report;
-  print(FORMATS[flags.output](addressRemedies(compared, flags), flags));
+  const report = showable(withClockNote(made, flags, client));
+  const compared = flags.earlierReport ? againstBaseline(report, showable(flags.earlierReport)) : report;
+  print(withoutDirectives(FORMATS[flags.output](addressRemedies(compared, flags), flags)));
   if (fails(compared, flags.failOn)) process.exitCode = 1;
 }

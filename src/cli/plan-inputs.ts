@@ -96,6 +96,7 @@ export async function readFromRelease(name: string, flags: PlanFlags): Promise<P
     resources: cluster.resources,
     storedValues: hasValues ? undefined : record.values,
     isUpgrade: true,
+    isCompared: true,
     renderTwice: true,
   };
   const next = flags.to === undefined ? undefined : await readManifests([flags.to], options);

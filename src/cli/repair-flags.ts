@@ -6,12 +6,12 @@ import type { Report } from '../model/report.ts';
 import { identifyCluster, Journal, JournalError, journalRoot } from '../repair/journal.ts';
 import type { Ending, Workplace } from '../repair/workplace.ts';
 import { addressCommands } from '../report/addressed.ts';
+import { withoutDirectives } from '../report/harmless.ts';
 import { renderText } from '../report/text.ts';
-import { printable } from '../report/text-style.ts';
 import { addClusterFlags, type ClusterFlags } from './cluster-flags.ts';
 import { parseDuration } from './duration.ts';
 import { addReportFlags, emitReport, type ReportFlags } from './output.ts';
-import { clearProgress, print, progress, say, textStyle } from './terminal.ts';
+import { print, progress, say, sayRendered, showable, textStyle } from './terminal.ts';
 
 const DEFAULT_TIMEOUT_MS = 120_000;
 
@@ -29,8 +29,7 @@ export function addRepairFlags(command: Command): Command {
 
 /** Only a typed yes is one. The end of the input is a no. */
 function ask(question: string): Promise<boolean> {
-  clearProgress();
-  process.stderr.write(printable(question));
+  sayRendered(question);
   const lines = createInterface({ input: process.stdin, terminal: false });
   return new Promise((resolve) => {
     lines.once('line', (answer) => {
@@ -47,9 +46,10 @@ async function confirm(report: Report, cluster: string, { yes, output, verbose }
   // The patch to commit is shown once: with the results, if there will be any.
   const plan =
     yes || asks ? { ...report, repairs: report.repairs?.map((repair) => ({ ...repair, patch: undefined })) } : report;
-  if (output === 'text') print(`${renderText(plan, style)}\n`);
+  if (output === 'text') print(`${withoutDirectives(renderText(plan, style))}\n`);
   // Whoever is asked sees the plan, wherever the output goes.
-  if (asks && (output !== 'text' || !process.stdout.isTTY)) say(renderText(plan, { ...style, colour: false }));
+  if (asks && (output !== 'text' || !process.stdout.isTTY))
+    sayRendered(`${renderText(plan, { ...style, colour: false })}\n`);
   if (asks) return ask(`Make these changes to ${cluster}? [y/N] `);
   if (!yes) say('These changes are not made, as there is no terminal to ask on. Add --yes to make them.');
   return Boolean(yes);
@@ -60,7 +60,7 @@ export async function openWorkplace(flags: RepairFlags): Promise<Workplace> {
   progress(`Connecting to ${client.cluster}`);
   const journal = new Journal(journalRoot(process.env), await identifyCluster(client));
   const timeoutMs = flags.timeout ?? DEFAULT_TIMEOUT_MS;
-  return { client, journal, timeoutMs, progress, confirm: (plan) => confirm(plan, client.cluster, flags) };
+  return { client, journal, timeoutMs, progress, confirm: (plan) => confirm(showable(plan), client.cluster, flags) };
 }
 
 function emitEnding({ report, outcome }: Ending, flags: RepairFlags, { client }: Workplace): void {

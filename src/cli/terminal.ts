@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { harmless, harmlessLine, harmlessText, withoutDirectives } from '../report/harmless.ts';
 import { printable, type TextStyle } from '../report/text-style.ts';
 
 const ERASE_LINE = '\r\u001b[K';
@@ -23,15 +25,25 @@ export function clearProgress(): void {
 /** One line on standard error that the next replaces. Shown only on a terminal. */
 export function progress(text: string): void {
   if (!process.stderr.isTTY || process.env.TERM === 'dumb') return;
-  const line = printable(text).replaceAll('\n', ' ');
+  const line = printable(harmlessLine(text, existsSync));
   process.stderr.write(`${ERASE_LINE}${line.slice(0, (process.stderr.columns || 80) - 1)}`);
   showsProgress = true;
 }
 
 /** A message on standard error. */
 export function say(text: string): void {
+  sayRendered(`${harmlessText(text, existsSync)}\n`);
+}
+
+/** The same for what is laid out already, from parts that are harmless. */
+export function sayRendered(text: string): void {
   clearProgress();
-  process.stderr.write(`${printable(text)}\n`);
+  process.stderr.write(withoutDirectives(printable(text)));
+}
+
+/** A report as it may be shown. A path that exists on this machine is no credential, however random its name. */
+export function showable<T extends object>(report: T): T {
+  return harmless(report, existsSync);
 }
 
 /** A result on standard output, as it is. */

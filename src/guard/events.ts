@@ -4,6 +4,7 @@ import { pathOf } from '../kube/paths.ts';
 import { messageOf } from '../model/errors.ts';
 import type { KubeObject } from '../model/objects.ts';
 import { formatTime } from '../model/phrases.ts';
+import { harmlessLine } from '../report/harmless.ts';
 import { type Entry, type Log, Notices } from './log.ts';
 
 const MOST_QUEUED = 100;
@@ -26,7 +27,7 @@ function eventFor(
     involvedObject: { apiVersion, kind, name, namespace, uid },
     type: level === 'info' ? 'Normal' : 'Warning',
     reason: event.replace(/(?:^|-)(\w)/g, (_, letter: string) => letter.toUpperCase()),
-    message: message.slice(0, LONGEST_MESSAGE),
+    message: harmlessLine(message).slice(0, LONGEST_MESSAGE),
     source: { component: 'webhook-doctor' },
     firstTimestamp: now,
     lastTimestamp: now,

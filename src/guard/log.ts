@@ -1,4 +1,6 @@
 import { formatObject, type KubeObject } from '../model/objects.ts';
+import { harmless } from '../report/harmless.ts';
+import { toJsonText } from '../report/json.ts';
 
 export interface Entry {
   level: 'info' | 'warning' | 'error';
@@ -12,9 +14,10 @@ export interface Entry {
 
 export type Log = (entry: Entry) => void;
 
+/** One line of JSON, with its line break. */
 export function formatEntry({ level, event, message, about, fields }: Entry, now: number): string {
   const object = about && formatObject(about);
-  return JSON.stringify({ time: new Date(now).toISOString(), level, event, message, object, ...fields });
+  return toJsonText(harmless({ time: new Date(now).toISOString(), level, event, message, object, ...fields }), 0);
 }
 
 /** Logs a lasting condition when it begins, and not in every pass that finds it. */

@@ -1,7 +1,13 @@
 import { spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
 import { UserError } from '../model/errors.ts';
+import { maskProgramError } from '../model/mask.ts';
 import { isRecord, parseRecord } from '../model/objects.ts';
 import { formatSpan } from '../model/phrases.ts';
+import { harmlessLine } from '../report/harmless.ts';
+import { printable } from '../report/text-style.ts';
 import { type ClusterEntry, type Environment, type ExecEntry, pemOf } from './kubeconfig.ts';
 import { limiter } from './limiter.ts';
 
@@ -15,6 +21,7 @@ interface ExecStatus {
 // Long enough for a person to sign in with a browser.
 const ATTENDED_TIMEOUT_MS = 5 * 60_000;
 const UNATTENDED_TIMEOUT_MS = 60_000;
+const LAST_MESSAGE_MS = 200;
 
 // Plugins of several clusters must not ask their questions at once.
 const withTerminal = limiter(1);
@@ -33,8 +40,16 @@ function execInfo(exec: ExecEntry, cluster: ClusterEntry, interactive: boolean):
   return JSON.stringify({ kind: 'ExecCredential', apiVersion: exec.apiVersion, spec });
 }
 
+function passOn(messages: Readable): void {
+  createInterface({ input: messages }).on('line', (line) => {
+    process.stderr.write(`${printable(harmlessLine(maskProgramError(line), existsSync))}\n`);
+  });
+}
+
 function outputOf(exec: ExecEntry, env: Environment, interactive: boolean, signal: AbortSignal): Promise<string> {
   const timeoutMs = process.stdin.isTTY || process.stderr.isTTY ? ATTENDED_TIMEOUT_MS : UNATTENDED_TIMEOUT_MS;
+  // A person at a terminal needs the plugin's prompts, and its address for signing in, as they are.
+  const isWatched = process.stderr.isTTY && !env.CI;
   return new Promise((resolve, reject) => {
     const fail = (cause: string): void => {
       clearTimeout(timer);
@@ -42,16 +57,20 @@ function outputOf(exec: ExecEntry, env: Environment, interactive: boolean, signa
     };
     const timer = setTimeout(() => {
       child.kill('SIGKILL');
-      child.stdout.destroy();
+      child.stdout?.destroy();
+      child.stderr?.destroy();
       fail(`did not finish within ${formatSpan(timeoutMs)}`);
     }, timeoutMs).unref();
     const child = spawn(exec.command ?? '', (exec.args ?? []).map(String), {
       env,
       signal,
-      stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
+      stdio: [interactive ? 'inherit' : 'ignore', 'pipe', isWatched ? 'inherit' : 'pipe'],
     });
+    if (child.stderr) passOn(child.stderr);
+    // A daemon that the plugin has started may keep the pipe open.
+    child.on('exit', () => setTimeout(() => child.stderr?.destroy(), LAST_MESSAGE_MS).unref());
     let output = '';
-    child.stdout.setEncoding('utf8').on('data', (text: string) => {
+    child.stdout?.setEncoding('utf8').on('data', (text: string) => {
       output += text;
     });
     child.on('error', (error: NodeJS.ErrnoException) => {
@@ -71,7 +90,7 @@ function statusIn(output: string): ExecStatus {
   return isRecord(status) ? status : {};
 }
 
-/** Runs a client-go credential plugin. Its messages go to the user's terminal. */
+/** Runs a client-go credential plugin. Its messages go to standard error. */
 export async function runExecPlugin(
   exec: ExecEntry,
   cluster: ClusterEntry,

@@ -48,9 +48,11 @@ export interface Finding {
   cluster?: string;
   owner?: Owner;
   blocks?: string[];
+  /** The requests that pass unchecked, where its webhook fails open. It is not part of the JSON. */
+  unchecked?: string[];
   message: string;
   evidence: string[];
-  /** Prose. A line that starts with `$ ` is a command to copy; an indented line is part of a manifest. */
+  /** Sentences, and lines from `shell.ts`: one that starts with `$ ` is a command to copy, an indented one part of a manifest. */
   remedy: string;
   location?: Location;
   /** Set under `--baseline`. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { isToken, maskAddress, maskCredentials } from './mask.ts';
+import { isToken, maskAddress, maskCredentials, maskProgramError } from './mask.ts';
 
 const digest = (seed) => createHash('sha256').update(String(seed)).digest();
 const HEX = digest('a').toString('hex');
@@ -19,6 +19,7 @@ describe('an address', () => {
     '/validate-postgresql-cnpg-io-v1-scheduledbackup',
     '/inject/cluster/Kubernetes/net/network1',
     '/token/validate',
+    'https://example.com/docs/page#section',
     '/api/v1/namespaces/a/pods/hook-5d8f7c9b6d-x7k2p/log',
     'https://hook.policy.svc:443/validate?timeout=10s',
     'https://[fd00::1]:8443/convert',
@@ -36,7 +37,7 @@ describe('an address', () => {
     ['/token/hunter2', '/token/REDACTED'],
     ['/validate?key=abc&timeout=5s', '/validate?key=REDACTED&timeout=5s'],
     ['https://h.example?abc', 'https://h.example?REDACTED'],
-    ['https://h.example/a#abc', 'https://h.example/a#REDACTED'],
+    ['https://h.example/a#key=abc', 'https://h.example/a#key=REDACTED'],
     ['https://h.example/services/T0/B0/xY3kP9qL2mN8vB4cZ7wE1rT5', 'https://h.example/services/T0/B0/REDACTED'],
     ['https://ci:pw@h.example:8443/a', 'https://REDACTED@h.example:8443/a'],
     ['https://pat@h.example/a', 'https://REDACTED@h.example/a'],
@@ -66,13 +67,38 @@ describe('a text', () => {
     ["from 'ci:pw@example.com/team/repo'", "from 'REDACTED@example.com/team/repo'"],
   ])('%s is masked', (text, masked) => expect(maskCredentials(text)).toBe(masked));
 
-  it.each([`example.com/app:1.2@sha256:${HEX}`, `Secret ns/${HEX}`, 'User "oidc:ann@example.com" cannot get a/b'])(
-    '%s stays',
-    (text) => expect(maskCredentials(text)).toBe(text),
-  );
+  it.each([
+    `example.com/app:1.2@sha256:${HEX}`,
+    `example.com:5000/app@sha256:${HEX}`,
+    `Secret ns/${HEX}`,
+    'User "oidc:ann@example.com" cannot get a/b',
+  ])('%s stays', (text) => expect(maskCredentials(text)).toBe(text));
 
   it('keeps the name of a folder on this machine', () => {
     const isLocal = (path) => path === `/tmp/${HEX}`;
     expect(maskCredentials(`/tmp/${HEX}/a.yaml /v/${HEX}`, isLocal)).toBe(`/tmp/${HEX}/a.yaml /v/REDACTED`);
   });
+});
+
+describe("a program's error", () => {
+  it.each([
+    'fatal: unable to access https://ci:s3cret@example.com/repo.git/',
+    'Authorization: Bearer s3cret',
+    'Authorization: Basic s3cret==',
+    'refresh failed: client_secret=s3cret&a=b',
+    '{"access_token": "s3cret"}',
+    'password: s3cret',
+    'login --password s3cret failed',
+    'bad value ghp_s3cretQ7xK2mP9vL4nR8tY1wZ5',
+    'eyJs3cretabcdef.abc.def has expired',
+    `-----BEGIN PRIVATE KEY-----\ns3cret/${'A'.repeat(57)}\n`,
+  ])('%s is masked', (text) => expect(maskProgramError(text)).not.toContain('s3cret'));
+
+  it.each([
+    'error: cannot refresh the token: the session has expired',
+    'invalid bearer token',
+    'execution error at (app/templates/secret.yaml:3:4): adminPassword is required',
+    'nil pointer evaluating interface {}.validatingWebhookConfiguration',
+    `lstat /tmp/${HEX}/base: no such file or directory`,
+  ])('%s stays', (text) => expect(maskProgramError(text)).toBe(text));
 });

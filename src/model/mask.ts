@@ -9,7 +9,7 @@ const NO_WORD = /[A-Z]{6}|\d{6}|[b-df-hj-np-tv-xz]{8}/;
 
 /** Whether a segment of a path reads as random rather than as words, such as `validate-apps-v1-deployment`. */
 export function isToken(segment: string): boolean {
-  if (segment.length < SHORTEST_TOKEN) return false;
+  if (segment.length < SHORTEST_TOKEN || /^sha\d+:/.test(segment)) return false;
   if (/[\da-f]{8}-(?:[\da-f]{4}-){3}[\da-f]{12}|[\da-f]{16}/i.test(segment)) return true;
   const parts = segment.split(/[^A-Za-z\d]+/);
   // A pod's name has random parts too, but short ones.
@@ -47,7 +47,7 @@ function maskQuery(query: string): string {
 }
 
 function maskPathAndQuery(address: string, isLocal?: IsLocal): string {
-  const end = address.search(/[?#]|$/);
+  const end = address.search(/\?|#(?=[^?]{0,100}=)|$/);
   return maskPath(address.slice(0, end), isLocal) + maskQuery(address.slice(end));
 }
 
@@ -78,4 +78,26 @@ export function maskCredentials(text: string, isLocal?: IsLocal): string {
     ADDRESS,
     (_, origin: string, rest: string) => origin + maskPathAndQuery(rest, origin ? undefined : isLocal),
   );
+}
+
+const SECRET_WORD = 'passw(?:or)?d|passphrase|secret|token|credentials?|(?:api|access|private)[_-]?key';
+const SECRETS: [RegExp, string][] = [
+  [/^[A-Za-z\d+/]{40,}={0,2}\r?$/gm, MASK],
+  [/\beyJ[\w-]{8,}(?:\.[\w-]+){0,2}/g, MASK],
+  [/\b(Bearer|Authorization: ?(?!Bearer)\w+) (?![a-z]{1,12}\b)[\w.~+/=-]+/gi, `$1 ${MASK}`],
+  [
+    new RegExp(`((?:${SECRET_WORD})"?(?:=|(?<="): ?|: (?=["'])))(?:"[^"\\n]*"|'[^'\\n]*'|[^\\s&,;"']+)`, 'gi'),
+    `$1${MASK}`,
+  ],
+  // After a colon, plain words are the rest of a sentence.
+  [new RegExp(`((?:${SECRET_WORD})(?:: |(?<=--[\\w-]{1,40}) ))(?![a-z]+(?:[\\s:,.]|$))[^\\s,;"']+`, 'g'), `$1${MASK}`],
+];
+
+/** Another program's error, which may also quote a key, a header or a setting. */
+export function maskProgramError(text: string): string {
+  const masked = SECRETS.reduce(
+    (rest, [pattern, mask]) => rest.replace(pattern, mask),
+    maskCredentials(text, () => true),
+  );
+  return masked.replace(/(?<![\w/.+-])[\w+-]{20,}(?![\w/+-])/g, (word) => (isToken(word) ? MASK : word));
 }

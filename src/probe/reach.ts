@@ -17,11 +17,11 @@ export type Reach =
 
 export const FORBIDDEN = 'forbidden, since a dry run needs the permission to write';
 
-function isDialledIn(message: string, callout: Callout): boolean {
+function isDialled(dialled: string, callout: Callout): boolean {
   const { service, url } = callout;
-  if (!service) return url !== undefined && message.includes(url.replace(/\/$/, ''));
+  if (!service) return url !== undefined && dialled.includes(url.replace(/\/$/, ''));
   const address = `https://${serverNameOf(callout)}:${service.port}${service.path?.replace(/\/$/, '') ?? ''}`;
-  return message.includes(`${address}?`) || message.includes(`${address}/?`);
+  return dialled.startsWith(`${address}?`) || dialled.startsWith(`${address}/?`);
 }
 
 /** The webhooks that an error may mean. Names are unique only within one configuration. */
@@ -30,7 +30,7 @@ export function culpritsOf({ interceptors }: Attempt, outcome: Outcome): Admissi
   const named = [...interceptors.keys()].filter(({ name }) => name === outcome.webhook);
   if (outcome.kind === 'denied') return named;
   const closed = named.filter(({ failsClosed }) => failsClosed);
-  const dialled = closed.filter((callout) => isDialledIn(outcome.message, callout));
+  const dialled = closed.filter((callout) => isDialled(outcome.url ?? '', callout));
   return dialled.length > 0 ? dialled : closed;
 }
 

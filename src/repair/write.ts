@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../kube/client.ts';
+import { ApiError } from '../kube/errors.ts';
 import { pathOf } from '../kube/paths.ts';
 import { UserError } from '../model/errors.ts';
 import { isRecord, type KubeObject, type ObjectRef, refOf } from '../model/objects.ts';
 import { type ApiResource, BUILT_IN_RESOURCES } from '../model/resources.ts';
+import { withheld } from '../probe/withheld.ts';
 
 export const FIELD_MANAGER = 'webhook-doctor';
 
@@ -37,6 +39,13 @@ function writeQuery({ dryRun }: WriteOptions): Record<string, string | undefined
   return { fieldManager: FIELD_MANAGER, dryRun: dryRun ? 'All' : undefined };
 }
 
+function refusalOf({ kind }: KubeObject): (error: unknown) => never {
+  return (error) => {
+    if (kind === 'Secret' && error instanceof ApiError) error.message = withheld(error.status, error.message);
+    throw error;
+  };
+}
+
 /** Turns `live` into `next`. The server refuses with 409 if the object has changed or was replaced since it was read. */
 export function sendPatch(
   client: KubeClient,
@@ -47,7 +56,9 @@ export function sendPatch(
   const { uid, resourceVersion } = live.metadata;
   const patch = mergePatch(live, next) as Partial<KubeObject>;
   const body = { ...patch, metadata: { ...patch.metadata, uid, resourceVersion } };
-  return client.json({ method: 'PATCH', path: objectPath(refOf(live)), query: writeQuery(options), body });
+  return client
+    .json<KubeObject>({ method: 'PATCH', path: objectPath(refOf(live)), query: writeQuery(options), body })
+    .catch(refusalOf(live));
 }
 
 export async function sendDelete(client: KubeClient, live: KubeObject, { dryRun }: WriteOptions = {}): Promise<void> {
@@ -61,11 +72,13 @@ export async function sendDelete(client: KubeClient, live: KubeObject, { dryRun 
     dryRun: dryRun ? ['All'] : undefined,
   };
   const query = { dryRun: dryRun ? 'All' : undefined };
-  await client.text({ method: 'DELETE', path: objectPath(refOf(live)), query, body });
+  await client.text({ method: 'DELETE', path: objectPath(refOf(live)), query, body }).catch(refusalOf(live));
 }
 
 export function sendCreate(client: KubeClient, object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
   const ref = refOf(object);
   const path = pathOf(resourceFor(ref), { namespace: ref.namespace });
-  return client.json({ method: 'POST', path, query: writeQuery(options), body: object });
+  return client
+    .json<KubeObject>({ method: 'POST', path, query: writeQuery(options), body: object })
+    .catch(refusalOf(object));
 }

@@ -1,5 +1,5 @@
 import type { Report } from '../model/report.ts';
-import { commandLine } from '../model/shell.ts';
+import { withArguments } from '../model/shell.ts';
 
 /** How the user picked the cluster. */
 export interface ClusterChoice {
@@ -28,7 +28,7 @@ export function addressCommands(text: string, { kubeconfig, context, argocdConte
       ...(context ? [flag, context] : []),
       ...(argocdContext && ASKS_ARGOCD.test(line) ? ['--argocd-context', argocdContext] : []),
     ];
-    return `${commandLine(program, ...words)}${line.slice(program.length + 2)}`;
+    return withArguments(line, words);
   });
 }
 

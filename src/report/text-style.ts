@@ -10,7 +10,7 @@ export type Tone = 'red' | 'yellow' | 'green' | 'cyan' | 'bold' | 'dim';
 
 const NARROWEST_COLUMN = 20;
 // Control codes other than a line break, and the marks that reverse the direction of text.
-const UNPRINTABLE = /(?!\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+const UNPRINTABLE = /(?!\n)[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
 /** Text from a cluster or a file, made harmless to a terminal. */
 export function printable(text: string): string {
@@ -29,7 +29,8 @@ function wrapLine(line: string, width: number): string[] {
   while (rest.length > width) {
     const space = rest.lastIndexOf(' ', width);
     lines.push(rest.slice(0, space > 0 ? space : width));
-    rest = rest.slice(space > 0 ? space + 1 : width);
+    // Where the window happens to end must not make a command of prose.
+    rest = rest.slice(space > 0 ? space + 1 : width).replace(/^ *(?=\$ )/, '… ');
   }
   return [...lines, rest];
 }

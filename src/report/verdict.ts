@@ -1,4 +1,5 @@
 import type { Finding, Owner, Severity } from '../model/finding.ts';
+import { groupBy } from '../model/groups.ts';
 import { refKey } from '../model/objects.ts';
 import { count } from '../model/phrases.ts';
 import type { CalloutStatus, Report, Verdict } from '../model/report.ts';
@@ -8,18 +9,26 @@ export interface FindingGroup extends Finding {
   webhooks: string[];
 }
 
+/** Where some webhooks block and others fail open, what is blocked comes first, and the rest names its webhook. */
+function blocksOf(members: readonly Finding[]): string[] {
+  const blocked = members.flatMap(({ blocks = [], unchecked }) => (unchecked ? [] : blocks));
+  if (blocked.length === 0) return members.flatMap(({ blocks = [] }) => blocks);
+  const admitted = members.flatMap(({ webhook, unchecked = [] }) =>
+    unchecked.map((request) => `But ${webhook} fails open. Admitted without it: ${request}`),
+  );
+  return [...blocked, ...admitted];
+}
+
 export function groupFindings(findings: readonly Finding[]): FindingGroup[] {
-  const groups = new Map<string, FindingGroup>();
-  for (const finding of findings) {
-    const { cluster, rule, object, severity, active, message, remedy, webhook, inBaseline } = finding;
-    const key = JSON.stringify([cluster, rule, refKey(object), severity, active, message, remedy, inBaseline]);
-    const group = groups.get(key) ?? { ...finding, webhooks: [] };
-    if (webhook) group.webhooks.push(webhook);
-    group.evidence = [...new Set([...group.evidence, ...finding.evidence])];
-    group.blocks = [...new Set([...(group.blocks ?? []), ...(finding.blocks ?? [])])];
-    groups.set(key, group);
-  }
-  return [...groups.values()];
+  const groups = groupBy(findings, ({ cluster, rule, object, severity, active, message, remedy, inBaseline }) =>
+    JSON.stringify([cluster, rule, refKey(object), severity, active, message, remedy, inBaseline]),
+  );
+  return [...groups.values()].map((members) => ({
+    ...(members[0] as Finding),
+    webhooks: members.flatMap(({ webhook }) => webhook || []),
+    evidence: [...new Set(members.flatMap(({ evidence }) => evidence))],
+    blocks: [...new Set(blocksOf(members))],
+  }));
 }
 
 /** How much was proven, for a report that has no fault to name and cannot vouch for the rest. */

@@ -3,6 +3,7 @@ import type { NetworkPolicy } from '../model/kinds.ts';
 import type { Platform } from '../model/managed.ts';
 import type { PodTemplate } from '../model/pod-spec.ts';
 import { selects } from '../model/selectors.ts';
+import { manifestLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { templateOf } from '../model/workloads.ts';
 
@@ -72,7 +73,7 @@ export function admittingPolicy(backend: Backend): string {
     '  policyTypes: [Ingress]',
     `  ingress: [{ports: [{protocol: TCP, port: ${dialledPort(backend)}}]}]`,
   ]
-    .map((line) => `  ${line}`)
+    .map(manifestLine)
     .join('\n');
 }
 

@@ -1,19 +1,22 @@
+import { manifestLine } from '../model/shell.ts';
 import type { Exemption } from '../restart/exemption.ts';
 
 function itemLines({ addition }: Exemption): string[] {
   if (addition.field === 'matchConditions') {
     const { name, expression } = addition.condition;
-    return [`    - name: ${name}`, `      expression: '${expression.replaceAll("'", "''")}'`];
+    return [`  - name: ${name}`, `    expression: '${expression.replaceAll("'", "''")}'`];
   }
   const { key, operator, values } = addition.requirement;
-  return [`      - { key: ${JSON.stringify(key)}, operator: ${operator}, values: ${JSON.stringify(values)} }`];
+  return [`    - { key: ${JSON.stringify(key)}, operator: ${operator}, values: ${JSON.stringify(values)} }`];
 }
 
 /** The lines to add to a webhook entry, indented as a remedy shows a manifest. */
 export function exemptionYaml(exemptions: readonly Exemption[]): string[] {
-  return [...new Set(exemptions.map(({ addition }) => addition.field))].flatMap((field) => [
-    `  ${field}:`,
-    ...(field === 'matchConditions' ? [] : ['    matchExpressions:']),
-    ...exemptions.filter(({ addition }) => addition.field === field).flatMap(itemLines),
-  ]);
+  return [...new Set(exemptions.map(({ addition }) => addition.field))]
+    .flatMap((field) => [
+      `${field}:`,
+      ...(field === 'matchConditions' ? [] : ['  matchExpressions:']),
+      ...exemptions.filter(({ addition }) => addition.field === field).flatMap(itemLines),
+    ])
+    .map(manifestLine);
 }

@@ -68,6 +68,7 @@ export function toFinding<Id extends RuleId>(
     cluster,
     owner: owner && { tool: owner.tool, name: owner.name, namespace: owner.namespace },
     blocks: blocks.length > 0 ? blocks : undefined,
+    unchecked: callout && !callout.failsClosed && blocks.length > 0 ? describeIntercepts(callout) : undefined,
     message,
     evidence,
     remedy,

@@ -5,6 +5,7 @@ import { formatObject, keyOf, type Manifest } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
 import { type ChartOptions, releaseNameOf, renderChart } from './manifests/chart.ts';
 import { readChartFiles } from './manifests/chart-files.ts';
+import { firstDownloadOf } from './manifests/downloads.ts';
 import { buildKustomization, readKustomization } from './manifests/kustomization.ts';
 import { placeInNamespace } from './manifests/namespaces.ts';
 import type { ParsedText } from './manifests/parse.ts';
@@ -15,6 +16,10 @@ import { decodeText, nameOfPath, readBytes } from './manifests/text.ts';
 export interface InputOptions extends ChartOptions {
   /** Also renders each chart a second time, which shows what is random in it. */
   renderTwice?: boolean;
+  /** Lets a kustomization that was only found in a folder download what it names. */
+  fetch?: boolean;
+  /** Refuses one that may not, where its objects would otherwise seem to be deleted or new. */
+  isCompared?: boolean;
 }
 
 export interface InputChart {
@@ -68,6 +73,10 @@ async function readChart(target: Target, options: InputOptions): Promise<Part> {
 
 /** Two overlays of one base are alternatives. Read together, every object in them would seem a duplicate. */
 async function readOverlay(target: Target, options: InputOptions, built: Map<string, string>): Promise<Part> {
+  const address = target.found && !options.fetch ? await firstDownloadOf(target.path) : undefined;
+  const why = address && `would download ${address}, which needs --fetch`;
+  if (why && options.isCompared) throw new UserError(`${target.path} ${why}.`);
+  if (why) return emptyPart(target, `it ${why}`);
   const parsed = await buildKustomization(await readKustomization(target.path), options.via);
   const objects = parsed.manifests.map(({ object }) => object).filter(({ kind }) => kind !== 'Namespace');
   const shared = target.found && objects.find((object) => built.has(keyOf(object)));
@@ -102,7 +111,10 @@ export async function readParts(paths: readonly string[], options: InputOptions)
       else parts.push(await readChart(target, options));
     }
   }
-  if (parts.every(({ manifests }) => manifests.length === 0))
-    throw new UserError(`No Kubernetes objects in ${listSome(paths.map(nameOfPath))}.`);
+  if (parts.every(({ manifests }) => manifests.length === 0)) {
+    const left = parts.find(({ skipped }) => skipped);
+    const why = left ? ` ${left.target.path} is left out: ${left.skipped}.` : '';
+    throw new UserError(`No Kubernetes objects in ${listSome(paths.map(nameOfPath))}.${why}`);
+  }
   return parts;
 }

@@ -151,6 +151,26 @@ describeCluster('trust', { programs: ['helm3', 'kubectl'] }, (cluster) => {
     expect(await cluster.fingerprint()).toEqual(before);
   });
 
+  it('withholds what a webhook says of an existing Secret', async () => {
+    const quoting = webhookFixture({
+      name: 'quoting',
+      type: 'mutating',
+      rules: [rule(['secrets'], ['UPDATE'])],
+      webhook: { objectSelector: { matchLabels: { quoted: 'yes' } } },
+      // The API server's error quotes a patch that it cannot apply.
+      behaviour: { answer: 'mutate', patch: [{ op: 'replace', path: '/canary/canary', value: 'canary' }] },
+    });
+    const metadata = { name: 'quoted', namespace: 'default', labels: { quoted: 'yes' } };
+    const secret = { apiVersion: 'v1', kind: 'Secret', metadata, stringData: { password: 'canary' } };
+    await cluster.api.apply(secret);
+    await cluster.install(quoting);
+    onTestFinished(() => cluster.remove(quoting, secret));
+    await eventually(() => expect(cluster.api.patch(secret, {}, 'merge')).rejects.toThrow('canary'));
+    const { stdout, stderr } = await product(['scan', '-v', '-o', 'json']);
+    expect(stdout).toContain('withheld');
+    expect(stdout + stderr).not.toContain('canary');
+  });
+
   it('dials no address that it read from a cluster or a manifest', async () => {
     // The cluster has a network of its own, so only the product could reach this server.
     let connections = 0;

@@ -105,7 +105,7 @@ async function consult(clues: Clue[], flags: ExplainFlags): Promise<ExplainOptio
 
 function withOfflineHint(error: unknown): unknown {
   return error instanceof UserError
-    ? new UserError(`${error.message}\n--offline lists the candidate causes without a cluster.`)
+    ? new UserError(`${error.message}\nWith --offline, it lists the candidate causes without a cluster.`)
     : error;
 }
 

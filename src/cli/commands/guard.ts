@@ -12,7 +12,7 @@ import type { Suppression } from '../../rules/suppression.ts';
 import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
 import { parseDuration } from '../duration.ts';
 import { ignoreOption } from '../output.ts';
-import { say } from '../terminal.ts';
+import { sayRendered } from '../terminal.ts';
 
 interface GuardFlags extends ClusterFlags {
   heal?: boolean;
@@ -29,7 +29,7 @@ interface GuardFlags extends ClusterFlags {
 
 const PORT = 8080;
 
-const log: Log = (entry) => say(formatEntry(entry, Date.now()));
+const log: Log = (entry) => sayRendered(formatEntry(entry, Date.now()));
 
 function parseWorkload(text: string): GuardFlags['removeExemption'] {
   const [, namespace, name] = /^([a-z0-9-]+)\/([a-z0-9.-]+)$/.exec(text) ?? [];

@@ -12,6 +12,7 @@ import { type RevisedDocument, rewrite } from '../../harden/rewrite.ts';
 import { UserError } from '../../model/errors.ts';
 import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import type { KubeObject, Manifest } from '../../model/objects.ts';
+import { harmlessLine } from '../../report/harmless.ts';
 import { readTexts } from '../../sources/inputs.ts';
 import { placeInNamespace } from '../../sources/manifests/namespaces.ts';
 import { parseManifests } from '../../sources/manifests/parse.ts';
@@ -129,7 +130,7 @@ async function run(paths: string[], flags: HardenFlags): Promise<void> {
   const made = hardened.changes.filter((note) => !lost.includes(note));
   const left = [...lost.map(unpatchable), ...hardened.left];
   const lines = describeHardening(made, left, hardened.unknown, remarksOn(texts, manifests, hardened, flags));
-  for (const line of new Set(lines)) say(line);
+  for (const line of new Set(lines)) say(harmlessLine(line));
   if (fails(hardened, flags.failOn) || (lost.length > 0 && flags.failOn !== 'never')) process.exitCode = 1;
 }
 

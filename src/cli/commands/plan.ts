@@ -14,9 +14,19 @@ import { type PlanFlags, type PlanInputs, readFromRelease } from '../plan-inputs
 
 async function readFromFiles(from: string, flags: PlanFlags): Promise<PlanInputs> {
   const { to, via = DEFAULT_TOOL, prune = false, fromValues, fromSet, kubeVersion = NEWEST_KUBE_VERSION } = flags;
-  const options = inputOptions({ ...flags, via });
-  const { namespace, releaseName, apiVersions } = options;
-  const ownValues = { namespace, releaseName, apiVersions, kubeVersion, via, values: fromValues, set: fromSet };
+  const options = { ...inputOptions({ ...flags, via }), isCompared: true };
+  const { namespace, releaseName, apiVersions, fetch, isCompared } = options;
+  const ownValues = {
+    namespace,
+    releaseName,
+    apiVersions,
+    kubeVersion,
+    via,
+    fetch,
+    isCompared,
+    values: fromValues,
+    set: fromSet,
+  };
   const previous = await readManifests([from], fromValues || fromSet ? ownValues : options);
   // One release keeps its name and its namespace, whatever the new chart is called.
   const sameRelease = { namespace: previous.namespace, releaseName: previous.charts[0]?.releaseName ?? releaseName };

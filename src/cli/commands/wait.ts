@@ -65,7 +65,7 @@ async function readRequest(names: string[], flags: WaitFlags, contextNamespace?:
   const options = { ...inputOptions(flags), namespace: flags.namespace ?? contextNamespace };
   const input = flags.filename && (await readManifests(flags.filename, options));
   const namespace = options.namespace ?? input?.namespace ?? 'default';
-  const given = flags.sample && (await readManifests(flags.sample, { namespace }));
+  const given = flags.sample && (await readManifests(flags.sample, { namespace, fetch: flags.fetch }));
   const objects = input?.manifests.map(({ object }) => object) ?? [];
   const declared = lastingRegistrations(objects);
   if (flags.filename && declared.length === 0) {

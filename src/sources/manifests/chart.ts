@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { DeliveryTool } from '../../delivery/tool.ts';
-import { UserError } from '../../model/errors.ts';
+import { messageOf, UserError } from '../../model/errors.ts';
 import { minorOf, NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { apiVersionOf, type Manifest } from '../../model/objects.ts';
 import { type ApiResource, BUILT_IN_RESOURCES } from '../../model/resources.ts';
@@ -9,6 +9,7 @@ import { InputError } from './input-error.ts';
 import { templatesUsingLookup } from './lookups.ts';
 import { type ParsedText, parseDocuments, type SourceDocument } from './parse.ts';
 import { render } from './program.ts';
+import { withoutSecretValues } from './secret-values.ts';
 import { templateLocator } from './template-lines.ts';
 
 export interface ChartOptions {
@@ -105,7 +106,9 @@ async function runHelm(path: string, chart: ChartFiles, options: ChartOptions): 
     path,
     undefined,
     JSON.stringify(options.storedValues),
-  );
+  ).catch(async (error: unknown) => {
+    throw new UserError(await withoutSecretValues(messageOf(error), options));
+  });
   if (output === undefined) {
     throw new UserError(
       `${path} is a Helm chart, and helm is not on the PATH. Install Helm 3 or 4, or give the rendered manifests.`,

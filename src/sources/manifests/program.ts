@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { devNull } from 'node:os';
 import { UserError } from '../../model/errors.ts';
+import { maskProgramError } from '../../model/mask.ts';
 import { MOST_BYTES, TOO_LARGE } from './limits.ts';
 
 const DEADLINE_MS = 120_000;
@@ -25,7 +26,9 @@ export function render(
       if (!error) return resolve(stdout);
       if (error.code === 'ENOENT') return resolve(undefined);
       // The error's own message repeats the arguments, and so the values.
-      let why = stderr.replace(/^Use --debug flag.*/m, '').trim() || `it ended with ${error.signal ?? error.code}.`;
+      let why =
+        maskProgramError(stderr.replace(/^Use --debug flag.*/m, '').trim()) ||
+        `it ended with ${error.signal ?? error.code}.`;
       if (error.killed) why = `it did not finish in ${deadlineMs / 1000} seconds.`;
       if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') why = `its output ${TOO_LARGE}.`;
       reject(new UserError(`${program} could not render ${path}: ${why}`));

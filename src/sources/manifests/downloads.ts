@@ -1,0 +1,82 @@
+import { statSync } from 'node:fs';
+import { realpath } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { maskAddress } from '../../model/mask.ts';
+import { isRecord } from '../../model/objects.ts';
+import { kustomizationFileIn } from './kustomization.ts';
+import { readText } from './text.ts';
+import { parseYaml } from './yaml.ts';
+
+// Kustomize tries these as remote first, even where a local folder has that name.
+const REMOTE = /^(?:git::)?(?:[a-z][a-z\d+.-]*:\/\/|[a-z][\w.-]*@|github\.com[/:])|^(?:git::|https?:)/i;
+// `KEY=PATH` in a generator's files.
+const KEY = /^[^=]*=/;
+
+// Kustomize reads the names of fields in any case, so these are in lower case.
+const BASES = new Set(['resources', 'bases', 'components']);
+const PLUGINS = new Set(['generators', 'transformers', 'validators']);
+const FILES = new Set([
+  'path',
+  'paths',
+  'crds',
+  'configurations',
+  'patches',
+  'patchesstrategicmerge',
+  'files',
+  'env',
+  'envs',
+  'targetfilepath',
+  'valuesfile',
+  'additionalvaluesfiles',
+  'repo',
+  'chartrepourl',
+]);
+// With these, a kustomization can write an address into the settings of a plugin that it builds.
+const EDITS = new Set(['patch', 'patches', 'path', 'patchesstrategicmerge', 'fieldpaths', 'transformers', 'fieldpath']);
+const LABELS = new Set(['commonannotations', 'commonlabels', 'annotations', 'labels', 'valuesinline']);
+
+/** Each string in a value, with the name of the field that holds it. */
+function* stringsIn(value: unknown, field: string): Generator<[field: string, text: string]> {
+  if (typeof value === 'string') yield [field, value];
+  else if (Array.isArray(value)) for (const item of value) yield* stringsIn(item, field);
+  else if (isRecord(value) && !LABELS.has(field)) {
+    // Through upper case, as Go's JSON reader takes `ſ` for `s`.
+    for (const [key, inner] of Object.entries(value)) yield* stringsIn(inner, key.toUpperCase().toLowerCase());
+  }
+}
+
+async function* inSettings(
+  text: string,
+  file: string,
+  folder: string,
+  holdsPlugins: boolean,
+  seen: Set<string>,
+): AsyncGenerator<string> {
+  const values = text.split(/^---(?=\s|$)/m).map((document) => parseYaml(document, { file, line: 1 }).value);
+  for (const [field, entry] of stringsIn(values, '')) {
+    if (holdsPlugins && EDITS.has(field)) yield `whatever the edits in ${file} make a plugin load`;
+    const isPlugin = PLUGINS.has(field);
+    if (!isPlugin && !BASES.has(field) && !FILES.has(field)) continue;
+    const path = field === 'files' && !REMOTE.test(entry) ? entry.replace(KEY, '') : entry;
+    if (REMOTE.test(path)) yield maskAddress(path);
+    if (FILES.has(field) || REMOTE.test(path)) continue;
+    // A plugin's settings may be written in place of their file's name.
+    if (isPlugin && /[\n{]/.test(entry)) yield* inSettings(entry, file, folder, false, seen);
+    else yield* inPath(resolve(folder, entry), folder, isPlugin || holdsPlugins, seen);
+  }
+}
+
+async function* inPath(path: string, root: string, holdsPlugins: boolean, seen: Set<string>): AsyncGenerator<string> {
+  const real = await realpath(path).catch(() => undefined);
+  if (real === undefined || seen.has(`${holdsPlugins} ${real}`)) return;
+  seen.add(`${holdsPlugins} ${real}`);
+  const file = kustomizationFileIn(real);
+  if (file) yield* inSettings(await readText(file), file, real, holdsPlugins, seen);
+  else if (holdsPlugins && statSync(real).isFile()) yield* inSettings(await readText(real), real, root, false, seen);
+}
+
+/** The first address that building a kustomization would dial, through any depth of local bases and plugins' settings. */
+export async function firstDownloadOf(folder: string): Promise<string | undefined> {
+  for await (const address of inPath(folder, folder, false, new Set())) return address;
+  return undefined;
+}
