@@ -7,5 +7,5 @@ export const docs: RuleDocs = {
   silent:
     'For a URL, for a Service without a selector unless a call shows it empty, and for a backend that is not part of the input or could not be read, which is listed as unknown.',
   repair:
-    'Bring the backend back, as the finding says. Where its own webhook blocks that, the finding first gives the way past it. Where the Service is merely in another namespace, fix repoints the callout.',
+    'Bring the backend back, as the finding says. Where its own webhook blocks that, the finding first gives the way past it. Where its own Service is merely in another namespace, "fix NAME" repoints the callout. Where it has just been uninstalled, "fix NAME" deletes it.',
 };

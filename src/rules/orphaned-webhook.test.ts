@@ -171,6 +171,7 @@ describe('with a healthy backend', () => {
       { ownerReferences: [{ apiVersion: 'v1', kind: 'Namespace', name: 'hook' }] },
       {},
     ],
+    ['Prune=false', { annotations: { 'argocd.argoproj.io/sync-options': 'Prune=false' } }, {}],
     ['it is a hook', { annotations: { 'argocd.argoproj.io/hook': 'PostSync' } }, {}],
     [
       'pruning is off',

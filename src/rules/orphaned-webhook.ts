@@ -79,7 +79,7 @@ function diagnosisOf(snapshot: Snapshot, callout: Callout, orphan: Orphan): Diag
       ...recordOf(callout, former),
       ...orphan.evidence,
       ...(stayed ? [`it stayed because ${stayed}`] : []),
-      ...orphan.doubts.map((doubt) => `not proven unwanted: ${doubt}`),
+      ...(callout.type === 'conversion' ? [] : orphan.doubts.map((doubt) => `not proven unwanted: ${doubt}`)),
       ...(orphan.state === 'down' ? [] : probeEvidence(snapshot, callout)),
     ],
     remedy: remedyOf(callout, orphan),

@@ -22,7 +22,7 @@ import { registrarOf } from '../model/reverters.ts';
 import { ageOf, type Snapshot } from '../model/snapshot.ts';
 import { labelGap } from '../model/versions.ts';
 import { desiredPods, workloadsOf } from '../model/workloads.ts';
-import { isAdopted, whyWanted } from './orphaned-webhook.wanted.ts';
+import { isAdopted, signsOfWant } from './orphaned-webhook.wanted.ts';
 import { isAnswering, isDownNow, provenFailure, refusesPath } from './symptoms.ts';
 
 /** Twice what Helm gives an install by default. A younger registration may still be waiting for its backend. */
@@ -120,7 +120,7 @@ function withoutBackend(
     state: 'dead',
     release,
     evidence: [absence.evidence],
-    doubts: [...doubts, whyWanted(callout, release), absence.doubt].flatMap((doubt) => doubt || []),
+    doubts: [...doubts, ...Object.values(signsOfWant(callout, release)), absence.doubt].flatMap((doubt) => doubt || []),
   });
   if (state === 'dropped') return found('dropped', mayBeCopy(callout, release) && COPY);
   if (release) return found('uninstalled', release.state === 'absent' && NO_RECORD);
@@ -174,16 +174,16 @@ function withBackend(
   const { release } = standing;
   const state = stateOf(snapshot, callout, backend, release);
   const isRefused = refusesPath(snapshot, callout);
-  const wanted = whyWanted(callout, release, backend?.workloads);
-  // What someone wants is an orphan only once it cannot work any more.
-  if (wanted && state !== 'dead' && !isRefused) return undefined;
+  const { kept, applied } = signsOfWant(callout, release, backend?.workloads);
+  // One that is merely kept has nobody to maintain it, which is worth a warning, though not during an outage.
+  if (state !== 'dead' && !isRefused && (applied || (kept && state === 'down'))) return undefined;
   const older = backend && outdatedBy(callout, backend);
   const found = (cause: Orphan['cause'], doubt?: string | false): Orphan => ({
     cause,
     state,
     release,
     evidence: older ? [older] : [],
-    doubts: [wanted, doubt].flatMap((each) => each || []),
+    doubts: [kept, applied, doubt].flatMap((each) => each || []),
   });
   const isOutdated = older !== undefined && isRefused;
   // A controller may copy its own labels to what it registers, but not a tracking id that names that object.

@@ -65,14 +65,16 @@ export function isAdopted(callout: Callout, { current }: Release): boolean {
   );
 }
 
-/** The sign that someone wants a registration although its release does not hold it. */
-export function whyWanted(
+/** The signs that someone wants a registration although its release does not hold it. */
+export function signsOfWant(
   callout: Callout,
   release: Release | undefined,
   backend: readonly KubeObject[] = [],
-): string | undefined {
+): { kept?: string; applied?: string } {
   const mark = keptBy(callout, release);
-  if (mark) return `someone has asked to keep it, with ${mark}`;
   const manager = appliedSince(callout, release, backend);
-  return manager && `someone has applied it since, with ${manager}`;
+  return {
+    kept: mark && `someone has asked to keep it, with ${mark}`,
+    applied: manager && `someone has applied it since, with ${manager}`,
+  };
 }

@@ -31,7 +31,9 @@ describeCluster('fix, for orphans, bundles, certificates and targets', (cluster)
     const before = await contentsOf(cluster, configuration);
     const user = operator(cluster);
 
-    const { json } = await user.fixes(['delete-orphan']);
+    expect((await user.leavesAlone()).json.findings[0].remedy).toMatch(/^\$ webhook-doctor fix gone/m);
+    const { json } = await user.fixes(['delete-orphan'], 'gone');
+    expect(json.repairs[0].notes.join()).toContain('not proven unwanted');
     expect(json.repairs).toMatchObject([{ object: { kind: configuration.kind, name: 'gone' } }]);
     await admitted(cluster, sample);
     const fingerprint = await cluster.fingerprint();
@@ -52,7 +54,7 @@ describeCluster('fix, for orphans, bundles, certificates and targets', (cluster)
     const before = await contentsOf(cluster, live.configuration);
     const user = operator(cluster);
 
-    await user.fixes(['delete-orphan']);
+    await user.fixes(['delete-orphan'], 'mixed');
     expect((await cluster.api.get(live.configuration)).webhooks).toMatchObject([{ name: 'mixed.example.com' }]);
     await admitted(cluster, dead.sample);
     await user.undoes();
@@ -69,7 +71,7 @@ describeCluster('fix, for orphans, bundles, certificates and targets', (cluster)
     const before = await contentsOf(cluster, apiService);
     const user = operator(cluster);
 
-    await user.fixes(['delete-orphan']);
+    await user.fixes(['delete-orphan'], apiService.metadata.name!);
     await eventually(async () => !(await cluster.api.exists(doomed)));
     await user.undoes();
     expect(await contentsOf(cluster, apiService)).toEqual(before);
@@ -85,13 +87,13 @@ describeCluster('fix, for orphans, bundles, certificates and targets', (cluster)
     await refused(cluster, managed.sample);
     const user = operator(cluster);
 
-    for (const names of [[], ['resting', 'arriving', 'managed']]) {
+    for (const names of [[], ['resting', 'managed']]) {
       const { code, json } = await user.leavesAlone(...names);
       expect(code).toBe(1);
       const remedies = Object.fromEntries(json.findings.map(({ object, remedy }: any) => [object.name, remedy]));
       expect(remedies).toEqual({
         resting: expect.stringContaining('kubectl scale'),
-        arriving: expect.stringContaining('Deliver its release again'),
+        ...(names.length === 0 && { arriving: expect.stringContaining('wait for its backend') }),
         managed: expect.stringContaining('cloud provider'),
       });
     }
@@ -254,7 +256,7 @@ describeCluster('fix, for orphans, bundles, certificates and targets', (cluster)
     },
   );
 
-  it('repoints a wrong port and a wrong namespace at the one target that verifies', async () => {
+  it('repoints a wrong port unasked, and a wrong namespace by name at the target that belongs with it', async () => {
     const port = webhookFixture({ name: 'port' });
     port.service.spec.ports.push({ name: 'metrics', port: 8080, targetPort: 8080 });
     port.webhook.clientConfig.service.port = 8443;
@@ -262,30 +264,41 @@ describeCluster('fix, for orphans, bundles, certificates and targets', (cluster)
     moved.webhook.clientConfig.service.namespace = 'never-created';
     const conversion = conversionFixture({ name: 'converter' });
     conversion.crd.spec.conversion.webhook.clientConfig.service.namespace = 'kube-system';
-    const namesake = backendFixture({ name: 'converter', namespace: 'tenant' });
+    const namesake = backendFixture({ name: 'converter', namespace: 'tenant', ca: conversion.ca });
+    for (const { metadata } of [moved.configuration, moved.service])
+      metadata.labels = { 'app.kubernetes.io/instance': 'a' };
+    for (const { metadata } of [conversion.crd, conversion.service])
+      metadata.labels = { 'app.kubernetes.io/instance': 'b' };
     await cluster.install(port, moved, conversion, namesake);
     await refused(cluster, conversion.sample, 'conversion webhook');
     const objects = [port.configuration, moved.configuration, conversion.crd];
     const before = await contentsOf(cluster, ...objects);
     const user = operator(cluster);
 
-    await user.fixes(['repoint']);
+    expect((await user.json('fix', '--yes')).json.repairs).toMatchObject([
+      { object: { name: 'port' }, state: 'verified' },
+    ]);
+    await user.fixes(['repoint'], 'moved', conversion.crd.metadata.name!);
     for (const { sample } of [port, moved, conversion]) await admitted(cluster, sample);
     expect((await cluster.api.get(conversion.crd)).spec.conversion.webhook.clientConfig.service.namespace).toBe(
       'converter',
     );
-    await user.undoes();
+    for (const _run of [1, 2]) await user.undoes();
     expect(await contentsOf(cluster, ...objects)).toEqual(before);
     await cluster.remove(conversion.crd);
   });
 
-  it('does not choose between two targets that verify', async () => {
-    const hook = webhookFixture({ name: 'either', namespace: 'either-a' });
-    hook.webhook.clientConfig.service.namespace = 'either-gone';
-    await cluster.install(hook, backendFixture({ name: 'either', namespace: 'either-b', ca: hook.ca }));
-    const { code, stdout } = await operator(cluster).leavesAlone();
-    expect(code).toBe(1);
-    expect(stdout).toContain('more than one target verifies');
+  it("sends nothing to another team's Service of the same name and CA", async () => {
+    const hook = webhookFixture({ name: 'policy', namespace: 'prod' });
+    await cluster.install(backendFixture({ name: 'policy', namespace: 'sandbox', ca: hook.ca }));
+    await cluster.api.apply(hook.namespace, hook.secret, hook.workload, hook.configuration);
+    await refused(cluster, hook.sample);
+    for (const names of [[], ['policy']]) {
+      const { code, stdout } = await operator(cluster).leavesAlone(...names);
+      expect(code).toBe(1);
+      expect(stdout).toContain('Deployment prod/policy could be its backend');
+    }
+    expect(await cluster.reviews({ namespace: 'sandbox' })).toEqual([]);
   });
 
   it('works while a dead wildcard webhook blocks every other write', async () => {

@@ -67,8 +67,10 @@ describeCluster('fix, for the workloads behind a webhook', (cluster) => {
     const before = await contentsOf(cluster, ...apps);
     const user = operator(cluster);
 
-    expect((await user.text('fix')).stdout).toMatch(/@ wake the controllers of .*Deployment shop\/deployment/);
-    await user.fixes(['delete-orphan', 'set-ca-bundle']);
+    expect((await user.text('fix', 'orphan', 'untrusted')).stdout).toMatch(
+      /@ wake the controllers of .*Deployment shop\/deployment/,
+    );
+    await user.fixes(['delete-orphan', 'set-ca-bundle'], 'orphan', 'untrusted');
     expect(new Set((await podsIn('shop')).map(({ metadata }) => metadata.labels.app)).size).toBe(3);
     expect(await contentsOf(cluster, ...apps)).toEqual(before);
     expect((await user.json('scan')).stdout).not.toContain('cannot create pods');

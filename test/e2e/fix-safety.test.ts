@@ -15,13 +15,16 @@ import {
 } from '../cluster/index.ts';
 import { start } from '../cluster/run.ts';
 import { productCommand, runProduct, spawnProduct } from '../product.ts';
+import { labelWithChart } from '../releases.ts';
 import { admitted, contentsOf, operator, refused } from '../repairing.ts';
 import { startWriteProxy, type WriteProxy } from '../write-proxy.ts';
 
 describeCluster('the safety of fix', (cluster) => {
   const hook = webhookFixture({ name: 'hook' });
   const wrongBundle = base64(createCa().cert);
-  const orphan = webhookFixture({ name: 'orphan' });
+  const orphan = webhookFixture({ name: 'orphan', behaviour: { paths: [] } });
+  labelWithChart(orphan.configuration, '1.0.0');
+  labelWithChart(orphan.workload, '2.0.0');
   let proxy: WriteProxy;
 
   const setBundle = (caBundle: string) =>
@@ -45,8 +48,8 @@ describeCluster('the safety of fix', (cluster) => {
   }
 
   beforeAll(async () => {
-    await cluster.api.apply(hook.backend);
-    await cluster.waitForEndpoints(hook.service);
+    await cluster.api.apply(hook.backend, orphan.backend);
+    for (const { service } of [hook, orphan]) await cluster.waitForEndpoints(service);
     proxy = await startWriteProxy(cluster);
   });
   afterAll(() => proxy.close());

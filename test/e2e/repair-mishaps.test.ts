@@ -25,7 +25,10 @@ describeCluster('mishaps', (cluster) => {
       await Promise.all([cluster.waitForEndpoints(hook.service), sleep(2500)]);
       return true;
     };
-    const { report } = await fix({ client, journal, confirm, timeoutMs: 30_000 }, { names: [], failOpen: false });
+    const { report } = await fix(
+      { client, journal, confirm, timeoutMs: 30_000 },
+      { names: ['returning'], failOpen: false },
+    );
     expect(report.repairs).toMatchObject([{ state: 'failed', why: expect.stringContaining('no longer proven') }]);
     expect(await cluster.api.exists(hook.configuration)).toBe(true);
   });

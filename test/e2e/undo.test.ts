@@ -39,7 +39,7 @@ describeCluster('undo, from a stored journal', (cluster) => {
     const { configuration } = webhookFixture({ name: 'orphan' });
     await cluster.api.apply(configuration);
     const user = operator(cluster);
-    const [{ id }] = (await user.fixes(['delete-orphan'])).json.repairs;
+    const [{ id }] = (await user.fixes(['delete-orphan'], 'orphan')).json.repairs;
     const second = await startCluster();
     try {
       for (const args of [[], [id]]) {

@@ -74,7 +74,8 @@ describe('a registration that its release has dropped', () => {
   ])('is wanted if it was %s since', (_, annotations, writes) => {
     const { objects, releases, configuration } = dropped(...writes);
     annotate(configuration, annotations);
-    expect(advice(objects, { releases, probe: ANSWERED }).causes).toEqual([]);
+    const unmaintained = writes.length === 0 ? ['orphaned-webhook: dropped'] : [];
+    expect(advice(objects, { releases, probe: ANSWERED }).causes).toEqual(unmaintained);
     expect(outcome(without(objects, 'Pod', 'EndpointSlice'), { releases, probe: NO_ENDPOINTS })).toEqual([[], []]);
     expect(outcome(objects, { releases, probe: REFUSED })).toEqual([[], DELETES]);
   });
