@@ -15,4 +15,11 @@ rules:
   # The other usual kinds of a Helm hook.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings, clusterroles, clusterrolebindings]
-    verbs: [get]
+    verbs: [get, list]
+  # What may be using a hook that is left over.
+  - apiGroups: [""]
+    resources: [replicationcontrollers, podtemplates]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [list]

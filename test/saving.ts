@@ -21,7 +21,14 @@ function comparable(live: any, saved: any): unknown {
 /** Compares two reports in their JSON, the second of which is of the first one's saved snapshot. */
 export function expectSameReport(live: any, saved: any): void {
   const parts = ({ findings, unknown, silenced, callouts }: any) =>
-    JSON.parse(JSON.stringify({ findings, unknown, silenced, callouts }));
+    JSON.parse(
+      JSON.stringify({
+        findings: findings.map(({ facts: _facts, ...finding }) => finding),
+        unknown,
+        silenced,
+        callouts,
+      }),
+    );
   const hint = 'a saved snapshot gives another report: list what the rule reads in src/sources/saved-*.ts';
   const masked = comparable(parts(saved), undefined);
   expect(masked, hint).toEqual(comparable(parts(live), masked));

@@ -4,6 +4,7 @@ import type { WebhookConfiguration } from '../model/kinds.ts';
 import { type Manifest, versionOf } from '../model/objects.ts';
 import { smallestCut } from '../restart/deadlocks.ts';
 import { type Exemption, withExemption } from '../restart/exemption.ts';
+import { withExemptionsRecorded } from '../restart/wide-exemptions.ts';
 import type { Draft } from './draft.ts';
 
 const RULE = 'restart-deadlock';
@@ -23,9 +24,10 @@ function exempt(draft: Draft, manifest: Manifest, exemption: Exemption): void {
       RULE,
       `exempted ${covers} from ${webhook}, by ${means}. ${openTo}`,
       (copy: WebhookConfiguration) => {
-        copy.webhooks = copy.webhooks?.map((entry) =>
+        const webhooks = copy.webhooks?.map((entry) =>
           entry.name === webhook ? withExemption(entry, exemption) : entry,
         );
+        Object.assign(copy, withExemptionsRecorded(copy, { ...copy, webhooks }));
       },
     );
   } catch (error) {

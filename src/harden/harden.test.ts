@@ -52,7 +52,7 @@ describe('harden', () => {
     const { objects, configuration } = fixture({ rules: [rule(['pods'])] });
     configuration.apiVersion = 'admissionregistration.k8s.io/v1beta1';
     expect(run(objects)).toMatchObject({ changes: [], left: [{ text: expect.stringContaining('--kube-version') }] });
-    expect(run(objects, { kubeVersion: '1.21' }).leftRules).toEqual([]);
+    expect(run(objects, { kubeVersion: '1.21' }).leftRules).toEqual(['wide-exemption']);
   });
 
   it('leaves a healthy release as it is', () => {
@@ -69,7 +69,7 @@ describe('harden', () => {
     const own = fixture({ rules: [rule(['pods'])] });
     const { out, left } = run(own.objects, { kubeVersion });
     expect(out.at(-1).webhooks).toEqual([{ ...own.webhook, [field]: expect.anything() }]);
-    expect(left).toEqual([]);
+    expect(left.map(({ rule }) => rule)).toEqual(field === 'objectSelector' ? ['wide-exemption'] : []);
   });
 
   it('changes nothing that is ignored', () => {

@@ -22,6 +22,7 @@ export const RULE_IDS = [
   'field-conflict',
   'startup-race',
   'fragile-backend',
+  'wide-exemption',
 ] as const;
 
 export type RuleId = (typeof RULE_IDS)[number];

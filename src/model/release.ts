@@ -23,6 +23,13 @@ export interface Hook {
   lastRun?: string;
 }
 
+/** What may be using a hook object that is left over. */
+export interface HookUse {
+  users: ObjectRef[];
+  /** Why there may be more, each as a clause. */
+  unconfirmed: string[];
+}
+
 export interface Member {
   object: ObjectRef;
   hook?: Hook;

@@ -2,7 +2,7 @@ import { cached, indexBy } from './groups.ts';
 import type { KnownKind, KnownKinds } from './kinds.ts';
 import { groupOf, type KubeObject, keyOf, type Location, type ObjectRef, refKey } from './objects.ts';
 import type { ProbeResult } from './probe-result.ts';
-import type { LoggedAbsence, Release } from './release.ts';
+import type { HookUse, LoggedAbsence, Release } from './release.ts';
 import {
   type ApiResource,
   BUILT_IN_RESOURCES,
@@ -10,6 +10,7 @@ import {
   ResourceCatalog,
   resourceOfDefinition,
 } from './resources.ts';
+import type { SelectorRequirement } from './selectors.ts';
 
 /** A set of objects that one read asked for. A field that is left out does not narrow it. */
 export interface Scope {
@@ -18,6 +19,14 @@ export interface Scope {
   name?: string;
   /** As `formatSelector` writes it. */
   selector?: string;
+}
+
+/** A requirement that this tool added to a webhook's selector. */
+export interface WideExemption {
+  field: 'objectSelector' | 'namespaceSelector';
+  requirement: SelectorRequirement;
+  /** How it is known to be this tool's: by its annotation, by a guard's record, or because nobody else wrote it. */
+  knownBy: 'annotation' | 'overdue-heal' | 'elimination';
 }
 
 /** A read that failed. */
@@ -47,6 +56,8 @@ export interface Derived {
   conditions: Record<string, ConditionResult>;
   /** By `refKey`, for each registration whose manifest was known. */
   overwritten: Record<string, OverwrittenField[]>;
+  /** By callout id. */
+  wideExemptions?: Record<string, WideExemption[]>;
 }
 
 /** Plain data, so that it can be saved. */
@@ -66,6 +77,8 @@ export interface SnapshotData {
   /** Those that claim a callout or its backend, the absent and the unreadable ones included. */
   releases?: Release[];
   loggedAbsences?: LoggedAbsence[];
+  /** By `refKey`, for each leftover hook that could be deleted. */
+  hookUses?: Record<string, HookUse>;
   /** By callout id. */
   probes?: Record<string, ProbeResult>;
   /** By `refKey`, or by callout id for one webhook. */

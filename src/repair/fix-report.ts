@@ -6,7 +6,7 @@ import type { CalloutStatus, Report, Verdict } from '../model/report.ts';
 import { commandLine } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { calloutsNamed } from '../repairs/faults.ts';
-import { hasWritten, isAbout, type Repair } from '../repairs/repair.ts';
+import { hasWritten, isAbout, isTemporary, isUndoable, type Repair } from '../repairs/repair.ts';
 import { statusesOf } from '../repairs/status.ts';
 import { extentOf, groupFindings } from '../report/verdict.ts';
 import { stateOf, unreadRegistrations } from '../rules/diagnose.ts';
@@ -104,7 +104,19 @@ function verdictOf(account: Account, proof: Proof): Verdict {
   };
 }
 
-function closingLines({ record, tried, result, names }: Account): string[] {
+/** With names, the deadlock that is left is among the findings. */
+function afterTemporary({ tried, names }: Account): string[] {
+  const ended = tried.filter((repair) => names.length === 0 && isTemporary(repair) && repair.state !== 'failed');
+  const left = new Set(ended.flatMap(({ faults }) => faults.map(({ object }) => object.name)));
+  if (left.size === 0) return [];
+  return [
+    'The next cold start deadlocks again. This adds an exemption that lasts, but that other pods can claim:',
+    commandLine('webhook-doctor', 'fix', ...left),
+  ];
+}
+
+function closingLines(account: Account): string[] {
+  const { record, tried, result, names } = account;
   const latent =
     names.length > 0
       ? []
@@ -115,7 +127,8 @@ function closingLines({ record, tried, result, names }: Account): string[] {
           `Left alone, as not failing now: ${count(latent.length, 'finding')}. scan shows each, and fix takes it by name.`,
         ]
       : []),
-    ...(tried.some(hasWritten) ? ['To take it back:', commandLine('webhook-doctor', 'undo', record.id)] : []),
+    ...afterTemporary(account),
+    ...(tried.some(isUndoable) ? ['To take it back:', commandLine('webhook-doctor', 'undo', record.id)] : []),
   ];
 }
 

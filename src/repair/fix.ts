@@ -8,7 +8,7 @@ import { calloutsNamed, checkNames, faultsIn } from '../repairs/faults.ts';
 import { leftToTheUser } from '../repairs/offers.ts';
 import { completed, isOffLimits, planRepairs } from '../repairs/plan.ts';
 import { planFailingOpen } from '../repairs/planners/fail-open.ts';
-import { hasWritten, isAbout, type Repair } from '../repairs/repair.ts';
+import { hasWritten, isAbout, isTemporary, type Repair } from '../repairs/repair.ts';
 import { isChange, isLasting } from '../repairs/step.ts';
 import { type RunResult, runRules } from '../rules/run.ts';
 import type { Suppression } from '../rules/suppression.ts';
@@ -194,7 +194,10 @@ class FixRun {
 
   #withHistory(repair: Repair): Repair {
     const same = (other: Repair): boolean =>
-      other.state !== 'undone' && other.steps.every(({ state }) => state === 'done') && isSameRepair(other, repair);
+      other.state !== 'undone' &&
+      !isTemporary(other) &&
+      other.steps.every(({ state }) => state === 'done') &&
+      isSameRepair(other, repair);
     const before = RECURRING.includes(repair.action) ? [] : this.#earlier.filter(({ repairs }) => repairs.some(same));
     if (!before[0]) return repair;
     const note = `This repair has been made ${count(before.length, 'time')} before, last by fix ${before[0].id}, and was reverted. It will be again, unless the change is made at its source.`;

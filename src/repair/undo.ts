@@ -3,7 +3,7 @@ import { formatRef, refKey } from '../model/objects.ts';
 import { count } from '../model/phrases.ts';
 import type { RepairStatus, Report, Verdict } from '../model/report.ts';
 import { commandLine } from '../model/shell.ts';
-import { hasWritten, type Repair } from '../repairs/repair.ts';
+import { isUndoable, type Repair } from '../repairs/repair.ts';
 import { statusesOf } from '../repairs/status.ts';
 import { type ApplyOptions, applyChange, failedWebhookIn, OvertakenError, StalledError } from './apply.ts';
 import { awaitRollout } from './await-pods.ts';
@@ -17,7 +17,7 @@ import { describeCluster, type Ending, type Workplace } from './workplace.ts';
 const COMMITTED_NOTE = 'If its patch was committed, take that out too, or the change is delivered again.';
 
 function isRevertible({ repairs }: FixRecord): boolean {
-  return repairs.some(hasWritten);
+  return repairs.some(isUndoable);
 }
 
 function otherCluster(journal: Journal, { id, cluster }: FixRecord): string {
@@ -167,7 +167,7 @@ export async function undo(place: Workplace, id: string | undefined): Promise<En
   const records = [record, ...journal.readable()];
   const seen = new Set<string>();
   const work: { repair: Repair; statuses: RepairStatus[] }[] = [];
-  for (const repair of record.repairs.filter(hasWritten).toReversed()) {
+  for (const repair of record.repairs.filter(isUndoable).toReversed()) {
     const reversals = reversalsOf(repair);
     const notes = [
       ...lossesOf(reversals),

@@ -6,7 +6,7 @@ import type { ProbeResult } from '../model/probe-result.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { examineCluster } from '../probe/examine.ts';
 import { standingOf } from '../repairs/edits.ts';
-import type { Outcome, Repair } from '../repairs/repair.ts';
+import { isTemporary, type Outcome, type Repair } from '../repairs/repair.ts';
 import { type Delete, isLasting, type Update } from '../repairs/step.ts';
 import { type RunResult, runRules } from '../rules/run.ts';
 import { waitUntil } from './await-pods.ts';
@@ -50,7 +50,9 @@ function whyUnproven(probe: ProbeResult | undefined): string | undefined {
 
 /** What one examination says of a repair. Only a callout that answered the API server counts as verified. */
 export function judge(snapshot: Snapshot, { findings, causes }: RunResult, repair: Repair): Outcome {
-  const remaining = findings.find(({ id }) => repair.faults.some((fault) => fault.id === id));
+  const remaining = findings.find(
+    ({ id, active }) => (active || !isTemporary(repair)) && repair.faults.some((fault) => fault.id === id),
+  );
   if (remaining) return { state: 'failed', why: `The fault remains. ${remaining.message}` };
   const callouts = calloutsOf(snapshot).filter(({ id }) => repair.callouts.includes(id));
   for (const callout of callouts) {

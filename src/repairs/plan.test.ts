@@ -208,29 +208,6 @@ describe('what a Job wrote once', () => {
   });
 });
 
-it('deletes a hook that a workload uses only by name', () => {
-  const metadata = { name: 'setup', namespace: 'hook' };
-  const apiVersion = 'rbac.authorization.k8s.io/v1';
-  const subjects = [{ kind: 'ServiceAccount', ...metadata }];
-  const hooks = [
-    { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
-    { apiVersion: 'v1', kind: 'ConfigMap', metadata },
-    { apiVersion, kind: 'Role', metadata },
-    { apiVersion, kind: 'RoleBinding', metadata, subjects, roleRef: { kind: 'Role', name: 'setup' } },
-  ];
-  const hook = { events: ['pre-upgrade'], deletePolicies: ['hook-failed'] };
-  const members = hooks.map((object) => ({ object: refOf(object), hook }));
-  const options = { probe: ANSWERED, releases: [releaseOf([], { current: { members } })] };
-  expect(plan([...liveWebhook().objects, ...hooks], options).actions).toHaveLength(4);
-  const { objects } = liveWebhook({
-    podSpec: { serviceAccountName: 'setup' },
-    container: { envFrom: [{ configMapRef: { name: 'setup' } }] },
-  });
-  expect(plan([...objects, ...hooks], options).actions).toEqual([]);
-  const named = plan([...objects, ...hooks], options, ['ServiceAccount/setup']).repairs;
-  expect(named.map(({ notes }) => notes[0])).toEqual([expect.stringContaining('Deployment hook/hook uses it')]);
-});
-
 it('does not call a repair verified whose webhook has since been removed', () => {
   const [repair] = plan(withWrongBundle().objects, { probe: UNTRUSTED }).repairs;
   const stateOn = (snapshot) => judge(snapshot, runRules(snapshot), repair).state;

@@ -2,7 +2,7 @@ import { answersToName, type Callout } from '../model/callout.ts';
 import type { Finding } from '../model/finding.ts';
 import { groupBy } from '../model/groups.ts';
 import type { RepairStatus } from '../model/report.ts';
-import { isChange, isInEffect, type Step } from './step.ts';
+import { isChange, isInEffect, isLasting, type Step } from './step.ts';
 
 /** In the order in which they are made. Webhook configurations can always be written, and unblock the rest. */
 export const ACTIONS = [
@@ -90,6 +90,16 @@ export function isAbout({ faults, steps }: Repair, name: string): boolean {
 
 export function hasWritten({ steps }: Repair): boolean {
   return steps.some(isInEffect);
+}
+
+/** It ends an outage and takes its own changes back, so the fault stays as a risk. */
+export function isTemporary({ steps }: Repair): boolean {
+  return !steps.some(isLasting);
+}
+
+/** Whether anything of it is left for `undo`. */
+export function isUndoable(repair: Repair): boolean {
+  return hasWritten(repair) && !(isTemporary(repair) && repair.steps.every(({ state }) => state === 'done'));
 }
 
 /** The items in groups of equal key, each of which has at least one. */

@@ -98,7 +98,7 @@ function bySelector(snapshot: Snapshot, subject: KubeObject, steps: readonly Ste
   const [key, value] = label;
   return {
     addition: { field: 'objectSelector', requirement: { key, operator: 'NotIn', values: [value] } },
-    openTo: `Anyone can use it, in any namespace, by labelling an object ${key}=${value}: before Kubernetes 1.28 an exemption cannot be tied to the requester.`,
+    openTo: `Anyone can use it, in any namespace, by labelling an object ${key}=${value}, which then skips this webhook: before Kubernetes 1.28 an exemption cannot be tied to the requester.`,
   };
 }
 
@@ -146,6 +146,11 @@ export function controlPlaneExemption(snapshot: Snapshot, callout: AdmissionCall
   return namespaces.length > 0
     ? { ...common, covers: "the control plane's Leases", ...byNamespaces(namespaces) }
     : undefined;
+}
+
+/** Whether it lets more through than it is for, as every selector does. */
+export function isWide({ addition }: Pick<Exemption, 'addition'>): boolean {
+  return addition.field !== 'matchConditions';
 }
 
 /** The entry with the exemption. It is the same object if it has it already. An older form of it is replaced. */

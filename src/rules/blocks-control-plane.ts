@@ -3,13 +3,20 @@ import type { RuleId } from '../model/finding.ts';
 import { hasMatchConditions } from '../model/kube-version.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { locksOut, type VitalRequest, vitalInterceptions } from '../restart/control-plane.ts';
-import { controlPlaneExemption } from '../restart/exemption.ts';
+import { controlPlaneExemption, type Exemption } from '../restart/exemption.ts';
 import { docs } from './blocks-control-plane.docs.ts';
 import { exemptionYaml } from './exemption-remedy.ts';
 import { type Diagnosis, defineRule, type Rule } from './rule.ts';
 import { isAnswering, isDownNow, provenFailure } from './symptoms.ts';
 
 type Cause = 'fails-closed' | 'long-timeout';
+
+export interface ControlPlaneFacts {
+  /** Absent where the cluster is too old for any. */
+  exemption?: Exemption;
+  /** It also blocks Nodes or certificate requests, which the exemption cannot leave out. */
+  needsRules: boolean;
+}
 
 const HARM = {
   leadership: 'the controller manager and the scheduler lose their leases',
@@ -25,10 +32,11 @@ function isBlockingNow(snapshot: Snapshot, callout: AdmissionCallout, cause: Rul
   return cause === 'restart-deadlock' || isDownNow(snapshot, callout);
 }
 
-function remedyFor(snapshot: Snapshot, callout: AdmissionCallout, blocked: VitalRequest[]): string {
-  const exemption = controlPlaneExemption(snapshot, callout);
-  const needsRules =
-    !hasMatchConditions(snapshot.data.kubeVersion) && blocked.some(({ request }) => !request.namespace);
+function remedyFor(
+  callout: AdmissionCallout,
+  blocked: VitalRequest[],
+  { exemption, needsRules }: ControlPlaneFacts,
+): string {
   const shorter = Math.min(...blocked.flatMap(({ safeSeconds }) => safeSeconds ?? []));
   const lead = callout.failsClosed
     ? 'Name only the resources that it checks'
@@ -47,7 +55,7 @@ function describe(
   callout: AdmissionCallout,
   blocked: VitalRequest[],
   cause: RuleId | undefined,
-): Diagnosis<Cause> {
+): Diagnosis<Cause, ControlPlaneFacts> {
   const { failsClosed, webhook } = callout;
   const active = isBlockingNow(snapshot, callout, cause);
   const isFatal = locksOut(snapshot, callout, 'leadership');
@@ -55,8 +63,13 @@ function describe(
   const when = failsClosed
     ? { now: 'It is down and fails closed, so', later: 'It fails closed, so while it is down' }
     : { now: 'It fails open, but only after a long wait, so', later: 'It fails open, but while it does not answer' };
+  const facts = {
+    exemption: controlPlaneExemption(snapshot, callout),
+    needsRules: !hasMatchConditions(snapshot.data.kubeVersion) && blocked.some(({ request }) => !request.namespace),
+  };
   return {
     callout,
+    facts,
     // Where another finding names the outage, that one is the error.
     severity: (active || isFatal) && !cause ? 'error' : 'warning',
     active,
@@ -69,11 +82,11 @@ function describe(
         : [`each call waits ${webhook.timeoutSeconds} s; a leader gives up on a renewal after 5 s, a node after 10 s`]),
       ...(isFatal ? ['without a leader nothing replaces its pods, so such an outage does not end by itself'] : []),
     ],
-    remedy: remedyFor(snapshot, callout, blocked),
+    remedy: remedyFor(callout, blocked, facts),
   };
 }
 
-export const blocksControlPlane: Rule<'blocks-control-plane', Cause> = defineRule({
+export const blocksControlPlane: Rule<'blocks-control-plane', Cause, ControlPlaneFacts> = defineRule({
   id: 'blocks-control-plane',
   docs,
   *check(context) {

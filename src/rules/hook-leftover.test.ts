@@ -63,11 +63,30 @@ describe('in a cluster', () => {
   }
   const ended = (type: string) => ({ ...job('clean'), status: { conditions: [{ type, status: 'True' }] } });
 
-  it('blocks now, and may be deleted', () => {
+  it('will block the next run, and may be deleted', () => {
     expect(scan([task], ['pre-delete'])).toMatchObject([
-      { severity: 'error', active: true, cause: 'blocking-leftover', owner: { name: 'app' } },
+      { severity: 'error', active: false, cause: 'blocking-leftover', owner: { name: 'app' } },
     ]);
   });
+
+  it.each([
+    ['failed', 'failed', 'pre-upgrade', 'Failed', true],
+    ['failed', 'failed', 'pre-install', 'Failed', true],
+    ['failed', 'failed', 'pre-upgrade', 'Succeeded', false],
+    ['failed', 'failed', 'test', 'Failed', false],
+    ['deployed', 'deployed', 'pre-upgrade', 'Failed', false],
+    ['changing', 'pending-upgrade', 'pre-upgrade', 'Running', false],
+    ['changing', 'uninstalling', 'pre-delete', 'Running', false],
+  ])(
+    'of an upgrade, in a release that is %s (%s) and whose %s hook is %s, blocks now: %s',
+    (state, detail, event, lastRun, active) => {
+      const members = [
+        { object: refOf(task), hook: { events: ['pre-upgrade'], deletePolicies: ['hook-failed'] } },
+        { object: refOf(job('last')), hook: { events: [event], deletePolicies: [], lastRun } },
+      ];
+      expect(scan([task], [], { state, detail, current: { members } })).toMatchObject([{ active }]);
+    },
+  );
 
   it('is not offered for deletion when it is meant to stay', () => {
     const secret = { apiVersion: 'v1', kind: 'Secret', metadata: task.metadata };

@@ -10,7 +10,7 @@ import { calloutsIn, isWebhookConfiguration } from '../model/callout.ts';
 import { isHook } from '../model/claims.ts';
 import { isDefinition, type Manifest } from '../model/objects.ts';
 import { docs } from './hook-leftover.docs.ts';
-import { ADD_POLICY, blockingLeftovers, clearingOf, type LiveCause } from './hook-leftover.live.ts';
+import { ADD_POLICY, blockingLeftovers, clearingOf, type LeftoverFacts, type LiveCause } from './hook-leftover.live.ts';
 import { type Diagnosis, defineRule, type Rule } from './rule.ts';
 
 type Cause = LiveCause | 'certain-leftover' | 'no-before-hook-creation' | 'outlives-release';
@@ -102,7 +102,7 @@ function outliving({ tool, render: { manifests } }: Delivery, { after }: Transit
   });
 }
 
-export const hookLeftover: Rule<'hook-leftover', Cause> = defineRule({
+export const hookLeftover: Rule<'hook-leftover', Cause, LeftoverFacts> = defineRule({
   id: 'hook-leftover',
   docs,
   *check(context) {

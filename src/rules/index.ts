@@ -18,6 +18,7 @@ import { startupRace } from './startup-race.ts';
 import { unstableCertificate } from './unstable-certificate.ts';
 import { versionSkew } from './version-skew.ts';
 import { webhookMissing } from './webhook-missing.ts';
+import { wideExemption } from './wide-exemption.ts';
 import { wrongBackend } from './wrong-backend.ts';
 
 /**
@@ -44,6 +45,7 @@ export const RULES = [
   blocksControlPlane,
   slowAdmission,
   fragileBackend,
+  wideExemption,
   // Delivery.
   duplicateResource,
   hookLeftover,

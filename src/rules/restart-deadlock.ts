@@ -13,6 +13,12 @@ import { isDownNow, probeEvidence } from './symptoms.ts';
 
 type Cause = 'self' | 'mutual' | 'network' | 'tunnel';
 
+export interface DeadlockFacts {
+  deadlock: Deadlock;
+  /** Those of the whole cluster, since one may have to be broken together with another. */
+  all: readonly Deadlock[];
+}
+
 const MOST_SHOWN = 8;
 
 function shapeOf({ cycle }: Deadlock): { cause: Cause; how: string } {
@@ -57,7 +63,7 @@ function otherCycles(snapshot: Snapshot, { alsoBlocks }: Deadlock): string[] {
   return alsoBlocks.slice(0, MOST_SHOWN).map(({ from, reason }) => `in another cycle, ${roleOf(from)}${reason}`);
 }
 
-function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): Diagnosis<Cause> {
+function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): Diagnosis<Cause, DeadlockFacts> {
   const { callout, active, staysDown } = deadlock;
   const { cause, how } = shapeOf(deadlock);
   const outlook =
@@ -84,10 +90,11 @@ function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): 
     ],
     remedy: remedyFor(snapshot, deadlock),
     explains,
+    facts: { deadlock, all: deadlocksOf(snapshot) },
   };
 }
 
-export const restartDeadlock: Rule<'restart-deadlock', Cause> = defineRule({
+export const restartDeadlock: Rule<'restart-deadlock', Cause, DeadlockFacts> = defineRule({
   id: 'restart-deadlock',
   docs,
   *check(context) {

@@ -47,7 +47,7 @@ export type Diagnosis<Cause extends string = string, Facts = undefined> = Statem
   ({ callout: Callout } | { object: KubeObject | ObjectRef; callout?: undefined });
 
 /** `Cause` is the union of the rule's cases, and `Facts` is what its findings tell a planner. */
-export interface Rule<Id extends RuleId = RuleId, Cause extends string = string, Facts = undefined> {
+export interface Rule<Id extends RuleId = RuleId, Cause extends string = string, Facts = unknown> {
   id: Id;
   docs: RuleDocs;
   check(context: RuleContext): Iterable<Diagnosis<Cause, Facts> | Unknown>;

@@ -11,6 +11,7 @@ import { readIssuance, readPodInputs, readService } from './cluster-backends.ts'
 import { readCallouts } from './cluster-callouts.ts';
 import { readCasualties } from './cluster-casualties.ts';
 import { Collector } from './cluster-collector.ts';
+import { readHookUses } from './cluster-hook-users.ts';
 import { readControlPlane, readWorkloads } from './cluster-infrastructure.ts';
 import { readMissingBackends } from './cluster-missing-backends.ts';
 import { readRestartNeeds } from './cluster-restart.ts';
@@ -68,7 +69,8 @@ async function collect(
     readOwners(collector, served, callouts, owning),
     podInputs.then(() => readRestartNeeds(collector, soFar)),
   ]);
-  return { ...soFar(), ...owners };
+  const data = { ...soFar(), ...owners };
+  return { ...data, hookUses: await readHookUses(client, new Snapshot(data)) };
 }
 
 /** Reads outward from the callouts, so that the cost follows their number and not the size of the cluster. */

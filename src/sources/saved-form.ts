@@ -10,6 +10,7 @@ import type { ProbeResult } from '../model/probe-result.ts';
 import type { Release, Revision } from '../model/release.ts';
 import { type Derived, type Scope, Snapshot, type SnapshotData } from '../model/snapshot.ts';
 import { exemptionsForWorkload } from '../restart/exemption.ts';
+import { wideExemptionsOf } from '../restart/wide-exemptions.ts';
 import { overwrittenIn } from '../rules/field-conflict.live.ts';
 import { runRules } from '../rules/run.ts';
 import { savedObject } from './saved-kinds.ts';
@@ -98,11 +99,13 @@ const SNAPSHOT: ListOf<SnapshotData> = {
   resources: { group: true, kind: true, resource: true, namespaced: true, versions: true, verbs: true },
   releases: RELEASE,
   loggedAbsences: { pod: REF, configuration: REF },
+  hookUses: eachValue({ users: REF, unconfirmed: (reasons) => reasons.map(savedReason) }),
   probes: eachValue(savedProbe),
   locations: eachValue({ file: true, line: true }),
   derived: {
     conditions: eachValue({ holds: true, fault: true, doubt: true }),
     overwritten: eachValue({ path: true, steps: true, writer: true, manager: true, certain: true }),
+    wideExemptions: eachValue({ field: true, requirement: { key: true, operator: true, values: true }, knownBy: true }),
   },
 };
 
@@ -133,7 +136,10 @@ function derivedFrom(snapshot: Snapshot): Derived {
     const fields = overwrittenIn(snapshot, source);
     return fields ? [[keyOf(source), fields] as const] : [];
   });
-  return { conditions, overwritten: Object.fromEntries(overwritten) };
+  const wide = webhooksOf(snapshot)
+    .map((callout) => [callout.id, wideExemptionsOf(snapshot, callout)] as const)
+    .filter(([, exemptions]) => exemptions.length > 0);
+  return { conditions, overwritten: Object.fromEntries(overwritten), wideExemptions: Object.fromEntries(wide) };
 }
 
 /** Pure. A scan of the result has the findings of a scan of the original. */

@@ -65,6 +65,7 @@ export const checkSnapshot: Shape = fields({
     }),
   ),
   loggedAbsences: list(fields({ pod: required(ref), configuration: required(ref) })),
+  hookUses: map(fields({ users: required(list(ref)), unconfirmed: required(strings) })),
   probes: map(
     fields({
       state: required(oneOf('answering', 'failing', 'unknown')),
@@ -76,6 +77,15 @@ export const checkSnapshot: Shape = fields({
   derived: fields({
     conditions: required(map(fields({ holds: boolean, fault: string, doubt: string }))),
     overwritten: required(map(list(fields({ path: text, steps: required(strings), writer: text })))),
+    wideExemptions: map(
+      list(
+        fields({
+          field: required(oneOf('objectSelector', 'namespaceSelector')),
+          requirement: required(fields({ key: text, operator: text, values: strings })),
+          knownBy: text,
+        }),
+      ),
+    ),
   }),
   locations: map(fields({ file: text, line: required(integer) })),
 });

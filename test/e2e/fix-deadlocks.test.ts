@@ -270,16 +270,44 @@ describeCluster('fix, before match conditions', { version: '1.24' }, (cluster) =
     expect(await contentsOf(cluster, renewed.configuration)).toEqual(before);
   });
 
-  it('ends a deadlock with a selector, and says who can claim it', async () => {
-    const hook = webhookFixture({ name: 'elder', rules: WORKLOADS });
+  it.each([
+    ['elder', WORKLOADS],
+    ['eldest', EVERYTHING],
+  ])('ends the deadlock of %s without its name, and leaves no exemption', async (name, rules) => {
+    const hook = webhookFixture({ name, rules, behaviour: { denyLabel: 'impostor' } });
     await deadlock(cluster, hook);
     const before = await contentsOf(cluster, hook.configuration);
     const user = operator(cluster);
 
     const { json } = await user.fixes(['exempt-pods']);
+    expect(json.repairs[0].notes.join()).toContain(`only if you name ${name}`);
+    await admitted(cluster, podObject('app'));
+    await refused(cluster, podObject('app', 'default', { ...hook.pods.labels, impostor: 'yes' }), 'denied');
+    expect(await contentsOf(cluster, hook.configuration)).toEqual(before);
+    expect((await user.text('undo', '--yes')).stdout).toContain('there is no fix to undo');
+  });
+
+  it('adds a lasting selector by name, and scan warns until it is undone or removed', async () => {
+    const hook = webhookFixture({ name: 'named', rules: WORKLOADS });
+    await deadlock(cluster, hook);
+    const before = await contentsOf(cluster, hook.configuration);
+    const user = operator(cluster);
+    const warnings = async () =>
+      (await user.json('scan', '--no-probe')).json.findings.filter(({ rule }) => rule === 'wide-exemption');
+
+    const { json } = await user.fixes(['exempt-pods'], 'named');
     expect(json.repairs[0].notes.join()).toContain('Anyone can use it');
     await admitted(cluster, podObject('app'));
+    expect(await warnings()).toMatchObject([{ severity: 'warning', object: { name: 'named' } }]);
     await user.undoes();
     expect(await contentsOf(cluster, hook.configuration)).toEqual(before);
+    expect(await warnings()).toEqual([]);
+
+    // Without its annotation, it is known by the field that nobody manages.
+    await user.fixes(['exempt-pods'], 'named');
+    await cluster.api.patch(hook.configuration, { metadata: { annotations: null } });
+    const [{ remedy }] = await warnings();
+    await cluster.api.patch(hook.configuration, JSON.parse(/-p '(.*)'/.exec(remedy)[1]), 'json');
+    expect(await warnings()).toEqual([]);
   });
 });

@@ -1,9 +1,10 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { base64, createCa, describeCluster, type Manifest, webhookFixture } from '../cluster/index.ts';
+import { base64, createCa, describeCluster, type Manifest, podObject, webhookFixture } from '../cluster/index.ts';
+import { blockedUninstall } from '../incidents/stage.ts';
 import { admitted, chartOf, contentsOf, operator } from '../repairing.ts';
 
-describeCluster('fix, among Helm releases', { programs: ['helm3', 'helm4'] }, (cluster) => {
+describeCluster('fix, among Helm releases', { programs: ['helm3', 'helm4', 'kubectl'] }, (cluster) => {
   const deliver = (helm: 'helm3' | 'helm4', name: string, objects: Manifest[], options = {}) =>
     cluster[helm](['upgrade', '--install', name, chartOf(...objects), '-n', name, '--create-namespace'], options);
 
@@ -83,7 +84,12 @@ describeCluster('fix, among Helm releases', { programs: ['helm3', 'helm4'] }, (c
     await cluster.waitForEndpoints(hook.service);
     const before = await contentsOf(cluster, account);
     const user = operator(cluster);
+    const upgrade = async (...more: Manifest[]) =>
+      (await deliver('helm3', 'hooked', [...hook.objects, account, job, ...more], { allowFailure: true })).stderr;
 
+    // So far they are in nobody's way.
+    expect((await user.leavesAlone()).code).toBe(0);
+    expect(await upgrade(secret)).toContain('already exists');
     const { code, json } = await user.json('fix', '--yes');
     expect(json.repairs.map(({ object, state }: any) => `${object.kind} ${state}`).sort()).toEqual([
       'Job verified',
@@ -94,13 +100,76 @@ describeCluster('fix, among Helm releases', { programs: ['helm3', 'helm4'] }, (c
     expect(await contentsOf(cluster, account)).toEqual(before);
     expect((await cluster.api.get(job)).spec.suspend).toBe(true);
     await cluster.remove(job, secret);
-    expect(
-      (await deliver('helm3', 'hooked', [...hook.objects, account, job], { allowFailure: true })).stderr,
-    ).toContain('already exists');
+    expect(await upgrade()).toContain('already exists');
 
     await user.fixes(['delete-hook']);
     await deliver('helm3', 'hooked', [...hook.objects, account, job]);
     await cluster.helm3(['uninstall', 'hooked', '-n', 'hooked']);
+  });
+
+  it('deletes a hook that blocks an upgrade only by name while something uses it, or may', async () => {
+    const hook = webhookFixture({ name: 'busy' });
+    const annotations = { 'helm.sh/hook': 'pre-install,pre-upgrade', 'helm.sh/hook-delete-policy': 'hook-failed' };
+    const rbac = 'rbac.authorization.k8s.io/v1';
+    const hooks = [
+      { apiVersion: rbac, kind: 'ClusterRole', metadata: { name: 'lent', annotations } },
+      { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'nightly', annotations } },
+      { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'owning', namespace: 'busy', annotations } },
+      { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'spare', annotations } },
+    ];
+    await deliver('helm3', 'busy', [...hook.objects, ...hooks]);
+    await cluster.waitForEndpoints(hook.service);
+    const spec = { ...podObject('task').spec, serviceAccountName: 'nightly', restartPolicy: 'Never' };
+    const { uid } = (await cluster.api.get(hooks[2])).metadata;
+    const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'owning', uid }];
+    await cluster.api.apply(
+      {
+        apiVersion: rbac,
+        kind: 'RoleBinding',
+        metadata: { name: 'borrower', namespace: 'default' },
+        roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'lent' },
+      },
+      {
+        apiVersion: 'batch/v1',
+        kind: 'CronJob',
+        metadata: { name: 'task', namespace: 'busy' },
+        spec: { schedule: '@daily', suspend: true, jobTemplate: { spec: { template: { spec } } } },
+      },
+      { apiVersion: 'v1', kind: 'LimitRange', metadata: { name: 'owned', namespace: 'busy', ownerReferences } },
+    );
+    const { stderr } = await deliver('helm3', 'busy', [...hook.objects, ...hooks], { allowFailure: true });
+    expect(stderr).toContain('already exists');
+    const remedies = ({ json }) => Object.fromEntries(json.findings.map(({ object, remedy }) => [object.name, remedy]));
+
+    const narrow = await cluster.kubeconfigForUser('narrow', [
+      { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'create', 'delete'] },
+      {
+        apiGroups: ['', 'apps', 'admissionregistration.k8s.io', 'discovery.k8s.io'],
+        resources: ['*'],
+        verbs: ['list'],
+      },
+    ]);
+    expect(remedies(await operator(cluster, narrow).leavesAlone()).spare).toMatch(/not confirmed.*forbidden/);
+
+    const user = operator(cluster);
+    const result = await user.json('fix', '--yes');
+    expect(result.json.repairs).toMatchObject([{ object: { name: 'spare' }, state: 'verified' }]);
+    expect(remedies(result)).toEqual({
+      lent: expect.stringContaining('RoleBinding default/borrower uses it'),
+      nightly: expect.stringContaining('CronJob busy/task uses it'),
+      owning: expect.stringContaining('LimitRange busy/owned uses it'),
+    });
+    const { json } = await user.fixes(['delete-hook'], 'ServiceAccount/nightly');
+    expect(json.repairs[0].notes[0]).toContain('CronJob busy/task uses it');
+    await cluster.helm3(['uninstall', 'busy', '-n', 'busy']);
+  });
+
+  it('lets an uninstall that has stopped at its hooks go through', async () => {
+    await blockedUninstall(cluster, 'leaver', 'broken');
+    const { json } = await operator(cluster).fixes(['delete-hook']);
+    expect(json.repairs).toHaveLength(3);
+    await cluster.helm3(['uninstall', 'leaver', '-n', 'leaver']);
+    await cluster.reset();
   });
 
   it.each([

@@ -4,6 +4,7 @@ import { isProviderManaged } from '../../model/managed.ts';
 import { type KubeObject, keyOf } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { type Exemption, withExemption } from '../../restart/exemption.ts';
+import { withExemptionsRecorded } from '../../restart/wide-exemptions.ts';
 import { applyEdits, type PathStep, valueAt } from '../edits.ts';
 import { type Passage, passageCondition, passagesBlockedBy, withPassage } from '../passage.ts';
 import { groupsOf } from '../repair.ts';
@@ -22,7 +23,7 @@ function changeEach<C extends Callout, T>(
         const from = valueAt(object, path) as T;
         return applyEdits(object, [{ path, from, to: change(from, callout) }]).result;
       }, source);
-      return updating(source, after);
+      return updating(source, withExemptionsRecorded(source, after));
     })
     .filter(({ edits }) => edits.length > 0);
 }

@@ -1,8 +1,8 @@
-import { isAdmission } from '../../model/callout.ts';
-import { hasMatchConditions } from '../../model/kube-version.ts';
-import { controlPlaneExemption } from '../../restart/exemption.ts';
-import { type Repair, repairOf } from '../repair.ts';
-import { exempting } from './deadlock.ts';
+import { commandLine } from '../../model/shell.ts';
+import { isWide } from '../../restart/exemption.ts';
+import { factsOf } from '../../rules/causes.ts';
+import { type Proposal, type Repair, refuse, repairOf } from '../repair.ts';
+import { exempting, WIDE_NOTE } from './deadlock.ts';
 import type { Planner } from './planner.ts';
 
 // These make the webhook answer again with one write, which needs no controller.
@@ -10,23 +10,32 @@ const INSTANT: Repair['action'][] = ['set-ca-bundle', 'repoint'];
 
 export const planControlPlane: Planner = (faults, { snapshot, planned }) => {
   const cured = new Set(planned.filter(({ action }) => INSTANT.includes(action)).flatMap(({ callouts }) => callouts));
-  return faults.flatMap((fault) => {
-    const { finding, callout } = fault;
+  return faults.flatMap((fault): Proposal[] => {
+    const { finding, named } = fault;
+    const { exemption, needsRules } = factsOf(finding, 'blocks-control-plane') ?? {};
     // One that is not blocking now is an error only if its backend could never come back.
-    const isDue = finding.active || (fault.named && finding.severity === 'error');
-    if (finding.rule !== 'blocks-control-plane' || !isDue || !callout || !isAdmission(callout)) return [];
-    const exemption = cured.has(callout.id) ? undefined : controlPlaneExemption(snapshot, callout);
-    if (!exemption) return [];
-    const partial = hasMatchConditions(snapshot.data.kubeVersion)
-      ? []
-      : ['Before Kubernetes 1.28, only a change to its rules can leave out Nodes.'];
-    return repairOf([fault], {
-      action: 'exclude-control-plane',
-      summary: `Take the control plane out of the way of ${callout.name}`,
-      notes: [`It exempts ${exemption.covers}. ${exemption.openTo}`, ...partial],
-      // The webhook itself stays down.
-      callouts: [],
-      steps: exempting(snapshot, [exemption]),
-    });
+    const isDue = finding.active || (named && finding.severity === 'error');
+    if (!exemption || !isDue || cured.has(exemption.callout)) return [];
+    const effect = `It exempts ${exemption.covers}. ${exemption.openTo}`;
+    if (isWide(exemption) && !named)
+      return refuse(
+        [fault],
+        `The repair is a lasting exemption. ${effect} So it is added only by name:`,
+        commandLine('webhook-doctor', 'fix', exemption.configuration.name),
+      );
+    return [
+      repairOf([fault], {
+        action: 'exclude-control-plane',
+        summary: `Take the control plane out of the way of ${exemption.webhook}`,
+        notes: [
+          effect,
+          ...(isWide(exemption) ? [WIDE_NOTE] : []),
+          ...(needsRules ? ['Before Kubernetes 1.28, only a change to its rules can leave out Nodes.'] : []),
+        ],
+        // The webhook itself stays down.
+        callouts: [],
+        steps: exempting(snapshot, [exemption]),
+      }),
+    ];
   });
 };

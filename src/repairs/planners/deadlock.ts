@@ -5,13 +5,27 @@ import { formatRef, keyOf, type ObjectRef, refKey } from '../../model/objects.ts
 import { listSome } from '../../model/phrases.ts';
 import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { type Deadlock, deadlocksOf, smallestCut } from '../../restart/deadlocks.ts';
-import { type Exemption, withExemption } from '../../restart/exemption.ts';
-import { passagesForWaking } from '../passage.ts';
-import { type Fault, refuse, repairOf } from '../repair.ts';
+import { type Deadlock, smallestCut } from '../../restart/deadlocks.ts';
+import { type Exemption, isWide, withExemption } from '../../restart/exemption.ts';
+import { factsOf } from '../../rules/causes.ts';
+import { exemptionsForLeases, passagesForWaking } from '../passage.ts';
+import { type Fault, type Repair, refuse, repairOf } from '../repair.ts';
 import type { Step, Update } from '../step.ts';
 import { changeEntries, openPassages, temporarily } from './callout-changes.ts';
 import type { Planner } from './planner.ts';
+
+export const WIDE_NOTE = 'scan warns of it as wide-exemption for as long as it lasts.';
+
+interface Cluster {
+  snapshot: Snapshot;
+  /** Every deadlock in it, asked about or not. */
+  all: readonly Deadlock[];
+}
+
+interface Cut {
+  exemptions: Exemption[];
+  unbroken: Deadlock[];
+}
 
 export function exempting(snapshot: Snapshot, exemptions: readonly Exemption[]): Update[] {
   const of = ({ id }: AdmissionCallout): Exemption[] => exemptions.filter(({ callout }) => callout === id);
@@ -20,29 +34,29 @@ export function exempting(snapshot: Snapshot, exemptions: readonly Exemption[]):
 }
 
 /** The deadlocks that share a knot with these, and so may have to be cut with them. */
-function entangledWith(snapshot: Snapshot, deadlocks: readonly Deadlock[]): Deadlock[] {
+function entangledWith({ all }: Cluster, deadlocks: readonly Deadlock[]): Deadlock[] {
   const services = new Set(deadlocks.map(({ staysDown }) => staysDown[0]?.id));
   const waiting = new Set(deadlocks.flatMap(({ staysDown }) => staysDown.map(({ id }) => id)));
-  return deadlocksOf(snapshot).filter(
+  return all.filter(
     ({ staysDown }) => waiting.has(staysDown[0]?.id ?? '') && staysDown.some(({ id }) => services.has(id)),
   );
 }
 
-/** The cut for the next restart where there is one, so that the repair lasts. Otherwise one for what holds now. */
-function cutFor(snapshot: Snapshot, wanted: readonly Deadlock[]): { exemptions: Exemption[]; unbroken: Deadlock[] } {
+/** The cut for the next restart where there is one and the repair is to last. Otherwise one for what holds now. */
+function cutFor(cluster: Cluster, wanted: readonly Deadlock[], isTemporary: boolean): Cut {
   const active = wanted.filter((deadlock) => deadlock.active);
-  const attempt = (editable: readonly Deadlock[], activeOnly: boolean): ReturnType<typeof cutFor> => {
+  const attempt = (editable: readonly Deadlock[], activeOnly: boolean): Cut => {
     const canEdit = (callout: AdmissionCallout): boolean => editable.some((deadlock) => deadlock.callout === callout);
-    const { exemptions, unbroken } = smallestCut(snapshot, { activeOnly, canEdit });
+    const { exemptions, unbroken } = smallestCut(cluster.snapshot, { activeOnly, canEdit });
     return {
       exemptions,
       unbroken: wanted.filter((deadlock) => unbroken.includes(deadlock.callout) || (activeOnly && !deadlock.active)),
     };
   };
-  const lasting = attempt(wanted, false);
-  if (!lasting.unbroken.some((deadlock) => deadlock.active)) return lasting;
-  const widened = [...wanted, ...entangledWith(snapshot, active).filter((deadlock) => deadlock.active)];
-  const wider = attempt(widened, false);
+  const own = attempt(wanted, isTemporary);
+  if (!own.unbroken.some((deadlock) => deadlock.active)) return own;
+  const widened = [...wanted, ...entangledWith(cluster, active).filter((deadlock) => deadlock.active)];
+  const wider = attempt(widened, isTemporary);
   return wider.unbroken.some((deadlock) => deadlock.active) ? attempt(widened, true) : wider;
 }
 
@@ -53,9 +67,15 @@ function distinct(refs: readonly (ObjectRef | undefined)[]): ObjectRef[] {
   );
 }
 
-function waking(snapshot: Snapshot, active: readonly Deadlock[], exemptions: readonly Exemption[]): Step[] {
+function waking(
+  cluster: Cluster,
+  active: readonly Deadlock[],
+  exemptions: readonly Exemption[],
+  isTemporary: boolean,
+): Step[] {
+  const { snapshot } = cluster;
   if (active.length === 0) return [];
-  const knot = entangledWith(snapshot, active).filter((deadlock) => deadlock.active);
+  const knot = entangledWith(cluster, active).filter((deadlock) => deadlock.active);
   // The cycle that is shown is only the shortest, and may pass its own backend's workload by.
   const onCycle = new Set([
     ...knot.flatMap(({ cycle }) => cycle.map(({ from }) => from)),
@@ -67,19 +87,19 @@ function waking(snapshot: Snapshot, active: readonly Deadlock[], exemptions: rea
   const objects = distinct([...waiting.filter(({ id }) => onCycle.has(id)).map(({ object }) => object), ...services]);
   const bystanders = distinct(waiting.filter(({ id }) => !onCycle.has(id)).map(({ object }) => object));
   const down = new Set(active.flatMap(({ staysDown }) => staysDown.flatMap(({ callouts }) => callouts)));
-  const opening = openPassages(
-    snapshot,
-    webhooksOf(snapshot).filter(({ id }) => down.has(id)),
-    passagesForWaking(snapshot, objects),
-  );
+  const failing = webhooksOf(snapshot).filter(({ id }) => down.has(id));
+  // A narrow exemption for the Leases is a repair of its own, and lasts.
+  const leases = failing.flatMap((callout) => exemptionsForLeases(snapshot, callout)).filter(isWide);
+  const temporary = [...(isTemporary ? exemptions : []), ...leases];
+  const opening = openPassages(snapshot, failing, passagesForWaking(snapshot, objects), temporary);
   return [
     ...temporarily(opening, [{ action: 'wake', objects }]),
     ...(bystanders.length > 0 ? [{ action: 'wake', objects: bystanders, bystanders: true } as const] : []),
   ];
 }
 
-function leaveAlone(snapshot: Snapshot, fault: Fault, deadlock: Deadlock): ReturnType<typeof refuse> {
-  const names = [...new Set(entangledWith(snapshot, [deadlock]).map(({ callout }) => callout.object.name))];
+function leaveAlone(cluster: Cluster, fault: Fault, deadlock: Deadlock): ReturnType<typeof refuse> {
+  const names = [...new Set(entangledWith(cluster, [deadlock]).map(({ callout }) => callout.object.name))];
   if (!deadlock.active && names.length > 1) {
     return refuse(
       [fault],
@@ -93,42 +113,70 @@ function leaveAlone(snapshot: Snapshot, fault: Fault, deadlock: Deadlock): Retur
   );
 }
 
+function namesOf(exemptions: readonly Exemption[]): string[] {
+  return [...new Set(exemptions.map(({ configuration }) => configuration.name))];
+}
+
+function textOf(
+  exemptions: readonly Exemption[],
+  wake: readonly Step[],
+  lasting?: Exemption[],
+): Pick<Repair, 'summary' | 'notes'> {
+  const subjects = listSome(distinct(exemptions.map(({ subject }) => subject)).map(formatRef));
+  const webhooks = [...new Set(exemptions.map(({ webhook }) => webhook))];
+  const summary = `Let ${subjects} start while ${listSome(webhooks)} ${webhooks.length === 1 ? 'is' : 'are'} down`;
+  const notes = [...new Set(exemptions.map(({ covers, openTo }) => `It exempts ${covers}. ${openTo}`))];
+  if (lasting)
+    return {
+      summary: `${summary}, this once`,
+      notes: [
+        ...notes,
+        `So the exemption is taken out again once the pods are up, and the next cold start deadlocks again. One that lasts is added only if you name ${namesOf(lasting).join(' and ')}.`,
+      ],
+    };
+  const opens = wake.some((step) => step.action === 'update');
+  if (exemptions.some(isWide)) return { summary, notes: [...notes, WIDE_NOTE] };
+  const passage =
+    'The webhook would also refuse the status update that wakes the controller, so it skips that until the pods are up.';
+  return { summary, notes: opens ? [...notes, passage] : notes };
+}
+
 /** All deadlocks make one repair, since one backend may have to start before another can. */
 export const planDeadlocks: Planner = (faults, { snapshot }) => {
-  const pairs = deadlocksOf(snapshot).flatMap((deadlock) =>
-    faults
-      .filter(({ finding, callout }) => finding.rule === 'restart-deadlock' && callout === deadlock.callout)
-      .map((fault) => ({ fault, deadlock })),
-  );
-  if (pairs.length === 0) return [];
-  const { exemptions, unbroken } = cutFor(
-    snapshot,
-    pairs.map(({ deadlock }) => deadlock),
-  );
+  const pairs = faults.flatMap((fault) => {
+    const facts = factsOf(fault.finding, 'restart-deadlock');
+    return facts ? [{ fault, ...facts }] : [];
+  });
+  if (!pairs[0]) return [];
+  const cluster = { snapshot, all: pairs[0].all };
+  const wanted = pairs.map(({ deadlock }) => deadlock);
+  const named = new Set(pairs.flatMap(({ fault, deadlock }) => (fault.named ? deadlock.callout.id : [])));
+  const lasting = cutFor(cluster, wanted, false);
+  // A wide exemption stays only on a webhook that the user has named.
+  const isTemporary = lasting.exemptions.some((exemption) => isWide(exemption) && !named.has(exemption.callout));
+  const { exemptions, unbroken } = isTemporary ? cutFor(cluster, wanted, true) : lasting;
   const broken = pairs.filter(({ deadlock }) => !unbroken.includes(deadlock));
   const refusals = pairs
     .filter((pair) => !broken.includes(pair))
-    .flatMap(({ fault, deadlock }) => leaveAlone(snapshot, fault, deadlock));
+    .flatMap(({ fault, deadlock }) =>
+      lasting.unbroken.includes(deadlock)
+        ? leaveAlone(cluster, fault, deadlock)
+        : refuse(
+            [fault],
+            'Its exemption is wide, so it is added only by name:',
+            commandLine('webhook-doctor', 'fix', ...namesOf(lasting.exemptions)),
+          ),
+    );
   if (broken.length === 0) return refusals;
   const active = broken.map(({ deadlock }) => deadlock).filter((deadlock) => deadlock.active);
-  const wake = waking(snapshot, active, exemptions);
-  const subjects = distinct(exemptions.map(({ subject }) => subject)).map(formatRef);
-  const webhooks = [...new Set(exemptions.map(({ webhook }) => webhook))];
+  const wake = waking(cluster, active, exemptions, isTemporary);
   const repair = repairOf(
     broken.map(({ fault }) => fault),
     {
       action: 'exempt-pods',
-      summary: `Let ${listSome(subjects)} start while ${listSome(webhooks)} ${webhooks.length === 1 ? 'is' : 'are'} down`,
-      notes: [
-        ...new Set(exemptions.map(({ covers, openTo }) => `It exempts ${covers}. ${openTo}`)),
-        ...(wake.some((step) => step.action === 'update')
-          ? [
-              'The webhook would also refuse the status update that wakes the controller, so it skips that until the pods are up.',
-            ]
-          : []),
-      ],
+      ...textOf(exemptions, wake, isTemporary ? lasting.exemptions : undefined),
       callouts: active.map(({ callout }) => callout.id),
-      steps: [...exempting(snapshot, exemptions), ...wake],
+      steps: [...(isTemporary ? [] : exempting(snapshot, exemptions)), ...wake],
     },
   );
   return [repair, ...refusals];
