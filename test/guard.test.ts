@@ -96,7 +96,12 @@ describeWithPrograms('the chart', ['helm4'], ({ helm4 }) => {
     const beyond = async (values: string) => (await grants(values)).filter((grant) => !observing.includes(grant));
     expect(observing.filter((grant) => !/^(get|list|watch) /.test(grant))).toEqual(['create events']);
     expect(observing.join()).not.toMatch(/secrets|configmaps|\*/);
-    expect(await beyond('readSecrets=true')).toEqual(['get secrets', 'list secrets']);
+    expect(await beyond('readSecrets=true')).toEqual([
+      'get secrets',
+      'list secrets',
+      'get configmaps',
+      'list configmaps',
+    ]);
     expect(await beyond('probe.enabled=true')).toEqual(['create configmaps']);
     expect(await beyond('probe.direct=true')).toEqual([]);
     expect(await beyond('probe.enabled=true,probe.direct=true')).toEqual([

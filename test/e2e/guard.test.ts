@@ -4,6 +4,7 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { describeCluster, eventually, podObject, rule, webhookFixture } from '../cluster/index.ts';
 import { CHART, entriesIn, podHook, RECORD, sampleOf, startGuard, stored } from '../guarding.ts';
 import { productCommand, runProduct } from '../product.ts';
+import { clockAhead } from '../wrong-clock.ts';
 
 const HEAL = ['--heal', '--grace', '0'];
 
@@ -60,6 +61,17 @@ describeCluster('the guard', (cluster) => {
     expect(sampleOf(await running.metrics(), 'heals_total', 'started')).toBe(0);
     expect(running.entries('finding-cleared')).not.toEqual([]);
     expect(await running.stop()).toMatchObject({ code: 0, stdout: '' });
+  });
+
+  it("heals by the cluster's clock where its own is a day behind", async () => {
+    const hook = podHook('late', ['late']);
+    const before = await install(hook);
+    await deadlock(hook);
+    const options = { kubeconfig: cluster.kubeconfig, env: clockAhead(-86_400_000) };
+    const { code, stderr } = await runProduct(['guard', '--once', ...HEAL], options);
+    expect([code, entriesIn(stderr, 'clock-differs').length], stderr).toEqual([0, 1]);
+    expect(await cluster.readyPods(hook.pods)).not.toEqual([]);
+    expect([await stored(cluster, hook)]).toEqual(before);
   });
 
   it('with --once, heals only what it may, and says by its exit status whether all is well', async () => {

@@ -17,6 +17,7 @@ import {
 } from '../incidents/gitops.ts';
 import { example } from '../incidents/stage.ts';
 import { runProduct, runProductJson } from '../product.ts';
+import { clockAhead } from '../wrong-clock.ts';
 
 const KEEP = { annotations: { 'helm.sh/resource-policy': 'keep' } };
 const HOOK = { annotations: { 'helm.sh/hook': 'post-install,post-upgrade' } };
@@ -151,9 +152,7 @@ describeCluster('owners', { programs: ['helm3', 'helm4', 'kubectl'] }, (cluster)
   it("goes by the cluster's clock, and says that this machine's differs", async () => {
     const fixture = webhookFixture({ name: 'timely' });
     await cluster.install(fixture);
-    const shift = join(scratchFolder(), 'shift.cjs');
-    writeFileSync(shift, 'const { now } = Date; Date.now = () => now() + 20 * 365 * 86400000;');
-    const options = { kubeconfig: cluster.kubeconfig, env: { NODE_OPTIONS: `--require ${shift}` } };
+    const options = { kubeconfig: cluster.kubeconfig, env: clockAhead(20 * 365 * 86_400_000) };
     const saved = join(scratchFolder(), 'saved.json');
     const { code, stdout } = await runProduct(['scan', '-n', 'timely', '--save', saved], options);
     expect([code, stdout]).toEqual([0, expect.stringMatching(/This machine's clock is .* ahead of/)]);
