@@ -1,4 +1,6 @@
 // What the cluster tests of `fix` and `undo` share.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import { type Cluster, eventually, type Manifest, scratchFolder } from './cluster/index.ts';
 import { folderWith } from './folder-with.ts';
@@ -15,6 +17,12 @@ export function operator(cluster: Cluster, kubeconfig = cluster.kubeconfig) {
     options,
     json,
     text: (...args: string[]) => runProduct(args, options),
+    /** All that is in the journal's folders, drafts included. */
+    journal() {
+      const entries = readdirSync(join(home, '.local/state'), { recursive: true, withFileTypes: true });
+      const files = entries.filter((entry) => entry.isFile());
+      return files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'utf8')).join('\n');
+    },
     /** Runs `fix --yes`, and expects these repairs to verify. */
     async fixes(actions: string[], ...args: string[]) {
       const result = await json('fix', '--yes', ...args);
@@ -74,6 +82,14 @@ export function contentsOf(cluster: Cluster, ...objects: Manifest[]): Promise<un
       return { ...content, labels: metadata.labels, annotations };
     }),
   );
+}
+
+/** As a restore from a backup does: the same object, with another UID. */
+export async function recreate(cluster: Cluster, { metadata, ...content }: Manifest): Promise<void> {
+  const { name, namespace, labels, annotations } = metadata;
+  const copy = { ...content, metadata: { name, namespace, labels, annotations } } as Manifest;
+  await cluster.api.delete(copy);
+  await cluster.api.create(copy);
 }
 
 export function chartOf(...objects: Manifest[]): string {

@@ -59,6 +59,7 @@ export async function openWorkplace(flags: RepairFlags): Promise<Workplace> {
   const client = connect(flags);
   progress(`Connecting to ${client.cluster}`);
   const journal = new Journal(journalRoot(process.env), await identifyCluster(client));
+  journal.tidy(say);
   const timeoutMs = flags.timeout ?? DEFAULT_TIMEOUT_MS;
   return { client, journal, timeoutMs, progress, confirm: (plan) => confirm(showable(plan), client.cluster, flags) };
 }

@@ -1,12 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../kube/client.ts';
-import type { ClusterClock } from '../kube/clock.ts';
 import { type AdmissionCallout, answersToName, webhooksOf } from '../model/callout.ts';
 import { isProviderManaged } from '../model/managed.ts';
 import { formatObject, keyOf, type ObjectRef, refOf } from '../model/objects.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import { Snapshot } from '../model/snapshot.ts';
 import { deadlocksOf } from '../restart/deadlocks.ts';
+import { readCluster } from '../sources/cluster.ts';
 import { configurationsOf, isOptedIn, mayTidy, OPT_IN_ANNOTATION } from './configurations.ts';
-import { planHeal } from './heal-plan.ts';
+import { type HealPlan, type HealStep, planHeal } from './heal-plan.ts';
 import { Heals } from './heals.ts';
 import { type Entry, type Log, Notices } from './log.ts';
 import type { Metrics } from './metrics.ts';
@@ -34,7 +35,8 @@ const SLOWEST_POLL_MS = 5000;
 /** Decides in each pass which deadlocks to break. */
 export class Healer {
   readonly heals: Heals;
-  readonly #clock: ClusterClock;
+  readonly #client: KubeClient;
+  readonly #log: Log;
   readonly #settings: HealSettings;
   readonly #notices: Notices;
   /** By callout id, when its deadlock was first seen. */
@@ -42,13 +44,13 @@ export class Healer {
 
   constructor(client: KubeClient, log: Log, metrics: Metrics, settings: HealSettings) {
     this.heals = new Heals(client, log, metrics);
-    this.#clock = client.clock;
+    this.#client = client;
+    this.#log = log;
     this.#settings = settings;
     this.#notices = new Notices(log);
   }
 
   async reconcile(snapshot: Snapshot, guard?: string): Promise<HealProgress> {
-    const { timeoutMs } = this.#settings;
     // One snapshot can fake a deadlock, with a workload read before it was scaled down and its pods after. So two must agree.
     const graceMs = Math.max(this.#settings.graceMs, 1);
     const { now } = snapshot;
@@ -66,23 +68,22 @@ export class Healer {
     const canEdit = (callout: AdmissionCallout): boolean => this.#whyNot(callout, now) === undefined;
     const due = deadlocked.filter((callout) => graceEnd(callout) <= now);
     const waiting = deadlocked.filter((callout) => graceEnd(callout) > now && canEdit(callout));
-    const { steps, staysDown } = planHeal(snapshot, {
-      isDue: (callout) => due.includes(callout) && canEdit(callout),
-      canEdit,
-    });
+    const isDue = (callout: AdmissionCallout): boolean => due.some(({ id }) => id === callout.id) && canEdit(callout);
+    const plan = (evidence: Snapshot): HealPlan => planHeal(evidence, { isDue, canEdit });
+    const { steps, staysDown } = plan(snapshot);
     const stuck = waiting.length > 0 ? [] : due.filter(({ id }) => staysDown.has(id));
     this.#notices.update([...this.#misgivings(snapshot), ...stuck.map((callout) => this.#unhealed(callout, now))]);
     // A configuration that was just written is out of date in this snapshot, and waits for the next.
     const fresh = new Set(configurations.filter((_, index) => !written[index]));
     const begun = steps.filter(({ configuration }) => fresh.has(configuration));
-    await Promise.all(begun.map((step) => this.heals.begin(snapshot, step, timeoutMs, guard)));
+    if (begun.length > 0) await this.#begin(begun, plan, guard);
 
     const polls = [...underWay.values()].map(({ startedAt, deadline }) => {
       const pause = Math.min((now - Date.parse(startedAt)) / 20, SLOWEST_POLL_MS);
-      const left = Date.parse(deadline) - this.#clock.now();
-      return this.#clock.now() + Math.max(left > 0 ? Math.min(pause, left) : pause, FASTEST_POLL_MS);
+      const left = Date.parse(deadline) - this.#client.clock.now();
+      return this.#client.clock.now() + Math.max(left > 0 ? Math.min(pause, left) : pause, FASTEST_POLL_MS);
     });
-    const again = steps.length > 0 || written.includes(true) ? [this.#clock.now() + FASTEST_POLL_MS] : [];
+    const again = steps.length > 0 || written.includes(true) ? [this.#client.clock.now() + FASTEST_POLL_MS] : [];
     const soon = [...waiting.map(graceEnd), ...polls, ...(underWay.size > 0 ? [] : again)];
     return {
       dueAt: Math.min(...soon, backOff.nextEnd(now)),
@@ -90,6 +91,23 @@ export class Healer {
       active: configurations.filter((configuration) => underWay.has(keyOf(configuration))).map(refOf),
       backingOff: configurations.filter((configuration) => backOff.isPaused(keyOf(configuration), now)).map(refOf),
     };
+  }
+
+  /** The pass may have waited since it read the cluster, so each step is planned again on a new reading. */
+  async #begin(steps: readonly HealStep[], plan: (evidence: Snapshot) => HealPlan, guard?: string): Promise<void> {
+    const snapshot = new Snapshot(await readCluster(this.#client));
+    const confirmed = plan(snapshot).steps;
+    const begin = async ({ configuration, openings }: HealStep): Promise<void> => {
+      const again = confirmed.find((step) => keyOf(step.configuration) === keyOf(configuration));
+      // Whoever has written the configuration meanwhile, such as another replica, gets looked at in the next pass.
+      if (again && again.configuration.metadata.resourceVersion !== configuration.metadata.resourceVersion) return;
+      if (again && isDeepStrictEqual(again.openings, openings))
+        return this.heals.begin(snapshot, again, this.#settings.timeoutMs, guard);
+      const message =
+        'Read again just before the write, the cluster does not need that exemption. Nothing was changed.';
+      this.#log({ level: 'info', event: 'heal-skipped', message, fields: { object: formatObject(configuration) } });
+    };
+    await Promise.all(steps.map(begin));
   }
 
   #whyNot(callout: AdmissionCallout, now: number): string | undefined {

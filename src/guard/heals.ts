@@ -11,7 +11,7 @@ import { byLastWriter, isLastingFailure, updateConfiguration } from './configura
 import type { HealStep } from './heal-plan.ts';
 import type { Log } from './log.ts';
 import type { HealResult, Metrics } from './metrics.ts';
-import { hasHealConditions, isIntact, open, restored } from './openings.ts';
+import { hasHealConditions, hasSelectors, isIntact, open, restored } from './openings.ts';
 import {
   type HealRecord,
   MOST_SUBJECTS,
@@ -87,6 +87,10 @@ export class Heals {
   async follow(snapshot: Snapshot, configuration: WebhookConfiguration): Promise<boolean> {
     const reading = readRecord(configuration, snapshot.now);
     if (reading.state === 'valid') return this.#advance(snapshot, configuration, reading.record);
+    const remembered = reading.state === 'newer' ? undefined : this.underWay.get(keyOf(configuration));
+    // A selector has no name to be found by, so one that has outlived its record is taken out from memory.
+    if (remembered && hasSelectors(configuration, remembered))
+      return this.#advance(snapshot, configuration, remembered);
     await this.#noteLostRecord(snapshot, configuration);
     if (reading.state === 'newer' || this.backOff.isPaused(keyOf(configuration), snapshot.now)) return false;
     if (reading.state === 'invalid' || hasHealConditions(configuration)) {

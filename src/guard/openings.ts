@@ -83,6 +83,10 @@ export function hasHealConditions(configuration: WebhookConfiguration): boolean 
   return !isDeepStrictEqual(withoutConditions(configuration, HEAL_PREFIX), configuration);
 }
 
+export function hasSelectors(configuration: WebhookConfiguration, { added }: HealRecord): boolean {
+  return added.some((one) => 'selector' in one && valueAt(configuration, pathOf(one)) !== undefined);
+}
+
 export function isIntact(configuration: WebhookConfiguration, { added }: HealRecord): boolean {
   return added.every((one) => valueAt(configuration, pathOf(one)) !== undefined);
 }

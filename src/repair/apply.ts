@@ -4,10 +4,10 @@ import type { KubeClient } from '../kube/client.ts';
 import { ApiError, hasStatus, isTimeout } from '../kube/errors.ts';
 import { messageOf, UserError } from '../model/errors.ts';
 import { formatRef, type KubeObject } from '../model/objects.ts';
-import { plainCopy } from '../model/plain-copy.ts';
 import { readRefusal } from '../probe/dry-run.ts';
 import { applyEdits, type Edit, formatPath, standingOf } from '../repairs/edits.ts';
 import { type Basis, type Change, type Create, type Delete, isSecretUpdate, type Update } from '../repairs/step.ts';
+import { contentOf, holdsChange, traceOf } from './copies.ts';
 import { hasOurFields, ownersAfter, releaseFields } from './field-owners.ts';
 import { readObject, sendCreate, sendDelete, sendPatch } from './write.ts';
 
@@ -30,12 +30,14 @@ export interface ApplyOptions {
   rehearse?: boolean;
   /** Other UIDs that are the same object, because `undo` created it again. */
   aliases?: readonly string[];
+  /** The change takes one of ours back, and so is also made to an object that was created again with that in it. */
+  takesBack?: boolean;
   /** The edits that will follow. A field that already has one's value has been taken there by others, and is no obstacle. */
   following?: readonly Edit[];
   /** For how long a webhook's failure is retried, since the API server takes a moment to see it repaired. */
   patienceMs?: number;
   /** Called after the dry run with what is about to be written. If it throws, nothing is. */
-  beforeWrite?: (change: Change) => void;
+  beforeWrite?: (change: Change) => Promise<void> | void;
   /** Called when the server has refused the write for certain. */
   onRefused?: () => void;
 }
@@ -43,6 +45,9 @@ export interface ApplyOptions {
 export interface Applied {
   /** What was left as somebody else made it. */
   kept: string[];
+  /** The edits that `kept` is about. */
+  left?: Edit[];
+  hasWritten?: boolean;
   uid?: string;
 }
 
@@ -72,18 +77,22 @@ function hasMoved(live: KubeObject, { action, basis }: Update | Delete): boolean
   return live.metadata[field] !== basis[field];
 }
 
-function checkBasis(live: KubeObject, change: Update | Delete, { guard, aliases = [] }: ApplyOptions): void {
+function isRecreated(live: KubeObject, { basis }: Update | Delete, { aliases = [] }: ApplyOptions): boolean {
+  return ![basis.uid, ...aliases].includes(live.metadata.uid);
+}
+
+function checkBasis(live: KubeObject, change: Update | Delete, options: ApplyOptions): void {
   const name = formatRef(change.object);
-  if (![change.basis.uid, ...aliases].includes(live.metadata.uid)) {
+  if (isRecreated(live, change, options)) {
     throw new OvertakenError(`${name} has been deleted and created again by somebody else`);
   }
-  if (guard === 'revision' && hasMoved(live, change)) {
+  if (options.guard === 'revision' && hasMoved(live, change)) {
     throw new OvertakenError(`${name} has been changed by somebody else since it was examined`);
   }
 }
 
 async function write<T>(change: Change, options: ApplyOptions, send: () => Promise<T>): Promise<T> {
-  options.beforeWrite?.(change);
+  await options.beforeWrite?.(change);
   try {
     return await send();
   } catch (error) {
@@ -97,24 +106,26 @@ async function update(client: KubeClient, change: Update, options: ApplyOptions)
   const name = formatRef(change.object);
   const live = await readObject(client, change.object);
   if (!live) throw new OvertakenError(`${name} has been deleted by somebody else`);
-  checkBasis(live, change, options);
+  if (!options.takesBack) checkBasis(live, change, options);
   const { result, made, overtaken } = applyEdits(live, change.edits);
   const isAhead = ({ path }: Edit): boolean =>
     (options.following ?? []).some((edit) => isDeepStrictEqual(edit.path, path) && standingOf(live, edit) === 'made');
-  const kept = overtaken
-    .filter((edit) => !isAhead(edit))
-    .map(({ path }) => `${formatPath(path)} of ${name} has been changed by somebody else`);
+  const left = overtaken.filter((edit) => !isAhead(edit));
+  const kept = left.map(({ path }) => `${formatPath(path)} of ${name} has been changed by somebody else`);
+  if (isRecreated(live, change, options) && made.length + left.length > 0 && !holdsChange(live, change))
+    throw new OvertakenError(`${name} has been created again by somebody else, and not as fix left it`);
   // Half of a key pair is of no use.
   if (kept[0] && (options.guard !== 'lenient' || isSecretUpdate(change))) throw new OvertakenError(kept[0]);
   if (made.length > 0) await dryRun(sendPatch(client, live, result, { dryRun: true }));
   if (options.rehearse) return { kept };
   if (made.length === 0) {
     await releaseFields(client, live);
-    return { kept };
+    return { kept, left };
   }
-  const written = await write({ ...change, edits: made }, options, () => sendPatch(client, live, result));
+  const making = { ...change, edits: made, leftAs: traceOf(result, change) };
+  const written = await write(making, options, () => sendPatch(client, live, result));
   await releaseFields(client, written, ownersAfter(live, written));
-  return { kept };
+  return { kept, left, hasWritten: true };
 }
 
 async function remove(client: KubeClient, change: Delete, options: ApplyOptions): Promise<Applied> {
@@ -124,10 +135,6 @@ async function remove(client: KubeClient, change: Delete, options: ApplyOptions)
   await dryRun(sendDelete(client, live, { dryRun: true }));
   if (!options.rehearse) await write({ ...change, saved: live }, options, () => sendDelete(client, live));
   return { kept: [] };
-}
-
-function contentOf({ metadata, status: _status, ...content }: KubeObject): unknown {
-  return plainCopy({ ...content, labels: metadata.labels });
 }
 
 async function create(client: KubeClient, change: Create, options: ApplyOptions): Promise<Applied> {

@@ -4,7 +4,7 @@ import { messageOf, UserError } from '../model/errors.ts';
 import { formatRef, refKey } from '../model/objects.ts';
 import { invertEdits } from '../repairs/edits.ts';
 import type { Repair } from '../repairs/repair.ts';
-import { isChange, isPassage, passageIn, type Step, type Update, wakesBystanders } from '../repairs/step.ts';
+import { closesPassage, isChange, passageIn, type Step, wakesBystanders } from '../repairs/step.ts';
 import { type ApplyOptions, applyChange, failedWebhookIn, OvertakenError, StalledError } from './apply.ts';
 import { awaitRollout, bringUp, type Waiting, wakeBystanders } from './await-pods.ts';
 import { JournalError } from './journal.ts';
@@ -17,6 +17,8 @@ export interface Execution extends Waiting {
   save: () => void;
   /** The objects that this run has written, whose revision it has therefore moved itself. */
   written: Set<string>;
+  /** Called between a step's dry run and its write. It throws if the write is no longer right. */
+  checkEvidence: (repair: Repair, step: Step) => Promise<void>;
 }
 
 /** Whether an error concerns one repair alone. After any other, what happened is not known or cannot be recorded. */
@@ -59,11 +61,7 @@ export async function rehearse(client: KubeClient, repairs: readonly Repair[]): 
   }
 }
 
-function closesPassage(step: Step): step is Update & { passage: 'closes' } {
-  return isPassage(step) && step.passage === 'closes';
-}
-
-async function take(step: Step, execution: Execution): Promise<void> {
+async function take(repair: Repair, step: Step, execution: Execution): Promise<void> {
   const { client, save, written } = execution;
   if (step.action === 'wake') {
     step.state = 'started';
@@ -77,8 +75,10 @@ async function take(step: Step, execution: Execution): Promise<void> {
   const edits = step.action === 'update' ? step.edits : undefined;
   const options: ApplyOptions = {
     guard: closesPassage(step) ? 'lenient' : written.has(key) || state ? 'values' : 'revision',
+    takesBack: closesPassage(step),
     patienceMs: written.size > 0 ? SETTLING_MS : 0,
-    beforeWrite(change) {
+    async beforeWrite(change) {
+      await execution.checkEvidence(repair, step);
       // What somebody else had already done is not ours to take back.
       if (!step.state) Object.assign(step, change);
       step.state = 'started';
@@ -97,9 +97,13 @@ async function take(step: Step, execution: Execution): Promise<void> {
 }
 
 /** Takes the steps that are not done yet, but wakes no bystander. After a failure it only closes what it opened. */
-async function makeChanges(repair: Repair, execution: Execution): Promise<void> {
+export async function makeChanges(
+  repair: Repair,
+  execution: Execution,
+  steps: readonly Step[] = repair.steps,
+): Promise<void> {
   let failure: unknown;
-  for (const step of repair.steps) {
+  for (const step of steps) {
     if (step.state === 'done' || wakesBystanders(step) || (failure && !closesPassage(step))) continue;
     if (closesPassage(step)) {
       // What was there already stays: before Kubernetes 1.28, a passage is the same selector as a lasting exemption.
@@ -108,7 +112,7 @@ async function makeChanges(repair: Repair, execution: Execution): Promise<void> 
       step.edits = invertEdits(opening.edits);
     }
     try {
-      await take(step, execution);
+      await take(repair, step, execution);
     } catch (error) {
       if (!failsOneRepair(error)) throw error;
       failure ??= error;
@@ -124,7 +128,9 @@ async function makeChanges(repair: Repair, execution: Execution): Promise<void> 
 export async function execute(repairs: readonly Repair[], execution: Execution): Promise<void> {
   for (const repair of repairs) await makeChanges(repair, execution);
   const waking = repairs.filter(({ state }) => state === 'planned');
-  await Promise.all(waking.flatMap(({ steps }) => steps.filter(wakesBystanders)).map((step) => take(step, execution)));
+  await Promise.all(
+    waking.flatMap((repair) => repair.steps.filter(wakesBystanders).map((step) => take(repair, step, execution))),
+  );
   for (const repair of waking) repair.state = 'applied';
   execution.save();
 }

@@ -1,5 +1,5 @@
-import { calloutId, calloutsOf } from '../model/callout.ts';
 import type { Finding } from '../model/finding.ts';
+import { uniqueBy } from '../model/groups.ts';
 import { refKey } from '../model/objects.ts';
 import { count } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
@@ -12,11 +12,13 @@ import { hasWritten, isAbout, isTemporary, type Repair } from '../repairs/repair
 import { isChange, isLasting } from '../repairs/step.ts';
 import { type RunResult, runRules } from '../rules/run.ts';
 import type { Suppression } from '../rules/suppression.ts';
-import { execute, rehearse } from './execute.ts';
+import { checkEvidence } from './evidence.ts';
+import { type Execution, execute, rehearse } from './execute.ts';
 import { fixEnding, planReport } from './fix-report.ts';
 import { prepareIssuer } from './gather-certificate.ts';
-import { isRunning } from './journal.ts';
-import type { FixRecord } from './journal-format.ts';
+import type { FixRecord, RecordedRepair } from './journal-format.ts';
+import { storageLines, withStorageNote } from './journal-notice.ts';
+import { abandon, faultsToReissue, hasLostKey, interruptedAmong, isUnfinished, shownAsAbandoned } from './resume.ts';
 import { judge, verify } from './verify.ts';
 import type { Ending, Workplace } from './workplace.ts';
 
@@ -24,9 +26,6 @@ import type { Ending, Workplace } from './workplace.ts';
 const MOST_ROUNDS = 4;
 // Their faults come back in the course of things, without anybody reverting anything.
 const RECURRING: Repair['action'][] = ['restart-pods', 'delete-hook', 'reissue-certificate'];
-// A deletion rests on what is not there, such as a backend, which no precondition on the object can hold in place.
-const DELETING: Repair['action'][] = ['delete-orphan', 'delete-hook'];
-const EVIDENCE_LIFETIME_MS = 2000;
 
 export interface FixRequest {
   names: readonly string[];
@@ -48,22 +47,6 @@ function isSameRepair(a: Repair, b: Repair): boolean {
     : a.faults.some(({ id }) => b.faults.some((fault) => fault.id === id));
 }
 
-function isUnfinished({ state }: Repair): boolean {
-  return state === 'planned';
-}
-
-/** The run that was killed before it had made all of its changes, unless this one is about something else. */
-function interruptedAmong(records: readonly FixRecord[], names: readonly string[]): FixRecord | undefined {
-  const concerns = (repair: Repair): boolean => names.length === 0 || names.some((name) => isAbout(repair, name));
-  return records.find(
-    (record) =>
-      record.running &&
-      !isRunning(record) &&
-      record.repairs.some(hasWritten) &&
-      record.repairs.filter(isUnfinished).some(concerns),
-  );
-}
-
 /** One run of `fix`: it examines, plans, asks, applies and verifies, until nothing new is left to try. */
 class FixRun {
   readonly #place: Workplace;
@@ -74,6 +57,8 @@ class FixRun {
   /** Those whose steps were all taken and not reverted, so that each later examination judges them again. */
   readonly #standing = new Set<Repair>();
   readonly #written = new Set<string>();
+  /** The new certificates that an interrupted run did not get into their Secrets. */
+  readonly #keyless: RecordedRepair[] = [];
   #isSaved = false;
 
   constructor(place: Workplace, request: FixRequest) {
@@ -91,6 +76,7 @@ class FixRun {
     record.repairs = record.repairs.filter(hasWritten);
     for (const step of record.repairs.flatMap(({ steps }) => steps).filter(isChange))
       if (step.state) this.#written.add(refKey(step.object));
+    for (const repair of resumed) if (await hasLostKey(client, repair)) this.#keyless.push(repair);
     let declined = resumed.length > 0 && !(await this.#carryOut(resumed, [])) ? resumed : [];
     let findings: Finding[] = [];
     let refused: Repair[] = [];
@@ -113,14 +99,21 @@ class FixRun {
       else if (this.#request.failOpen) break;
     }
     if (this.#isSaved) journal.finish(record);
-    return fixEnding(client, {
+    const ending = fixEnding(client, {
       ...last,
       ...this.#request,
       record,
-      tried: [...this.#tried, ...refused],
-      declined,
+      tried: [...this.#tried, ...refused].map((repair) => this.#shown(repair)),
+      declined: declined.map((repair) => this.#shown(repair)),
       findings,
     });
+    const summary = [...(ending.report.summary ?? []), ...(this.#isSaved ? storageLines(journal, record) : [])];
+    return { ...ending, report: { ...ending.report, summary } };
+  }
+
+  #shown(repair: Repair): Repair {
+    if (isUnfinished(repair) && this.#keyless.includes(repair)) return shownAsAbandoned(repair);
+    return withStorageNote(this.#place.journal, this.#record.id, repair, { isPlanned: isUnfinished(repair) });
   }
 
   async #examine(): Promise<{ snapshot: Snapshot; result: RunResult }> {
@@ -129,40 +122,14 @@ class FixRun {
     return { snapshot, result: runRules(snapshot, { ignore: this.#request.ignore }) };
   }
 
-  /** Fails the deletions that a new examination would not plan. */
-  async #reconsider(deletions: readonly Repair[]): Promise<void> {
-    if (deletions.length === 0) return;
-    const { snapshot, result } = await this.#examine();
-    // A run that is resumed may have been about other names than this one.
-    const scopes = this.#request.names.length > 0 ? [[], this.#request.names] : [[]];
-    const plans = await Promise.all(scopes.map((names) => this.#plan(snapshot, result, { names, failOpen: false })));
-    const repairs = plans.flatMap((plan) => plan.repairs);
-    const callouts = new Set(calloutsOf(snapshot).map(({ id }) => id));
-    for (const repair of deletions) {
-      const due = repairs.filter(({ action }) => action === repair.action).flatMap(({ faults }) => faults);
-      const isWantedAgain = repair.faults.some(
-        ({ id, object, webhook }) =>
-          (webhook ? callouts.has(calloutId(object, webhook)) : snapshot.find(object)) &&
-          !due.some((fault) => fault.id === id),
-      );
-      if (!isWantedAgain) continue;
-      repair.state = 'failed';
-      repair.why =
-        'The cluster has changed since this was planned, and it is no longer proven unwanted. It was left alone.';
-    }
-  }
-
   /** What an earlier run has deleted or cured is no mistyped name. */
   #namesNeverRepaired(): string[] {
     const repaired = this.#earlier.flatMap(({ repairs }) => repairs).filter(hasWritten);
     return this.#request.names.filter((name) => !repaired.some((repair) => isAbout(repair, name)));
   }
 
-  async #plan(
-    snapshot: Snapshot,
-    result: RunResult,
-    { names, failOpen }: FixRequest = this.#request,
-  ): Promise<{ repairs: Repair[]; findings: Finding[] }> {
+  async #plan(snapshot: Snapshot, result: RunResult): Promise<{ repairs: Repair[]; findings: Finding[] }> {
+    const { names, failOpen } = this.#request;
     const isNew = (repair: Repair): boolean => !this.#tried.some((tried) => isSameRepair(tried, repair));
     if (failOpen) {
       const repairs = planFailingOpen(snapshot, calloutsNamed(snapshot, names), result.causes);
@@ -171,7 +138,10 @@ class FixRun {
         findings: [],
       };
     }
-    const faults = faultsIn(snapshot, result, names);
+    const faults = uniqueBy(
+      [...faultsIn(snapshot, result, names), ...faultsToReissue(snapshot, result, this.#keyless)],
+      ({ finding }) => finding.id,
+    );
     const issue = await prepareIssuer(
       this.#place.client,
       snapshot,
@@ -205,20 +175,29 @@ class FixRun {
   }
 
   /** False if the user did not agree. Repairs that are resumed come without the snapshot that they were planned on. */
-  async #carryOut(repairs: Repair[], refused: Repair[], plannedOn?: Snapshot): Promise<boolean> {
+  async #carryOut(repairs: RecordedRepair[], refused: Repair[], plannedOn?: Snapshot): Promise<boolean> {
     const isResumed = !plannedOn;
     const { client, journal, confirm } = this.#place;
     const record = this.#record;
-    const askedAt = Date.now();
-    if (!(await confirm(planReport(client, record.id, [...repairs, ...refused], isResumed)))) return false;
-    if (isResumed || Date.now() - askedAt > EVIDENCE_LIFETIME_MS)
-      await this.#reconsider(repairs.filter(({ action }) => DELETING.includes(action)));
+    const shown = [...repairs, ...refused].map((repair) => this.#shown(repair));
+    if (!(await confirm(planReport(client, record.id, shown, isResumed)))) return false;
+    const { names, ignore } = this.#request;
+    const carriedOver = this.#keyless.flatMap((repair) => repair.names ?? []);
+    for (const repair of repairs)
+      repair.names ??= repair.action === 'reissue-certificate' ? [...names, ...carriedOver] : names;
     if (!isResumed) record.repairs.push(...repairs);
     const save = (): void => journal.checkpoint(record);
     save();
     this.#isSaved = true;
-    this.#tried.push(...repairs);
-    await execute(repairs.filter(isUnfinished), { ...this.#place, save, written: this.#written });
+    const execution: Execution = {
+      ...this.#place,
+      save,
+      written: this.#written,
+      checkEvidence: (repair, step) => checkEvidence(this.#place, repair, step, ignore),
+    };
+    for (const repair of repairs)
+      if (!this.#keyless.includes(repair) || !(await abandon(repair, execution))) this.#tried.push(repair);
+    await execute(repairs.filter(isUnfinished), execution);
     const applied = repairs.filter(({ state }) => state === 'applied');
     const reverted = await verify(this.#place, applied, plannedOn);
     for (const repair of applied)

@@ -2,14 +2,20 @@ import * as z from 'zod/mini';
 import { UserError } from '../model/errors.ts';
 import { isRecord } from '../model/objects.ts';
 import type { Repair } from '../repairs/repair.ts';
+import type { Step } from '../repairs/step.ts';
 
-export const JOURNAL_VERSION = 1;
+export const JOURNAL_VERSION = 2;
 
 export interface ClusterIdentity {
   /** The UID of the namespace `kube-system`. */
   id: string;
   /** The context's name at the time. */
   name: string;
+}
+
+export interface RecordedRepair extends Repair {
+  /** The names that `fix` was given, on which it depends what the planners allow. */
+  names?: readonly string[];
 }
 
 /** One run of `fix`, with the runs that finished it after an interruption. */
@@ -20,7 +26,9 @@ export interface FixRecord {
   startedAt: string;
   /** The process that is making its changes. One that was killed leaves this behind. */
   running?: { host: string; pid: number; seenAt: string };
-  repairs: Repair[];
+  /** The user has given up taking it back, and what that needed is gone. */
+  forgotten?: boolean;
+  repairs: RecordedRepair[];
 }
 
 const text = z.string();
@@ -35,12 +43,14 @@ const record = z.looseObject({
   cluster: z.looseObject({ id: text, name: text }),
   startedAt: text,
   running: z.optional(z.looseObject({ host: text, pid: z.int().check(z.positive()), seenAt: text })),
+  forgotten: z.optional(z.boolean()),
   repairs: z.array(
     z.looseObject({
       action: text,
       summary: text,
       state: z.enum(['planned', 'applied', 'verified', 'failed', 'undone']),
       notes: z.array(text),
+      names: z.optional(z.array(text)),
       faults: z.array(z.looseObject({ id: text, rule: text, object: ref, message: text })),
       callouts: z.array(text),
       steps: z.array(
@@ -54,6 +64,16 @@ const record = z.looseObject({
   ),
 });
 
+/** Version 1 called a repair undone even where `undo` had left some of it, and only its `why` says so. */
+function reopened(repair: Repair): Repair {
+  if (repair.state !== 'undone' || repair.why === undefined) return repair;
+  const steps = repair.steps.map((step): Step => {
+    const mayBeLeft = step.state && (step.action === 'update' || (step.action === 'delete' && !step.restoredAs));
+    return mayBeLeft ? { ...step, state: 'done' } : step;
+  });
+  return { ...repair, steps, state: 'failed', why: `Not wholly undone. ${repair.why}` };
+}
+
 /** No error quotes the text, which may hold a private key. */
 export function parseFixRecord(json: string, file: string): FixRecord {
   let document: unknown;
@@ -66,7 +86,9 @@ export function parseFixRecord(json: string, file: string): FixRecord {
   if (typeof version === 'number' && version > JOURNAL_VERSION) {
     throw new UserError(`the journal file ${file} has format version ${version}, which needs a newer webhook-doctor`);
   }
-  const wrong = version === JOURNAL_VERSION ? record.safeParse(document).error?.issues[0]?.path : ['version'];
+  const wrong =
+    version === 1 || version === JOURNAL_VERSION ? record.safeParse(document).error?.issues[0]?.path : ['version'];
   if (wrong) throw new UserError(`the journal file ${file} is damaged: ${wrong.join('.')} is missing or invalid`);
-  return document as FixRecord;
+  const read = document as FixRecord;
+  return version === 1 ? { ...read, version: JOURNAL_VERSION, repairs: read.repairs.map(reopened) } : read;
 }

@@ -28,7 +28,7 @@ it('takes back only what was begun, and closes a passage that may be open', () =
 
 it.each([
   ['{"version": 1, "key": "hunter2', 'is not JSON'],
-  ['{"version": 2}', 'needs a newer webhook-doctor'],
+  ['{"version": 3}', 'needs a newer webhook-doctor'],
   ['[]', 'version is missing'],
   [VERSION_1.replace('"saved"', '"hunter2"'), 'repairs.0.steps.0.saved is missing'],
 ])('names what is wrong with a file, and quotes none of it (%#)', (text, words) => {

@@ -8,6 +8,7 @@ import {
   readFileSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from 'node:fs';
 import { homedir, hostname } from 'node:os';
@@ -17,10 +18,14 @@ import { hasStatus } from '../kube/errors.ts';
 import type { Environment } from '../kube/kubeconfig.ts';
 import { messageOf, UserError } from '../model/errors.ts';
 import { isRecord } from '../model/objects.ts';
+import { storedForm } from './journal-contents.ts';
 import { type ClusterIdentity, type FixRecord, JOURNAL_VERSION, parseFixRecord } from './journal-format.ts';
 
 // A process that has recorded nothing for so long is taken for another one with the same number.
 const RUN_LIFETIME_MS = 10 * 60_000;
+// A draft lives for one write. One that is older was left by a kill.
+const DRAFT_LIFETIME_MS = 60_000;
+const DRAFT = '.draft';
 
 export class JournalError extends UserError {
   override readonly name: string = 'JournalError';
@@ -95,8 +100,12 @@ export class Journal {
       .reverse();
   }
 
+  fileOf(id: string): string {
+    return join(this.#folder, `${id}.json`);
+  }
+
   read(id: string): FixRecord {
-    const file = join(this.#folder, `${id}.json`);
+    const file = this.fileOf(id);
     try {
       return { ...parseFixRecord(readFileSync(file, 'utf8'), file), id };
     } catch (error) {
@@ -121,6 +130,29 @@ export class Journal {
     return ids.map((id) => new Journal(this.#root, { id, name: id }));
   }
 
+  /** Rids every cluster's folder of what `undo` does not need: in files of format version 1, and in drafts. */
+  tidy(onFailure: (why: string) => void): void {
+    for (const journal of [this, ...this.others()]) {
+      try {
+        journal.#tidyFolder();
+      } catch (error) {
+        onFailure(`The journal in ${journal.#folder} may hold keys that undo does not need: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  #tidyFolder(): void {
+    for (const name of namesIn(this.#folder).filter((one) => one.endsWith(DRAFT))) {
+      const draft = join(this.#folder, name);
+      const writtenAt = statSync(draft, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
+      if (Date.now() - writtenAt > DRAFT_LIFETIME_MS) rmSync(draft, { force: true });
+    }
+    for (const record of this.readable()) {
+      const { version } = JSON.parse(readFileSync(this.fileOf(record.id), 'utf8')) as { version: number };
+      if (version < JOURNAL_VERSION && !isRunning(record)) this.#replace(record);
+    }
+  }
+
   /** A record that is not yet saved. Its id is its time in UTC, so that ids sort. */
   begin(now: Date): FixRecord {
     const startedAt = now.toISOString();
@@ -139,26 +171,34 @@ export class Journal {
     this.#save(record);
   }
 
-  /** It is on the disk when this returns, and a kill leaves either the old file or the new one. */
   #save(record: FixRecord): void {
-    const file = join(this.#folder, `${record.id}.json`);
-    const draft = `${file}.draft`;
     try {
-      const created = mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-      rmSync(draft, { force: true });
-      sync(draft, 'wx', `${JSON.stringify(record, undefined, 2)}\n`);
-      renameSync(draft, file);
-      // Windows cannot open a folder.
-      if (process.platform === 'win32') return;
-      for (let folder = this.#folder; folder.length >= (created ? dirname(created) : this.#folder).length; ) {
-        sync(folder, 'r');
-        if (folder === dirname(folder)) break;
-        folder = dirname(folder);
-      }
+      this.#replace(record);
     } catch (error) {
       throw new JournalError(
         `cannot write the journal in ${this.#folder}: ${messageOf(error)}\nNo change is made without it. Set XDG_STATE_HOME to a folder that you can write.`,
       );
+    }
+  }
+
+  /** It is on the disk when this returns, and a kill leaves either the old file or the new one. */
+  #replace(record: FixRecord): void {
+    const file = this.fileOf(record.id);
+    const draft = file + DRAFT;
+    const created = mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    rmSync(draft, { force: true });
+    try {
+      sync(draft, 'wx', `${JSON.stringify(storedForm(record), undefined, 2)}\n`);
+      renameSync(draft, file);
+    } finally {
+      rmSync(draft, { force: true });
+    }
+    // Windows cannot open a folder.
+    if (process.platform === 'win32') return;
+    for (let folder = this.#folder; folder.length >= (created ? dirname(created) : this.#folder).length; ) {
+      sync(folder, 'r');
+      if (folder === dirname(folder)) break;
+      folder = dirname(folder);
     }
   }
 }

@@ -1,5 +1,5 @@
 import type { KubeObject } from '../model/objects.ts';
-import type { Repair } from '../repairs/repair.ts';
+import { isUndoable, type Repair } from '../repairs/repair.ts';
 import {
   type Create,
   canBeBlocked,
@@ -11,6 +11,7 @@ import {
   type Step,
   type Update,
 } from '../repairs/step.ts';
+import { creatable } from './journal-contents.ts';
 import type { FixRecord } from './journal-format.ts';
 
 /** A step of a repair, and the change that takes it back. A wake has none. */
@@ -34,14 +35,17 @@ interface JobSpec {
 }
 
 /** A deleted object as it can be created again. A Job comes back suspended, since it would otherwise run once more. */
-function restorable({ status: _status, ...saved }: KubeObject): KubeObject {
-  const { name, namespace, labels, annotations, ownerReferences, finalizers, managedFields } = saved.metadata;
-  const metadata = { name, namespace, labels, annotations, ownerReferences, finalizers, managedFields };
-  if (saved.kind !== 'Job') return { ...saved, metadata };
+function restorable(deleted: KubeObject): KubeObject {
+  const saved = creatable(deleted);
+  if (saved.kind !== 'Job') return saved;
   const spec = saved.spec as JobSpec;
   const template = { ...spec.template, metadata: withoutJobIdentity(spec.template?.metadata ?? {}) };
   const selector = spec.manualSelector ? spec.selector : undefined;
-  return { ...saved, metadata: withoutJobIdentity(metadata), spec: { ...spec, selector, template, suspend: true } };
+  return {
+    ...saved,
+    metadata: withoutJobIdentity(saved.metadata),
+    spec: { ...spec, selector, template, suspend: true },
+  };
 }
 
 function invertChange(change: Update | Delete): Update | Create {
@@ -74,6 +78,10 @@ export function reversalsOf({ steps }: Repair): Reversal[] {
   return inUndoOrder(steps)
     .filter(isDue)
     .map((step) => ({ step, change: step.action === 'wake' ? undefined : invertChange(step) }));
+}
+
+export function isRevertible({ repairs, forgotten }: FixRecord): boolean {
+  return !forgotten && repairs.some(isUndoable);
 }
 
 /** What does not come back as it was. */

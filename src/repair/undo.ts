@@ -1,24 +1,21 @@
 import { messageOf, UserError } from '../model/errors.ts';
-import { formatRef, refKey } from '../model/objects.ts';
+import { refKey } from '../model/objects.ts';
 import { count } from '../model/phrases.ts';
 import type { RepairStatus, Report, Verdict } from '../model/report.ts';
 import { commandLine } from '../model/shell.ts';
 import { isUndoable, type Repair } from '../repairs/repair.ts';
 import { statusesOf } from '../repairs/status.ts';
-import { type ApplyOptions, applyChange, failedWebhookIn, OvertakenError, StalledError } from './apply.ts';
-import { awaitRollout } from './await-pods.ts';
-import { failsOneRepair, SETTLING_MS } from './execute.ts';
+import { applyChange, failedWebhookIn, StalledError } from './apply.ts';
+import { failsOneRepair } from './execute.ts';
 import { isRunning, type Journal } from './journal.ts';
 import type { FixRecord } from './journal-format.ts';
-import { aliasesOf, lossesOf, type Reversal, reversalsOf } from './undo-plan.ts';
-import { clearWakeMarks } from './wake.ts';
+import { storageLines, withStorageNote } from './journal-notice.ts';
+import { isRevertible, lossesOf, type Reversal, reversalsOf } from './undo-plan.ts';
+import { optionsFor, revert } from './undo-revert.ts';
 import { describeCluster, type Ending, type Workplace } from './workplace.ts';
 
 const COMMITTED_NOTE = 'If its patch was committed, take that out too, or the change is delivered again.';
-
-function isRevertible({ repairs }: FixRecord): boolean {
-  return repairs.some(isUndoable);
-}
+const FORGOTTEN = 'It was forgotten, and cannot be undone.';
 
 function otherCluster(journal: Journal, { id, cluster }: FixRecord): string {
   return `fix ${id} was made on another cluster, then called "${cluster.name}" (${cluster.id}), and not on ${journal.cluster.name} (${journal.cluster.id}). Choose that one with --context.`;
@@ -46,17 +43,6 @@ function recordToUndo(journal: Journal, wanted: string | undefined): FixRecord |
   return undefined;
 }
 
-function optionsFor(reversal: Reversal, all: readonly Reversal[], records: readonly FixRecord[]): ApplyOptions {
-  const { step } = reversal;
-  if (step.action === 'wake') return { guard: 'lenient' };
-  const following = all
-    .slice(all.indexOf(reversal) + 1)
-    .flatMap(({ change }) =>
-      change?.action === 'update' && refKey(change.object) === refKey(step.object) ? change.edits : [],
-    );
-  return { guard: 'lenient', aliases: aliasesOf(records, step.basis.uid), following };
-}
-
 /** Dry-runs the first change to each object, in order to say beforehand what will not come back. */
 async function foresee(
   { client }: Workplace,
@@ -68,6 +54,7 @@ async function foresee(
   for (const reversal of reversals) {
     const { change } = reversal;
     if (!change || seen.has(refKey(change.object))) continue;
+    if (change.action === 'update' && (change.passage || change.markSeen !== undefined)) continue;
     seen.add(refKey(change.object));
     try {
       obstacles.push(
@@ -81,89 +68,32 @@ async function foresee(
   return obstacles.map((obstacle) => `This cannot be reverted: ${obstacle}.`);
 }
 
-async function reverse(
-  place: Workplace,
-  reversal: Reversal,
-  options: ApplyOptions,
-  save: () => void,
-): Promise<string[]> {
-  const { step, change } = reversal;
-  if (!change) {
-    // A mark that stays does nothing.
-    for (const ref of step.action === 'wake' ? step.objects : [])
-      await clearWakeMarks(place.client, ref).catch(() => {});
-    return [];
-  }
-  const passage = change.action === 'update' ? change.passage : undefined;
-  if (passage === 'opens') {
-    // From here on the record must say that the passage may be open.
-    step.state = 'started';
-    save();
-  }
-  place.progress?.(`Changing ${formatRef(change.object)}`);
-  const { kept, uid } = await applyChange(place.client, change, options);
-  if (step.action === 'delete') step.restoredAs = uid;
-  if (change.action === 'update' && change.rollsPods) await awaitRollout(place.client, change.object, place);
-  if (!passage) step.state = 'undone';
-  save();
-  return passage ? [] : kept;
-}
-
-/** Takes one repair back. After a refusal it stays in the journal, to be tried again. Gives what was not reverted. */
-async function revert(
-  place: Workplace,
-  repair: Repair,
-  records: readonly FixRecord[],
-  save: () => void,
-): Promise<string | undefined> {
-  const kept: string[] = [];
-  let refusal: string | undefined;
-  let isHalted = false;
-  const reversals = reversalsOf(repair);
-  for (const reversal of reversals) {
-    const { change } = reversal;
-    const passage = change?.action === 'update' ? change.passage : undefined;
-    if (isHalted && passage !== 'closes') continue;
-    try {
-      kept.push(
-        ...(await reverse(
-          place,
-          reversal,
-          { ...optionsFor(reversal, reversals, records), patienceMs: SETTLING_MS },
-          save,
-        )),
-      );
-    } catch (error) {
-      if (!failsOneRepair(error)) throw error;
-      if (!(error instanceof OvertakenError)) refusal ??= messageOf(error);
-      else if (!passage) kept.push(error.message);
-    }
-    // Bundle, Secret and pods must agree, so the rest stays with the part that did.
-    isHalted = refusal !== undefined || (repair.action === 'reissue-certificate' && kept.length > 0);
-  }
-  if (refusal) return `${refusal}\nRun undo again once that is out of the way.`;
-  for (const step of repair.steps) step.state &&= 'undone';
-  repair.state = 'undone';
-  const rest = isHalted
-    ? ' The steps that depend on it are not taken back either, so that the webhook keeps working.'
-    : '';
-  repair.why = kept.length > 0 ? `Left as it is now: ${kept.join('; ')}.${rest}` : undefined;
-  save();
-  return repair.why;
-}
-
 function reportOf(verdict: Verdict, repairs: RepairStatus[]): Report {
   return { command: 'undo', verdict, findings: [], unknown: [], repairs };
+}
+
+function checkIdle(record: FixRecord): void {
+  if (isRunning(record)) throw new UserError(`fix ${record.id} is still running, as process ${record.running?.pid}`);
+}
+
+function waysOn(id: string): string[] {
+  return [
+    'What is left stays in the journal. Once it can be taken back, this finishes the job:',
+    commandLine('webhook-doctor', 'undo', id),
+    'Or accept it as it is, and drop what the journal keeps for it:',
+    commandLine('webhook-doctor', 'undo', id, '--forget'),
+  ];
 }
 
 export async function undo(place: Workplace, id: string | undefined): Promise<Ending> {
   const { client, journal } = place;
   const record = recordToUndo(journal, id);
+  if (record?.forgotten) throw new UserError(`fix ${record.id} was forgotten, and cannot be undone`);
   if (!record || !isRevertible(record)) {
     const text = `${client.cluster}: ${record ? `nothing of fix ${record.id} is left` : 'there is no fix'} to undo.`;
     return { report: reportOf({ level: 'clean', text }, []), outcome: 'done' };
   }
-  if (isRunning(record)) throw new UserError(`fix ${record.id} is still running, as process ${record.running?.pid}`);
+  checkIdle(record);
   const records = [record, ...journal.readable()];
   const seen = new Set<string>();
   const work: { repair: Repair; statuses: RepairStatus[] }[] = [];
@@ -215,26 +145,52 @@ export async function undo(place: Workplace, id: string | undefined): Promise<En
   const isWhole = results.every(({ state }) => state === 'undone');
   const text = `${client.cluster}: fix ${record.id} is ${isWhole ? '' : 'not wholly '}undone.`;
   return {
-    report: reportOf({ level: isWhole ? 'clean' : 'error', text }, results),
+    report: {
+      ...reportOf({ level: isWhole ? 'clean' : 'error', text }, results),
+      summary: isWhole ? undefined : waysOn(record.id),
+    },
     outcome: isWhole ? 'done' : 'failed',
   };
+}
+
+/** Gives up taking a fix back, so that the journal need not keep its keys and saved objects. The cluster stays as it is. */
+export function forget(journal: Journal, id: string): Report {
+  const record = recordToUndo(journal, id);
+  const lead = `${journal.cluster.name}: `;
+  if (!record || !isRevertible(record))
+    return reportOf({ level: 'clean', text: `${lead}the journal keeps nothing to undo fix ${id} with.` }, []);
+  checkIdle(record);
+  journal.finish({ ...record, forgotten: true });
+  const text = `${lead}fix ${id} is forgotten. Its changes stay, and the journal keeps no key or saved object of it.`;
+  return reportOf({ level: 'clean', text }, []);
+}
+
+function listed(journal: Journal, record: FixRecord, repair: Repair): RepairStatus[] {
+  const { id, forgotten } = record;
+  const isHalfway = repair.state === 'planned';
+  const interruption = `It was interrupted.${record.running ? ' fix finishes it.' : ''}`;
+  const reasons = [isHalfway ? interruption : repair.why, forgotten && isUndoable(repair) && FORGOTTEN];
+  return statusesOf(id, {
+    ...(forgotten ? repair : withStorageNote(journal, id, repair, { isPlanned: false })),
+    state: isHalfway ? 'applied' : repair.state,
+    why: reasons.filter(Boolean).join(' ') || undefined,
+    summary: `${id}  ${repair.summary}`,
+    patch: undefined,
+  });
 }
 
 /** Every fix that changed something on this cluster, the newest first. */
 export function listFixes(journal: Journal): Report {
   const unknown: Report['unknown'] = [];
   const records = journal.readable((why) => unknown.push({ what: 'one fix', why }));
-  const made = records.flatMap(({ id, repairs }) =>
-    repairs.filter(({ steps }) => steps.some(({ state }) => state)).map((repair) => ({ id, repair })),
+  const repairs = records.flatMap((record) =>
+    record.repairs
+      .filter(({ steps }) => steps.some(({ state }) => state))
+      .flatMap((repair) => listed(journal, record, repair)),
   );
-  const repairs = made.flatMap(({ id, repair }) => {
-    const halfway = repair.state === 'planned' && {
-      state: 'applied' as const,
-      why: 'It was interrupted. fix finishes it.',
-    };
-    return statusesOf(id, { ...repair, ...halfway, summary: `${id}  ${repair.summary}`, patch: undefined });
-  });
-  const total = count(new Set(made.map(({ id }) => id)).size, 'fix', 'fixes');
-  const text = `${journal.cluster.name}: ${total} in the journal, ${records.filter(isRevertible).length} not undone.`;
-  return { ...reportOf({ level: unknown.length > 0 ? 'unknown' : 'clean', text }, repairs), unknown };
+  const total = count(new Set(repairs.map(({ id }) => id)).size, 'fix', 'fixes');
+  const standing = records.filter((record) => record.repairs.some(isUndoable));
+  const text = `${journal.cluster.name}: ${total} in the journal, ${standing.length} not undone.`;
+  const summary = records.flatMap((record) => storageLines(journal, record));
+  return { ...reportOf({ level: unknown.length > 0 ? 'unknown' : 'clean', text }, repairs), unknown, summary };
 }

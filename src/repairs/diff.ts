@@ -3,7 +3,7 @@ import { decodeCertificates, expiryOf, formatName } from '../model/certificates.
 import { formatRef, isRecord, type KubeObject } from '../model/objects.ts';
 import { count, formatTime, listSome } from '../model/phrases.ts';
 import { plainCopy } from '../model/plain-copy.ts';
-import type { Edit, PathStep } from './edits.ts';
+import { type Edit, isDigest, type PathStep } from './edits.ts';
 import type { Change, Wake } from './step.ts';
 
 const REGISTRATION_KIND = /WebhookConfiguration$|^APIService$/;
@@ -19,6 +19,10 @@ function describeEncoded(base64: unknown, otherwise: string): string {
       `${formatName(certificate.subject)} until ${formatTime(expiryOf(certificate)).slice(0, 10)}, SHA-256 ${certificate.fingerprint256.slice(0, 11)}`,
   );
   return `(${listSome(certificates) || otherwise})`;
+}
+
+export function describeSecretValue(value: unknown): string {
+  return isDigest(value) ? value.shown : describeEncoded(value, 'hidden');
 }
 
 function describeBundle(base64: unknown): string {
@@ -44,7 +48,7 @@ function heading(step: PathStep): string {
 function valueLines({ path }: Edit, value: unknown, isSecret: boolean): string[] {
   const last = path.at(-1) ?? '';
   if (value === undefined) return [];
-  if (isSecret) return [`${heading(last)} ${describeEncoded(value, 'hidden')}`];
+  if (isSecret) return [`${heading(last)} ${describeSecretValue(value)}`];
   return toYaml(withBundlesDescribed(typeof last === 'string' ? { [last]: value } : [value])).split('\n');
 }
 

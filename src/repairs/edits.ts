@@ -1,4 +1,6 @@
+import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import { UserError } from '../model/errors.ts';
 import { uniqueBy } from '../model/groups.ts';
 import { isRecord, itemsOf } from '../model/objects.ts';
 import { plainCopy } from '../model/plain-copy.ts';
@@ -15,6 +17,26 @@ export interface Edit {
   to?: unknown;
   /** The place of a list's item, since the order of mutating webhooks matters. */
   index?: number;
+}
+
+/** Stands in an edit for a value that is not kept. It can tell that the value is there, but cannot put it there. */
+export interface Digest {
+  sha256: string;
+  /** What a diff shows of the value. */
+  shown: string;
+}
+
+export function sha256Of(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex');
+}
+
+export function isDigest(value: unknown): value is Digest {
+  return isRecord(value) && typeof value.sha256 === 'string' && typeof value.shown === 'string';
+}
+
+function isValue(current: unknown, expected: unknown): boolean {
+  if (!isDigest(expected)) return isDeepStrictEqual(current, expected);
+  return current !== undefined && sha256Of(current) === expected.sha256;
 }
 
 // The lists whose items can change one by one. Any other list is one value.
@@ -99,12 +121,12 @@ function put(parent: unknown, [step, ...rest]: readonly PathStep[], edit: Edit):
 /** `open`: it can be made. `made`: the object already has the new value. `overtaken`: somebody set a third value. */
 export function standingOf(object: unknown, { path, from, to }: Edit): 'open' | 'made' | 'overtaken' {
   const current = valueAt(object, path);
-  if (isDeepStrictEqual(current, to)) return 'made';
+  if (isValue(current, to)) return 'made';
   const lostItem = path.some(
     (step, at) =>
       typeof step !== 'string' && at < path.length - 1 && valueAt(object, path.slice(0, at + 1)) === undefined,
   );
-  return !lostItem && isDeepStrictEqual(current, from) ? 'open' : 'overtaken';
+  return !lostItem && isValue(current, from) ? 'open' : 'overtaken';
 }
 
 /** Makes the edits that are open, on a copy. What somebody else has changed since is left alone. */
@@ -114,6 +136,7 @@ export function applyEdits<T>(object: T, edits: readonly Edit[]): { result: T; m
     const standing = standingOf(outcome.result, edit);
     if (standing === 'overtaken') outcome.overtaken.push(edit);
     if (standing !== 'open') continue;
+    if (isDigest(edit.to)) throw new UserError(`the value for ${formatPath(edit.path)} was not kept`);
     outcome.result = put(outcome.result, edit.path, edit) as T;
     outcome.made.push(edit);
   }

@@ -22,6 +22,10 @@ export interface Update extends Progress {
   passage?: 'opens' | 'closes';
   /** It replaces a workload's pods, and the next step waits for that. */
   rollsPods?: boolean;
+  /** Of the object's content after a change that only removes, since no value shows that a copy holds such a change. */
+  leftAs?: string;
+  /** The restart mark that the workload had when `undo` put its Secret back and could not roll its pods. */
+  markSeen?: string;
 }
 
 export interface Delete extends Progress {
@@ -69,6 +73,10 @@ export function passageIn(steps: readonly Step[], object: ObjectRef): Update[] {
 
 export function isPassage(step: Step): step is Update & Required<Pick<Update, 'passage'>> {
   return step.action === 'update' && step.passage !== undefined;
+}
+
+export function closesPassage(step: Step): step is Update & { passage: 'closes' } {
+  return isPassage(step) && step.passage === 'closes';
 }
 
 export function isInEffect({ state }: Step): boolean {

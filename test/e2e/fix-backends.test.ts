@@ -213,6 +213,11 @@ describeCluster('fix, for orphans, bundles, certificates and targets', (cluster)
     expect({ code, why: json.repairs[0].why }).toEqual({ code: 1, why: expect.stringContaining('restartedAt') });
     await cluster.settle();
     await admitted(cluster, hook.sample);
+    expect(user.journal()).not.toContain(hook.secret.data['tls.key']);
+
+    await cluster.kubectl(['rollout', 'restart', 'deployment/renewed', '-n', 'renewed']);
+    await user.undoes();
+    expect((await cluster.api.get(hook.configuration)).webhooks[0].clientConfig.caBundle).toBe(hook.caBundle);
     expect(failures.filter((message) => message.includes('x509'))).toEqual([]);
     proxy.close();
   });

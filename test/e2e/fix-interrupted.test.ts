@@ -51,14 +51,20 @@ describeCluster('fix and undo, killed at each write', (cluster) => {
     await refused(cluster, hook.sample, 'expired');
     const user = operator(cluster);
 
-    // Each run gets one write further than the last, and is first killed just short of it.
+    // The new key dies with a run that has not written the Secret, so the next one issues another, even with no name.
+    expect(await killAt(proxy, user, ['fix', 'resumed'], 3, 'before')).toBe(true);
+    expect(await killAt(proxy, user, ['fix'], 3, 'after')).toBe(true);
+    const newKey = (await cluster.api.get(hook.secret)).data['tls.key'];
+    expect(newKey).not.toBe(hook.secret.data['tls.key']);
+    expect(user.journal()).not.toContain(newKey);
+    // From there each run gets one write further than the last, and is first killed just short of it.
     let kills = 0;
     while (
       (await killAt(proxy, user, ['fix', 'resumed'], 1, 'before')) &&
       (await killAt(proxy, user, ['fix', 'resumed'], 1, 'after'))
     )
       kills++;
-    expect(kills).toBeGreaterThanOrEqual(8);
+    expect(kills).toBeGreaterThanOrEqual(5);
     await admitted(cluster, hook.sample);
     const [configuration, secret] = (await contentsOf(cluster, ...objects)) as any[];
     expect(configuration.webhooks[0].clientConfig.caBundle).toBe(secret.data['ca.crt']);

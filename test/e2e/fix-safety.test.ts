@@ -146,7 +146,9 @@ describeCluster('the safety of fix', (cluster) => {
         resourceVersion: expect.any(String),
       });
     for (const write of real.filter(({ body }) => !body.metadata?.managedFields)) {
-      const rehearsal = proxy.writes[proxy.writes.indexOf(write) - 1]!;
+      // The probes that renew the evidence come between the two.
+      const earlier = proxy.writes.slice(0, proxy.writes.indexOf(write));
+      const rehearsal = earlier.findLast(({ path }) => path.split('?')[0] === write.path.split('?')[0]);
       expect(rehearsal).toMatchObject({ method: write.method, isDryRun: true, body: write.body });
     }
     const files = [root, folder, ...readdirSync(folder).map((name) => join(folder, name))];
@@ -227,10 +229,10 @@ describeCluster('the safety of fix', (cluster) => {
     expect(code).toBe(1);
     expect(json.repairs).toMatchObject([{ state: 'failed', why: expect.stringContaining('clientConfig.caBundle') }]);
     expect((await entry()).clientConfig.caBundle).toBe(theirs);
-    expect(await user.text('undo', '--yes')).toMatchObject({
-      code: 0,
-      stdout: expect.stringContaining('no fix to undo'),
-    });
+    expect((await user.text('undo', '--yes')).code).toBe(1);
+    await setBundle(hook.caBundle);
+    await user.undoes();
+    expect((await entry()).clientConfig.caBundle).toBe(wrongBundle);
   });
 
   it('fails open by name for what it cannot repair, and scan reports that until it is undone', async () => {

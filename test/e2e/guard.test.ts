@@ -235,6 +235,19 @@ describeCluster('the guard before Kubernetes 1.28', { version: '1.24', programs:
     expect(await stored(cluster, hook)).toEqual(before);
   });
 
+  it('takes its selector out of a configuration that has lost the record', async () => {
+    const hook = podHook('stripped', ['stripped']);
+    const [before] = await install(hook);
+    await cluster.setBehaviour(hook.pods, { state: 'image-pull-failure' });
+    await deadlock(hook);
+    const guard = await startGuard(cluster.kubeconfig, '--heal', '--grace', '0', '--heal-timeout=4s');
+    await guard.logged('heal-started');
+    await cluster.api.patch(hook.configuration, { metadata: { annotations: { [RECORD]: null } } });
+    await guard.logged('heal-expired');
+    expect((await stored(cluster, hook)).webhooks).toEqual(before.webhooks);
+    await guard.stop();
+  });
+
   it('as a pod, prints the exemption for its own pods but does not add it, since any pod could claim it', async () => {
     const pods = { namespace: 'guard' };
     await cluster.createNamespace('guard');

@@ -1,14 +1,19 @@
 // What goes wrong around a repair or a heal while it is under way.
 import { Writable } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, expect, it, onTestFinished } from 'vitest';
+import { Healer } from '../../src/guard/healer.ts';
+import { Metrics } from '../../src/guard/metrics.ts';
 import { connect } from '../../src/kube/connect.ts';
+import { Snapshot } from '../../src/model/snapshot.ts';
 import { fix } from '../../src/repair/fix.ts';
 import { identifyCluster, Journal } from '../../src/repair/journal.ts';
+import { deadlocksOf } from '../../src/restart/deadlocks.ts';
+import { readCluster } from '../../src/sources/cluster.ts';
 import { describeCluster, eventually, podObject, scratchFolder, webhookFixture } from '../cluster/index.ts';
 import { frontOf } from '../cluster/mock-servers.ts';
 import { podHook, RECORD, startGuard, stored } from '../guarding.ts';
-import { refused } from '../repairing.ts';
+import { operator, recreate, refused } from '../repairing.ts';
+import { startWriteProxy } from '../write-proxy.ts';
 
 describeCluster('mishaps', (cluster) => {
   afterEach(() => cluster.reset());
@@ -22,7 +27,7 @@ describeCluster('mishaps', (cluster) => {
     const journal = new Journal(scratchFolder(), await identifyCluster(client));
     const confirm = async () => {
       await cluster.api.apply(hook.backend);
-      await Promise.all([cluster.waitForEndpoints(hook.service), sleep(2500)]);
+      await cluster.waitForEndpoints(hook.service);
       return true;
     };
     const { report } = await fix(
@@ -31,6 +36,54 @@ describeCluster('mishaps', (cluster) => {
     );
     expect(report.repairs).toMatchObject([{ state: 'failed', why: expect.stringContaining('no longer proven') }]);
     expect(await cluster.api.exists(hook.configuration)).toBe(true);
+  });
+
+  it('fix reads the evidence for each deletion of a run by itself, after its dry run', async () => {
+    const hooks = ['first', 'second'].map((name) => webhookFixture({ name }));
+    await cluster.api.apply(hooks.map(({ configuration }) => configuration));
+    await refused(cluster, hooks[1]!.sample);
+    const proxy = await startWriteProxy(cluster);
+    onTestFinished(() => proxy.close());
+    let returned: string | undefined;
+    proxy.intercept = async ({ method, path, isDryRun }, moment) => {
+      const hasDeleted = proxy.writes.some((write) => write.method === 'DELETE' && !write.isDryRun);
+      if (returned || !hasDeleted || method !== 'DELETE' || !isDryRun || moment === 'before') return;
+      const hook = hooks.find(({ configuration }) => path.includes(`/${configuration.metadata.name}`))!;
+      returned = hook.configuration.metadata.name;
+      await cluster.api.apply(hook.backend);
+      await cluster.waitForEndpoints(hook.service);
+    };
+    const { code, json } = await operator(cluster, proxy.kubeconfig).json('fix', 'first', 'second', '--yes');
+    expect(code).toBe(1);
+    expect(json.repairs).toMatchObject([
+      { state: 'verified' },
+      { state: 'failed', object: { name: returned }, why: expect.stringContaining('left alone') },
+    ]);
+    expect(
+      await cluster.api.exists(hooks.find((hook) => hook.configuration.metadata.name === returned)!.configuration),
+    ).toBe(true);
+  });
+
+  it('the guard adds no exemption for a deadlock that ended after the pass had read it', async () => {
+    const hook = podHook('ended', ['ended']);
+    await cluster.install(hook);
+    await cluster.coldStart();
+    await refused(cluster, podObject('bare', 'ended'));
+    const client = connect({ kubeconfig: cluster.kubeconfig });
+    onTestFinished(() => client.close());
+    const stale = await eventually(async () => {
+      const data = await readCluster(client);
+      return deadlocksOf(new Snapshot(data)).some(({ active }) => active) && data;
+    });
+    await cluster.api.patch(hook.workload, { spec: { replicas: 0 } });
+    const before = await cluster.api.get(hook.configuration);
+    const events: string[] = [];
+    const settings = { graceMs: 0, timeoutMs: 10_000, only: [] };
+    const healer = new Healer(client, ({ event }) => events.push(event), new Metrics(), settings);
+    for (const later of [0, 1000])
+      await healer.reconcile(new Snapshot({ ...stale, capturedAt: new Date(Date.now() + later).toISOString() }));
+    expect(events).toEqual(['heal-skipped']);
+    expect(await cluster.api.get(hook.configuration)).toEqual(before);
   });
 
   /** A guard, behind a front that may answer in the server's place, and a deadlock whose heal cannot succeed. */
@@ -60,6 +113,15 @@ describeCluster('mishaps', (cluster) => {
     );
     await guard.logged('heal-expired');
     expect(await stored(cluster, hook)).toEqual(before);
+  });
+
+  it('the guard restores a configuration that was created again in the middle of a heal', async () => {
+    const { hook, before } = await healing('copied', (_call, pass) => pass(), '--heal-timeout=4s');
+    await recreate(cluster, await cluster.api.get(hook.configuration));
+    await eventually(async () => {
+      const { metadata, webhooks } = await stored(cluster, hook);
+      expect([metadata.annotations, webhooks]).toEqual([before.metadata.annotations, before.webhooks]);
+    });
   });
 
   it('the guard restores on a hang-up, even if its update was never answered', async () => {

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, it } from 'vitest';
 import { describeCluster, startCluster, webhookFixture } from '../cluster/index.ts';
-import { operator } from '../repairing.ts';
+import { contentsOf, operator, recreate } from '../repairing.ts';
 
 // Written by the first release, on a cluster that is long gone. It must never be regenerated.
 const VERSION_1 = readFileSync('test/fixtures/journal-v1.json', 'utf8');
@@ -76,7 +76,7 @@ describeCluster('undo, from a stored journal', (cluster) => {
     expect((await user.json('undo', '--list')).json.repairs).toMatchObject([{ state: 'undone' }, { state: 'undone' }]);
   });
 
-  it('leaves objects that others have created since under the same names', async () => {
+  it('leaves objects that others have created since under the same names, and finishes once they are gone', async () => {
     const theirs = ['policy', 'orphan'].map((name) => webhookFixture({ name }).configuration);
     await cluster.api.apply(theirs);
     const before = await cluster.fingerprint();
@@ -86,17 +86,70 @@ describeCluster('undo, from a stored journal', (cluster) => {
     expect((await user.text('undo')).stdout).toContain('This cannot be reverted');
     const { code, json } = await user.json('undo', '--yes');
     expect(code).toBe(1);
-    expect(json.repairs.map(({ why }: any) => why)).toEqual([
-      expect.stringContaining('created again'),
-      expect.stringContaining('created again'),
-    ]);
+    // The new policy has no exemption to take out.
+    const left = { object: { name: 'orphan' }, state: 'failed', why: expect.stringContaining('created again') };
+    expect(json.repairs).toMatchObject([{ state: 'undone' }, left]);
+    expect((await user.json('undo', '--list')).json.repairs).toMatchObject([left, { state: 'undone' }]);
     expect(await cluster.fingerprint()).toEqual(before);
+
+    await cluster.remove(theirs[1]!);
+    await user.undoes();
+    expect((await cluster.api.get(deletion.saved)).webhooks).toEqual(deletion.saved.webhooks);
+    expect(user.journal()).not.toContain('clientConfig');
+  });
+
+  it('closes a configuration that was created again while it failed open, but not one that only looks so', async () => {
+    const hook = webhookFixture({ name: 'deaf', behaviour: { listening: false } });
+    await cluster.install(hook);
+    const user = operator(cluster);
+    await user.fixes(['fail-open'], 'deaf', '--fail-open');
+    const opened = await cluster.api.get(hook.configuration);
+
+    await recreate(cluster, { ...opened, metadata: { name: 'deaf' } });
+    const theirs = await cluster.api.get(hook.configuration);
+    expect(await user.text('undo', '--yes')).toMatchObject({ code: 1, stdout: expect.stringContaining('--forget') });
+    expect((await user.text('undo', '--list')).stdout).toContain('1 not undone');
+    expect(await cluster.api.get(hook.configuration)).toEqual(theirs);
+
+    await recreate(cluster, opened);
+    await user.undoes();
+    const { metadata, webhooks } = await cluster.api.get(hook.configuration);
+    expect([metadata.annotations, webhooks[0].failurePolicy]).toEqual([undefined, 'Fail']);
+  });
+
+  it('takes a new certificate out of a backend that was restored from a backup, and then holds no key', async () => {
+    const hook = webhookFixture({ name: 'restored', certificate: 'expired' });
+    await cluster.install(hook);
+    const objects = [hook.configuration, hook.secret, hook.workload];
+    const before = await contentsOf(cluster, ...objects);
+    const user = operator(cluster);
+    const notice = expect.stringMatching(/old private key.*\.json.*--forget/);
+    expect((await user.json('fix', 'restored')).json.repairs[0].notes).toContainEqual(notice);
+    expect((await user.fixes(['reissue-certificate'], 'restored')).json.repairs[0].notes).toContainEqual(notice);
+    expect(user.journal()).toContain(hook.secret.data['tls.key']);
+    expect(user.journal()).not.toContain((await cluster.api.get(hook.secret)).data['tls.key']);
+
+    for (const object of objects) await recreate(cluster, await cluster.api.get(object));
+    await user.undoes();
+    expect(await contentsOf(cluster, ...objects)).toEqual(before);
+    expect(user.journal()).not.toContain(hook.secret.data['tls.key']);
+  });
+
+  it('forgets a fix when told to, and then neither undoes it nor calls it undone', async () => {
+    const user = operator(cluster);
+    store(user.home, await ownId(), VERSION_1.replaceAll(record.cluster.id, await ownId()));
+    expect((await user.text('undo', '--forget')).code).toBe(2);
+    expect((await user.text('undo', record.id, '--forget')).code).toBe(0);
+    expect(user.journal()).not.toContain('clientConfig');
+    expect((await user.text('undo', '--list')).stdout).toMatch(/1 not undone[^]*forgotten/);
+    expect((await user.text('undo', record.id, '--yes')).code).toBe(2);
+    expect((await user.text('undo', '--yes')).stdout).toContain('no fix to undo');
   });
 
   it('does not pass over a newer file that it cannot read, and still lists the rest', async () => {
     const user = operator(cluster);
     store(user.home, await ownId(), VERSION_1.replaceAll(record.cluster.id, await ownId()));
-    store(user.home, await ownId(), '{"version": 2}', '29990101-000000-000');
+    store(user.home, await ownId(), '{"version": 3}', '29990101-000000-000');
     expect(await user.text('undo', '--yes')).toMatchObject({
       code: 2,
       stderr: expect.stringContaining('needs a newer webhook-doctor'),

@@ -1,20 +1,27 @@
 import type { Command } from 'commander';
 import { UserError } from '../../model/errors.ts';
-import { listFixes, undo } from '../../repair/undo.ts';
+import { forget, listFixes, undo } from '../../repair/undo.ts';
 import { emitReport } from '../output.ts';
 import { addRepairFlags, openWorkplace, type RepairFlags, runRepairs } from '../repair-flags.ts';
 
 interface UndoFlags extends RepairFlags {
   list?: boolean;
+  forget?: boolean;
 }
 
 async function run(id: string | undefined, flags: UndoFlags): Promise<void> {
   if (flags.list && id !== undefined) throw new UserError('--list takes no ID');
+  if (flags.forget && (flags.list || id === undefined))
+    throw new UserError('--forget needs the ID of a fix, which undo --list shows');
   if (flags.list) emitReport(listFixes((await openWorkplace(flags)).journal), flags);
+  else if (flags.forget && id !== undefined) emitReport(forget((await openWorkplace(flags)).journal, id), flags);
   else await runRepairs(flags, 'Run undo again to finish.', (place) => undo(place, id));
 }
 
 export function define(command: Command): void {
-  command.argument('[id]', 'the fix to take back; by default the last').option('--list', "show this cluster's fixes");
+  command
+    .argument('[id]', 'the fix to take back; by default the last')
+    .option('--list', "show this cluster's fixes")
+    .option('--forget', 'leave that fix in place for good, and drop its keys and saved objects from the journal');
   addRepairFlags(command).action(run);
 }
