@@ -51,6 +51,8 @@ export interface StrandedSettings {
   reads: 'at-start' | 'mounted' | 'hook';
   /** ConfigMaps and Secrets, or the hook itself. */
   settings: ObjectRef[];
+  /** The revision that changed them, if not the current one. */
+  since?: RevisionTimes;
 }
 
 export interface Revision {
@@ -63,6 +65,8 @@ export interface Revision {
   /** One identity may be there several times, as hooks on different events. */
   members: Member[];
 }
+
+export type RevisionTimes = Pick<Revision, 'number' | 'deployedAt' | 'storedAt'>;
 
 /** `changing`: being installed, upgraded or removed. `absent`: no record was found. `unknown`: it could not be read. */
 export type ReleaseState = 'deployed' | 'changing' | 'failed' | 'uninstalled' | 'absent' | 'unknown';
@@ -122,7 +126,7 @@ export interface Release extends ReleaseRef {
   awaitsSync?: boolean;
   /** Argo CD lists hooks only in the result of a full sync, and the last one was none. */
   hooksUnknown?: boolean;
-  /** Helm: what the current revision changed in vain. */
+  /** Helm: what upgrades changed in vain. */
   stranded?: StrandedSettings[];
   /** Helm: the objects for which both the current and the earlier revision minted a certificate authority. */
   reissued?: ObjectRef[];
@@ -169,7 +173,7 @@ function secondOf(time = ''): number {
 }
 
 /** Whether a time is surely before a revision. Like the next three, it is false if either time is unknown. */
-export function isBefore(time: string | undefined, revision: Revision | undefined): boolean {
+export function isBefore(time: string | undefined, revision: RevisionTimes | undefined): boolean {
   return secondOf(time) < secondOf(revision?.deployedAt);
 }
 
@@ -178,7 +182,7 @@ export function mayBeBefore(time: string | undefined, revision: Revision | undef
 }
 
 /** Whether a time is before the revision's record was stored, which `isBefore` may not be able to tell. */
-export function isBeforeStoring(time: string | undefined, revision: Revision | undefined): boolean {
+export function isBeforeStoring(time: string | undefined, revision: RevisionTimes | undefined): boolean {
   return secondOf(time) < secondOf(revision?.storedAt);
 }
 

@@ -82,9 +82,9 @@ function inRelease(
   release: Release,
   stranded: StrandedSettings,
 ): Diagnosis<Cause> | Unknown | undefined {
-  const { current } = release;
+  const changedIn = stranded.since ?? release.current;
   const found = {
-    ...describe(stranded, `revision ${current?.number} of ${formatRelease(release)} changed`),
+    ...describe(stranded, `revision ${changedIn?.number} of ${formatRelease(release)} changed`),
     owner: release,
   };
   if (stranded.reads === 'hook') return { ...found, active: true };
@@ -102,12 +102,12 @@ function inRelease(
       (pod) =>
         selector && selects(selector, pod.metadata.labels) && !isPodFinished(pod) && !pod.metadata.deletionTimestamp,
     );
-  const stale = pods.filter((pod) => isBefore(startOf(pod), current));
-  const changedAt = Date.parse(current?.deployedAt ?? '');
+  const stale = pods.filter((pod) => isBefore(startOf(pod), changedIn));
+  const changedAt = Date.parse(changedIn?.deployedAt ?? '');
   if (stale.length === 0) {
-    const doubtful = pods.filter((pod) => isBeforeStoring(startOf(pod), current));
+    const doubtful = pods.filter((pod) => isBeforeStoring(startOf(pod), changedIn));
     if (doubtful.length === 0) return undefined;
-    const times = `Helm's clock put the change at ${formatTime(changedAt)}, but the cluster stored its record at ${current?.storedAt}`;
+    const times = `Helm's clock put the change at ${formatTime(changedAt)}, but the cluster stored its record at ${changedIn?.storedAt}`;
     return { what, why: `${times}, and ${count(doubtful.length, 'pod')} started in between` };
   }
   const since = `${count(stale.length, 'pod')} started before that change of ${formatTime(changedAt)}`;

@@ -1,6 +1,7 @@
 import { helmRoleOf, RESOURCE_POLICY } from '../delivery/helm.ts';
 import { helmEventsOf, helmPoliciesOf, runsOn } from '../delivery/hooks.ts';
 import { strandedSettings } from '../delivery/settings.ts';
+import { type PastRevision, strandedEarlier } from '../delivery/settings-history.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { calloutsIn } from '../model/callout.ts';
 import { decodeCertificates } from '../model/certificates.ts';
@@ -30,6 +31,8 @@ const STATES: Record<string, ReleaseState> = {
 };
 // Helm renders just before it stamps the revision, and a certificate's time has whole seconds.
 const MINTING_SPAN_MS = 60_000;
+// With the last two, the ten that Helm keeps by default.
+const MOST_OLDER_REVISIONS = 8;
 
 function declaredIn(object: KubeObject): KubeObject | undefined {
   if (calloutsIn(object).length === 0) return undefined;
@@ -107,9 +110,34 @@ function recordOf(
   return { release, manifests, values, latest: current.manifests, crds: current.crds };
 }
 
+function numberOf({ metadata }: KubeObject): number {
+  return Number(metadata.labels?.version) || 0;
+}
+
+function pastOf(stored: StoredRevision): PastRevision {
+  return { number: stored.number, manifests: stored.manifests, ...beginningOf(stored) };
+}
+
+/** Those that were once deployed, newest first. Each is fetched only when it is asked for. */
+async function* revisionsBefore(
+  { number }: StoredRevision,
+  { kind, revisions }: Store,
+  { client }: OwnerAccess,
+): AsyncGenerator<PastRevision> {
+  const older = revisions.filter((one) => one.metadata.labels?.status === 'superseded' && numberOf(one) < number);
+  for (const { metadata } of older.sort((a, b) => numberOf(b) - numberOf(a)).slice(0, MOST_OLDER_REVISIONS)) {
+    // An old revision that is damaged or gone does not make the release unknown.
+    const stored = await client
+      .get(kind, metadata.name, metadata.namespace)
+      .then((object) => object && decodeRevision(object))
+      .catch(() => undefined);
+    if (!stored) return;
+    yield pastOf(stored);
+  }
+}
+
 /** The latest revision, and the last one before it that was deployed. Their labels tell without reading any. */
 function neededAmong(revisions: KubeObject[]): KubeObject[] {
-  const numberOf = ({ metadata }: KubeObject): number => Number(metadata.labels?.version) || 0;
   const [latest, ...rest] = revisions.toSorted((a, b) => numberOf(b) - numberOf(a));
   const withStatus = (status: string): KubeObject | undefined =>
     rest.find(({ metadata }) => metadata.labels?.status === status);
@@ -137,7 +165,12 @@ export async function readStoredRelease(access: OwnerAccess, ref: ReleaseRef): P
       neededAmong(store.revisions).map(({ metadata }) => client.get(store.kind, metadata.name, namespace)),
     );
     if (!latest) return { release: { ...ref, state: 'changing', detail: 'it changed while it was being read' } };
-    return recordOf(ref, access, decodeRevision(latest), earlier && decodeRevision(earlier));
+    const [current, previous] = [decodeRevision(latest), earlier && decodeRevision(earlier)];
+    const record = recordOf(ref, access, current, previous);
+    const { stranded } = record.release;
+    if (previous && stranded)
+      stranded.push(...(await strandedEarlier(current, pastOf(previous), revisionsBefore(previous, store, access))));
+    return record;
   });
 }
 

@@ -64,7 +64,7 @@ const RELEASE: ListOf<Release> = {
   hooksUnknown: true,
   elsewhere: true,
   unconfirmedDestination: true,
-  stranded: { reader: REF, reads: true, settings: REF },
+  stranded: { reader: REF, reads: true, settings: REF, since: { number: true, deployedAt: true, storedAt: true } },
   reissued: REF,
 };
 

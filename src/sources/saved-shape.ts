@@ -61,7 +61,14 @@ export const checkSnapshot: Shape = fields({
       drifting: list(ref),
       repeated: list(ref),
       reissued: list(ref),
-      stranded: list(fields({ reader: required(ref), reads: text, settings: required(list(ref)) })),
+      stranded: list(
+        fields({
+          reader: required(ref),
+          reads: text,
+          settings: required(list(ref)),
+          since: fields({ deployedAt: text, storedAt: text }),
+        }),
+      ),
     }),
   ),
   loggedAbsences: list(fields({ pod: required(ref), configuration: required(ref) })),

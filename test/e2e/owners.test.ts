@@ -182,6 +182,10 @@ describeCluster('owners', { programs: ['helm3', 'helm4', 'kubectl'] }, (cluster)
     await cluster.outliveStart(fixture.pods);
     await release('helm4', fixture, [fixture.configuration, settings('enforce')]);
     expect((await scan(['-n', 'stale'])).findings).toMatchObject([{ rule: 'stale-after-upgrade', active: true }]);
+    await release('helm4', fixture, [fixture.configuration, settings('enforce')]);
+    expect((await scan(['-n', 'stale'])).findings).toMatchObject([
+      { evidence: expect.arrayContaining([expect.stringContaining('revision 2 ')]) },
+    ]);
     for (const verb of ['restart', 'status'])
       await cluster.kubectl(['rollout', verb, 'deployment/stale', '-n', 'stale']);
     expect((await scan(['-n', 'stale'])).findings).toEqual([]);
