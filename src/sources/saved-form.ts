@@ -4,15 +4,13 @@ import { calloutsOf, webhooksOf } from '../model/callout.ts';
 import { parseCertificates } from '../model/certificates.ts';
 import { maskCredentials } from '../model/mask.ts';
 import { keyOf, type ObjectRef } from '../model/objects.ts';
-import { releasesOf } from '../model/owners.ts';
 import { plainCopy } from '../model/plain-copy.ts';
 import type { ProbeResult } from '../model/probe-result.ts';
 import type { Release, Revision } from '../model/release.ts';
 import { type Derived, type Scope, Snapshot, type SnapshotData } from '../model/snapshot.ts';
-import { exemptionsForWorkload } from '../restart/exemption.ts';
 import { wideExemptionsOf } from '../restart/wide-exemptions.ts';
+import { diagnose } from '../rules/diagnose.ts';
 import { overwrittenIn } from '../rules/field-conflict.live.ts';
-import { runRules } from '../rules/run.ts';
 import { savedObject } from './saved-kinds.ts';
 import { eachValue, kept, type ListOf, type PublicNames } from './saved-list.ts';
 import { NOT_SAVED, savedCallError, savedReason } from './saved-text.ts';
@@ -123,11 +121,7 @@ function publicNamesIn(snapshot: Snapshot): PublicNames {
 function analyse(snapshot: Snapshot): void {
   const conditions = webhooksOf(snapshot).flatMap(({ webhook }) => webhook.matchConditions);
   if (!conditions.some(({ expression }) => readsObject(expression))) return;
-  runRules(snapshot);
-  const readers = releasesOf(snapshot).flatMap(({ stranded = [] }) =>
-    stranded.flatMap(({ reader }) => snapshot.find(reader) ?? []),
-  );
-  for (const workload of readers) exemptionsForWorkload(snapshot, workload);
+  diagnose(snapshot);
 }
 
 function derivedFrom(snapshot: Snapshot): Derived {
