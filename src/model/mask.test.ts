@@ -19,6 +19,8 @@ describe('an address', () => {
     '/validate-postgresql-cnpg-io-v1-scheduledbackup',
     '/inject/cluster/Kubernetes/net/network1',
     '/token/validate',
+    '/validate-oauth2-x509-rds-sqs-sns-v1-dnscfg',
+    '/metadata/labels/app.kubernetes.io~1name',
     'https://example.com/docs/page#section',
     '/api/v1/namespaces/a/pods/hook-5d8f7c9b6d-x7k2p/log',
     'https://hook.policy.svc:443/validate?timeout=10s',
@@ -34,6 +36,8 @@ describe('an address', () => {
     [`/validate/${HEX}`, '/validate/REDACTED'],
     [`/${HEX}/mutate`, '/REDACTED/mutate'],
     ['/hook/3f2b8c1e-9d4a-4e6f-8a7b-1c2d3e4f5a6b', '/hook/REDACTED'],
+    ['/v/tok_9f86d081_884c7d65', '/v/REDACTED'],
+    ['/v/Zk3x9QpL', '/v/REDACTED'],
     ['/token/hunter2', '/token/REDACTED'],
     ['/validate?key=abc&timeout=5s', '/validate?key=REDACTED&timeout=5s'],
     ['https://h.example?abc', 'https://h.example?REDACTED'],
@@ -70,6 +74,7 @@ describe('a text', () => {
   it.each([
     `example.com/app:1.2@sha256:${HEX}`,
     `example.com:5000/app@sha256:${HEX}`,
+    `example.com:5000/team/app:v1-${HEX}`,
     `Secret ns/${HEX}`,
     'User "oidc:ann@example.com" cannot get a/b',
   ])('%s stays', (text) => expect(maskCredentials(text)).toBe(text));

@@ -1,8 +1,9 @@
 // Credentials in addresses. Every repetition is bounded or cannot backtrack, since this runs on whole logs.
 export const MASK = 'REDACTED';
 
-const SHORTEST_TOKEN = 12;
-const LONGEST_NAME_PART = 10;
+const SHORTEST_TOKEN = 8;
+// Its end is random too, but Kubernetes uses no vowels there.
+const POD_NAME = /^[a-z\d.-]+-[b-df-hj-np-tv-xz24-9]{5}$/;
 const API_VERSION = /v\d{1,2}(?:(?:alpha|beta)\d{1,2})?(?!\d)|k8s/gi;
 const SYLLABLE = /[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+/g;
 const NO_WORD = /[A-Z]{6}|\d{6}|[b-df-hj-np-tv-xz]{8}/;
@@ -11,13 +12,13 @@ const NO_WORD = /[A-Z]{6}|\d{6}|[b-df-hj-np-tv-xz]{8}/;
 export function isToken(segment: string): boolean {
   if (segment.length < SHORTEST_TOKEN || /^sha\d+:/.test(segment)) return false;
   if (/[\da-f]{8}-(?:[\da-f]{4}-){3}[\da-f]{12}|[\da-f]{16}/i.test(segment)) return true;
-  const parts = segment.split(/[^A-Za-z\d]+/);
-  // A pod's name has random parts too, but short ones.
-  if (!/[A-Z]/.test(segment) && parts.every(({ length }) => length <= LONGEST_NAME_PART)) return false;
-  const words = parts.flatMap((part) => part.split(API_VERSION)).filter((word) => !/^[a-z]?[a-z]?\d{0,3}$/.test(word));
-  if (words.some((word) => NO_WORD.test(word)) || isUnspeakable(words.join(''))) return true;
-  const syllables = words.flatMap((word) => word.match(SYLLABLE) ?? []);
-  const scraps = syllables.filter((syllable) => syllable.length <= 2 || /\d/.test(syllable)).length;
+  if (POD_NAME.test(segment)) return false;
+  const parts = segment.split(/[^A-Za-z\d]+/).flatMap((part) => part.split(API_VERSION));
+  const words = parts.filter((word) => !/^[a-z]?[a-z]?\d{0,3}$/.test(word));
+  if (words.some((word) => NO_WORD.test(word))) return true;
+  if ((/[A-Z]/.test(segment) ? [words.join('')] : words).some(isUnspeakable)) return true;
+  const syllables = words.flatMap((word) => (/^[a-z]+\d{1,3}$/.test(word) ? word : (word.match(SYLLABLE) ?? [])));
+  const scraps = syllables.filter((syllable) => syllable.length <= 2 || /^\d/.test(syllable)).length;
   return scraps >= 3 && scraps * 2 >= syllables.length;
 }
 
@@ -54,7 +55,7 @@ function maskPathAndQuery(address: string, isLocal?: IsLocal): string {
 // A password may hold any sign. One slash is what is left of two once a program has taken a URL for a file.
 const USER_IN_URL =
   /(?<=[a-z]:\/\/?)(?!git@)(?:[^\s/:@"]{0,256}:(?!\d{1,5}\/)[^\s@"]{1,2000}@)?(?:[^\s/"]{0,2000}@)?/gi;
-const BARE_PASSWORD = /(?<![\w.%+-])[\w.%+-]{1,256}:[^\s/@"']{1,2000}@(?!sha\d)(?=[\w.-]{1,253}[:/][\w~])/g;
+const BARE_PASSWORD = /(?<![\w.%+-])[\w.%+-]{1,256}:[^\s/@"']{1,256}@(?!sha\d)(?=[\w.-]{1,253}[:/][\w~])/g;
 
 function maskUser(text: string): string {
   if (!text.includes('@')) return text;
@@ -67,9 +68,10 @@ export function maskAddress(address: string): string {
   return origin + maskPathAndQuery(rest);
 }
 
-// What follows a URL's host or a port, or a path that stands alone. Punctuation at its end belongs to the sentence.
+// What follows a URL's host or a port, but for an image with its tag; or a path that stands alone.
+// Punctuation at its end belongs to the sentence.
 const ADDRESS =
-  /([a-z]:\/\/?(?!\/)[^\s/?#"'<>\\]{1,300}(?=[/?#])|:\d{1,5}(?=\/)|(?<![^\s"'`=(,[])(?=\/[^/]))([^\s"'`<>\\]*[^\s"'`<>\\.,:;)\]}?])/gi;
+  /([a-z]:\/\/?(?!\/)[^\s/?#"'<>\\]{1,300}(?=[/?#])|:\d{1,5}(?=\/)(?![a-z\d./_-]{1,200}:\w)|(?<![^\s"'`=(,[])(?=\/[^/]))([^\s"'`<>\\]*[^\s"'`<>\\.,:;)\]}?])/gi;
 
 /** The same for every address in a text. */
 export function maskCredentials(text: string, isLocal?: IsLocal): string {
