@@ -31,6 +31,8 @@ export async function startWriteProxy(cluster: Cluster) {
     kubeconfig: join(scratchFolder(), 'kubeconfig'),
     writes: [] as Write[],
     intercept: (() => {}) as Interceptor,
+    /** How far ahead the cluster's clock seems to be, which ages every object by as much. */
+    aheadMs: 0,
     close: () => {},
   };
   async function forward(incoming: IncomingMessage, outgoing: ServerResponse) {
@@ -46,7 +48,8 @@ export async function startWriteProxy(cluster: Cluster) {
     const answer = await buffer(response);
     if (write) write.status = response.statusCode;
     if (write && (await proxy.intercept(write, 'after'))) throw new Error('dropped');
-    outgoing.writeHead(response.statusCode, response.headers).end(answer);
+    const date = new Date(Date.parse(response.headers.date) + proxy.aheadMs).toUTCString();
+    outgoing.writeHead(response.statusCode, { ...response.headers, date }).end(answer);
   }
   const server = createServer(issueCertificate(cluster.ca, { names: ['127.0.0.1'] }), (incoming, outgoing) => {
     forward(incoming, outgoing).catch(() => outgoing.destroy());
