@@ -17,7 +17,7 @@ export function guardStreams(): void {
   });
 }
 
-export function clearProgress(): void {
+function clearProgress(): void {
   if (showsProgress) process.stderr.write(ERASE_LINE);
   showsProgress = false;
 }
