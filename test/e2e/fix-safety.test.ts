@@ -309,7 +309,7 @@ describeCluster('the safety of fix', (cluster) => {
     });
   });
 
-  it('refuses a name that nothing has, and a user who may only read', async () => {
+  it('refuses a name that nothing has, and a user who may not delete', async () => {
     await leaveOrphan();
     expect(await operator(cluster).text('fix', 'orphans', '--yes')).toMatchObject({
       code: 2,
@@ -317,6 +317,8 @@ describeCluster('the safety of fix', (cluster) => {
     });
     const reader = await cluster.kubeconfigForUser('reader', [
       { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] },
+      // Only a probe shows that its path is refused.
+      { apiGroups: [''], resources: ['configmaps'], verbs: ['create'] },
     ]);
     const { code, json } = await operator(cluster, reader).json('fix', '--yes');
     expect(code).toBe(1);

@@ -9,33 +9,69 @@ import { fix } from '../../src/repair/fix.ts';
 import { identifyCluster, Journal } from '../../src/repair/journal.ts';
 import { deadlocksOf } from '../../src/restart/deadlocks.ts';
 import { readCluster } from '../../src/sources/cluster.ts';
-import { describeCluster, eventually, podObject, scratchFolder, webhookFixture } from '../cluster/index.ts';
+import {
+  createCa,
+  describeCluster,
+  eventually,
+  type Manifest,
+  podObject,
+  scratchFolder,
+  webhookFixture,
+} from '../cluster/index.ts';
 import { frontOf } from '../cluster/mock-servers.ts';
 import { podHook, RECORD, startGuard, stored } from '../guarding.ts';
-import { operator, recreate, refused } from '../repairing.ts';
+import { labelWithChart } from '../releases.ts';
+import { admitted, contentsOf, operator, recreate, refused } from '../repairing.ts';
 import { startWriteProxy } from '../write-proxy.ts';
 
 describeCluster('mishaps', (cluster) => {
   afterEach(() => cluster.reset());
 
+  /** Runs `fix`, agrees once the cluster has changed, and expects it to write nothing to the object. */
+  async function changesWhileAsking(names: string[], action: string, object: Manifest, change: () => Promise<unknown>) {
+    const client = connect({ kubeconfig: cluster.kubeconfig });
+    onTestFinished(() => client.close());
+    const journal = new Journal(scratchFolder(), await identifyCluster(client));
+    const before = await contentsOf(cluster, object);
+    const confirm = () => change().then(() => true);
+    const { report } = await fix({ client, journal, confirm, timeoutMs: 30_000 }, { names, failOpen: false });
+    expect(report.repairs).toMatchObject([
+      { action, state: 'failed', why: expect.stringContaining('no longer proven') },
+    ]);
+    expect(await contentsOf(cluster, object)).toEqual(before);
+  }
+
   it('fix does not delete an orphan whose backend came back while it asked', async () => {
     const hook = webhookFixture({ name: 'returning' });
     await cluster.api.apply(hook.configuration);
     await refused(cluster, hook.sample);
-    const client = connect({ kubeconfig: cluster.kubeconfig });
-    onTestFinished(() => client.close());
-    const journal = new Journal(scratchFolder(), await identifyCluster(client));
-    const confirm = async () => {
+    await changesWhileAsking(['returning'], 'delete-orphan', hook.configuration, async () => {
       await cluster.api.apply(hook.backend);
       await cluster.waitForEndpoints(hook.service);
-      return true;
-    };
-    const { report } = await fix(
-      { client, journal, confirm, timeoutMs: 30_000 },
-      { names: ['returning'], failOpen: false },
+    });
+  });
+
+  it('fix does not delete a proven orphan whose path came to be served while it asked', async () => {
+    const hook = webhookFixture({ name: 'proven', behaviour: { paths: [] } });
+    labelWithChart(hook.configuration, '1.0.0');
+    labelWithChart(hook.workload, '2.0.0');
+    await cluster.install(hook);
+    await refused(cluster, hook.sample, 'could not find');
+    await changesWhileAsking([], 'delete-orphan', hook.configuration, () =>
+      cluster.setBehaviour(hook.pods, { paths: [hook.webhook.clientConfig.service.path] }),
     );
-    expect(report.repairs).toMatchObject([{ state: 'failed', why: expect.stringContaining('no longer proven') }]);
-    expect(await cluster.api.exists(hook.configuration)).toBe(true);
+  });
+
+  it('fix does not restart pods that were replaced while it asked', async () => {
+    const hook = webhookFixture({ name: 'stale' });
+    await cluster.install(hook);
+    const renewed = webhookFixture({ name: 'stale', ca: createCa() });
+    await cluster.api.apply(renewed.secret, renewed.configuration);
+    await refused(cluster, hook.sample, 'unknown authority');
+    await changesWhileAsking([], 'restart-pods', hook.workload, async () => {
+      for (const pod of await cluster.pods(hook.pods)) await cluster.api.delete(pod);
+      await eventually(() => admitted(cluster, hook.sample));
+    });
   });
 
   it('fix reads the evidence for each deletion of a run by itself, after its dry run', async () => {

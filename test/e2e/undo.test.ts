@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, it } from 'vitest';
-import { describeCluster, startCluster, webhookFixture } from '../cluster/index.ts';
-import { contentsOf, operator, recreate } from '../repairing.ts';
+import { describeCluster, eventually, startCluster, webhookFixture } from '../cluster/index.ts';
+import { admitted, contentsOf, operator, recreate } from '../repairing.ts';
 
 // Written by the first release, on a cluster that is long gone. It must never be regenerated.
 const VERSION_1 = readFileSync('test/fixtures/journal-v1.json', 'utf8');
@@ -133,6 +133,23 @@ describeCluster('undo, from a stored journal', (cluster) => {
     await user.undoes();
     expect(await contentsOf(cluster, ...objects)).toEqual(before);
     expect(user.journal()).not.toContain(hook.secret.data['tls.key']);
+  });
+
+  it('keeps trusting the new certificate while the pods of a workload that was delivered anew may serve it', async () => {
+    const hook = webhookFixture({ name: 'anew', certificate: 'expired' });
+    await cluster.install(hook);
+    const user = operator(cluster);
+    await user.fixes(['reissue-certificate'], 'anew');
+    await cluster.kubectl(['delete', 'deployment/anew', '-n', 'anew', '--cascade=foreground']);
+    await cluster.api.create(hook.workload);
+    await cluster.waitForPods(hook.pods);
+    const before = await contentsOf(cluster, hook.workload);
+
+    const { code, json } = await user.json('undo', '--yes');
+    expect([code, json.repairs[0].why]).toEqual([1, expect.stringContaining('rollout restart')]);
+    expect(await contentsOf(cluster, hook.workload)).toEqual(before);
+    await cluster.settle();
+    await eventually(() => admitted(cluster, hook.sample));
   });
 
   it('forgets a fix when told to, and then neither undoes it nor calls it undone', async () => {
