@@ -31,11 +31,7 @@ function adviser(snapshot: Snapshot, result: RunResult): (finding: Finding) => s
     const repair = fault && repairs.find((each) => settles(each, fault));
     if (!repair) return refusals.find((refusal) => refusal.fault === fault)?.remedy;
     const deed = repair.summary.replace(/^./, (letter) => letter.toLowerCase());
-    return [
-      finding.remedy,
-      `This will ${deed}, and undo takes it back:`,
-      commandLine('webhook-doctor', 'fix', name),
-    ].join('\n');
+    return [finding.remedy, `To ${deed}, reversibly:`, commandLine('webhook-doctor', 'fix', name)].join('\n');
   };
 }
 

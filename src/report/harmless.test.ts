@@ -12,8 +12,30 @@ import { groupFindings } from './verdict.ts';
 
 const TOKEN = '9f86d081884c7d659a2feaa0c55ad015';
 const PIECES = [
-  ...['\n', '\n', '\r', '\r\n', '\u2028', '\u0085', '\v', ' ', '  ', '\t', '\u001b[2K', '#', ':', '$', 'Word. ', "'"],
-  ...['$ evil', '$\tevil', '::error::x', '##vso[task.x]', '##[error]', '##teamcity[x]', '```', '</pre>'],
+  '\n',
+  '\n',
+  '\r',
+  '\r\n',
+  '\u2028',
+  '\u0085',
+  '\v',
+  ' ',
+  '  ',
+  '\t',
+  '\u001b[2K',
+  '#',
+  ':',
+  '$',
+  'Word. ',
+  "'",
+  '$ evil',
+  '$\tevil',
+  '::error::x',
+  '##vso[task.x]',
+  '##[error]',
+  '##teamcity[x]',
+  '```',
+  '</pre>',
   ` https://u:${TOKEN}@h/v/${TOKEN} `,
 ];
 

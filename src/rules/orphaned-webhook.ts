@@ -55,7 +55,9 @@ function remedyOf(callout: Callout, { cause, mayBeOwned, state, doubts }: Orphan
   }
   if (state !== 'dead')
     return 'It enforces its rules whenever its backend answers. If nobody relies on that, remove it.';
-  return doubts.length > 0 ? 'Unless its backend is about to come back, remove it.' : 'Remove it.';
+  return doubts.length > 0
+    ? 'Unless its backend is about to come back, remove it.'
+    : 'It cannot work again, and nothing wants it.';
 }
 
 function urgencyOf(snapshot: Snapshot, callout: Callout, { state }: Orphan): Pick<Finding, 'severity' | 'active'> {
