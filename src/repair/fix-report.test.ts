@@ -45,8 +45,11 @@ describe('fix with nothing to do', () => {
 it("verifies a repair only by the API server's own call", () => {
   const stateAfter = (probe) => {
     const snapshot = snapshotOf(objects, { probe });
-    return judge(snapshot, runRules(snapshot), { faults: [], callouts: calloutsOf(snapshot).map(({ id }) => id) })
-      .state;
+    return judge(snapshot, runRules(snapshot), {
+      faults: [],
+      steps: [],
+      callouts: calloutsOf(snapshot).map(({ id }) => id),
+    }).state;
   };
   const probes = [ANSWERED, { ...ANSWERED, method: 'service-proxy' }, FORBIDDEN];
   expect(probes.map(stateAfter)).toEqual(['verified', 'applied', 'applied']);
