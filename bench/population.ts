@@ -1,4 +1,4 @@
-import { limiter } from '../src/kube/limiter.ts';
+import { limiter } from '../src/io/kube/limiter.ts';
 import type { Manifest } from '../test/cluster/api.ts';
 import { type Cluster, startCluster } from '../test/cluster/cluster.ts';
 

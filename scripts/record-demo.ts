@@ -8,7 +8,7 @@ import { scratchFolder } from '../test/cluster/scratch.ts';
 import * as stages from '../test/incidents/stage.ts';
 import { runProduct } from '../test/product.ts';
 
-const FOLDER = fileURLToPath(new URL('../src/demo/recordings', import.meta.url));
+const FOLDER = fileURLToPath(new URL('../src/commands/demo/recordings', import.meta.url));
 
 const SCENES: Record<string, [stage: stages.Stage, release: string, form: stages.Form][]> = {
   'leftover-webhook': [[stages.leftoverWebhook, 'scaler', 'broken']],

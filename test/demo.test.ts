@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { SCENES, scanScene } from '../src/demo/scenes.ts';
+import { SCENES, scanScene } from '../src/commands/demo/scenes.ts';
 import { describeWithPrograms } from './cluster/describe.ts';
 import { runProduct, runProductJson } from './product.ts';
 

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { loadAll } from 'js-yaml';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
-import { Metrics } from '../src/guard/metrics.ts';
+import { Metrics } from '../src/commands/guard/metrics.ts';
 import { describeWithPrograms, eventually } from './cluster/index.ts';
 import { mockApiServer, statusObject } from './cluster/mock-servers.ts';
 import { start } from './cluster/run.ts';

@@ -2,10 +2,10 @@
 // Only the journal's private keys were replaced, and the last of its repairs was a run of its own.
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { isIntact, restored, standingPrefix } from '../src/guard/openings.ts';
-import { readRecord } from '../src/guard/record.ts';
-import { parseFixRecord } from '../src/repair/journal-format.ts';
-import { reversalsOf } from '../src/repair/undo-plan.ts';
+import { isIntact, restored, standingPrefix } from '../src/commands/guard/temporary-exemptions.ts';
+import { readRecord } from '../src/repairs/heal-record.ts';
+import { parseFixRecord } from '../src/io/journal/format.ts';
+import { reversalsOf } from '../src/repairs/planners/undo.ts';
 import annotated from './fixtures/annotations-v1.json' with { type: 'json' };
 import { ANSWERED, findingsOf, liveWebhook } from './snapshots.ts';
 

@@ -1,6 +1,6 @@
 import { Option } from 'commander';
-import type { KubeClient } from '../kube/client.ts';
-import { connect } from '../kube/connect.ts';
+import type { KubeClient } from '../io/kube/client.ts';
+import { connect } from '../io/kube/connect.ts';
 import type { ClusterFlags } from './cluster-flags.ts';
 
 export interface ArgocdFlag {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ConnectOptions } from '../kube/connect.ts';
+import type { ConnectOptions } from '../io/kube/connect.ts';
 import { parseDuration } from './duration.ts';
 import { collect } from './input-flags.ts';
 

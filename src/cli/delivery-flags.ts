@@ -1,7 +1,7 @@
 import { Option } from 'commander';
-import type { Render } from '../delivery/delivery.ts';
-import { DELIVERY_TOOLS, type DeliveryTool } from '../delivery/tool.ts';
-import type { Input } from '../sources/inputs.ts';
+import type { Render } from '../analysis/delivery/delivery.ts';
+import { DELIVERY_TOOLS, type DeliveryTool } from '../analysis/delivery/tool.ts';
+import type { Input } from '../io/manifests/inputs.ts';
 
 export const DEFAULT_TOOL: DeliveryTool = 'helm4';
 

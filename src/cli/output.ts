@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import type { KubeClient } from '../kube/client.ts';
+import type { KubeClient } from '../io/kube/client.ts';
 import type { Baseline, Report } from '../model/report.ts';
 import { addressRemedies, type ClusterChoice } from '../report/addressed.ts';
 import { againstBaseline } from '../report/baseline.ts';
@@ -9,9 +9,9 @@ import { renderHtml } from '../report/html/page.ts';
 import { renderJson } from '../report/json.ts';
 import { renderMarkdown } from '../report/markdown.ts';
 import { renderSarif } from '../report/sarif.ts';
-import { renderText } from '../report/text.ts';
+import { renderText } from '../report/text/text.ts';
 import { parseSuppression, type Suppression } from '../rules/suppression.ts';
-import { readBaseline } from '../sources/baseline.ts';
+import { readBaseline } from '../io/baseline.ts';
 import { print, say, showable, textStyle } from './terminal.ts';
 
 const FORMATS = {

@@ -1,13 +1,13 @@
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
-import { connect } from '../kube/connect.ts';
+import { connect } from '../io/kube/connect.ts';
 import { UserError } from '../model/errors.ts';
 import type { Report } from '../model/report.ts';
-import { identifyCluster, Journal, JournalError, journalRoot } from '../repair/journal.ts';
-import type { Ending, Workplace } from '../repair/workplace.ts';
+import { identifyCluster, Journal, JournalError, journalRoot } from '../io/journal/journal.ts';
+import type { Ending, Workplace } from '../commands/repair-context.ts';
 import { addressCommands } from '../report/addressed.ts';
 import { withoutDirectives } from '../report/harmless.ts';
-import { renderText } from '../report/text.ts';
+import { renderText } from '../report/text/text.ts';
 import { addClusterFlags, type ClusterFlags } from './cluster-flags.ts';
 import { parseDuration } from './duration.ts';
 import { addReportFlags, emitReport, type ReportFlags } from './output.ts';

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { harmless, harmlessLine, harmlessText, withoutDirectives } from '../report/harmless.ts';
-import { printable, type TextStyle } from '../report/text-style.ts';
+import { printable, type TextStyle } from '../report/text/style.ts';
 
 const ERASE_LINE = '\r\u001b[K';
 const UNBOUNDED_WIDTH = Number.POSITIVE_INFINITY;

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { base64, createCa } from '../../test/cluster/certificates.ts';
 import { webhookFixture } from '../../test/cluster/fixtures.ts';
-import { renderText } from '../report/text.ts';
+import { renderText } from '../report/text/text.ts';
 import { diffOf } from './diff.ts';
 import { repairOf } from './repair.ts';
 import { statusesOf } from './status.ts';

@@ -1,5 +1,5 @@
 import { dump } from 'js-yaml';
-import { decodeCertificates, expiryOf, formatName } from '../model/certificates.ts';
+import { decodeCertificates, expiryOf, formatName } from '../analysis/certificates/x509.ts';
 import { formatRef, isRecord, type KubeObject } from '../model/objects.ts';
 import { count, formatTime, listSome } from '../model/phrases.ts';
 import { plainCopy } from '../model/plain-copy.ts';

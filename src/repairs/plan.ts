@@ -1,7 +1,7 @@
 import { calloutId } from '../model/callout.ts';
-import { isProviderManaged } from '../model/managed.ts';
+import { isProviderManaged } from '../analysis/ownership/managed.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { withBystanders } from './bystanders.ts';
+import { withBystanders } from './blocked-workloads.ts';
 import { withLastingAdvice } from './lasting.ts';
 import { hasBadBundle, planBundles } from './planners/bundle.ts';
 import { planControlPlane } from './planners/control-plane.ts';

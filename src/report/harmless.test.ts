@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { formatEntry } from '../guard/log.ts';
+import { formatEntry } from '../commands/guard/log.ts';
 import type { Report } from '../model/report.ts';
 import { commandLine, kubectlOn, manifestLine } from '../model/shell.ts';
 import { harmless, harmlessText, withoutDirectives } from './harmless.ts';
@@ -7,7 +7,7 @@ import { renderHtml } from './html/page.ts';
 import { renderJson } from './json.ts';
 import { renderMarkdown } from './markdown.ts';
 import { renderSarif } from './sarif.ts';
-import { renderText } from './text.ts';
+import { renderText } from './text/text.ts';
 import { groupFindings } from './verdict.ts';
 
 const TOKEN = '9f86d081884c7d659a2feaa0c55ad015';

@@ -3,7 +3,7 @@ import type { RepairStatus, Report, Verdict } from '../model/report.ts';
 import { badgesOf, factsOf, type RemedyPart, remedyParts } from './finding-parts.ts';
 import { distinctRepairs, repairParts } from './repair-parts.ts';
 import { type Table, tablesOf } from './tables.ts';
-import { printable } from './text-style.ts';
+import { printable } from './text/style.ts';
 import { closingLines, type FindingGroup, groupFindings, verdictOf } from './verdict.ts';
 
 // GitHub refuses a comment of more than 65,536 characters.

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { renderHtml } from './html/page.ts';
 import { renderMarkdown } from './markdown.ts';
-import { renderText } from './text.ts';
+import { renderText } from './text/text.ts';
 
 const repair = {
   id: '1',

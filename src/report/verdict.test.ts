@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../test/snapshots.ts';
-import { mergeReports } from '../cli/fleet.ts';
-import { diagnose } from '../rules/diagnose.ts';
+import { mergeReports } from '../commands/scan/fleet.ts';
+import { diagnose } from './diagnose.ts';
 import { againstBaseline } from './baseline.ts';
 import { verdictOf } from './verdict.ts';
 

@@ -1,25 +1,25 @@
-import { backendUnavailable } from './backend-unavailable.ts';
-import { backendUnreachable } from './backend-unreachable.ts';
-import { blocksControlPlane } from './blocks-control-plane.ts';
-import { caBundleInvalid } from './ca-bundle-invalid.ts';
-import { certificateExpiry } from './certificate-expiry.ts';
-import { certificateMismatch } from './certificate-mismatch.ts';
-import { duplicateResource } from './duplicate-resource.ts';
-import { fieldConflict } from './field-conflict.ts';
-import { fragileBackend } from './fragile-backend.ts';
-import { hookLeftover } from './hook-leftover.ts';
-import { orphanedWebhook } from './orphaned-webhook.ts';
-import { pathNotServed } from './path-not-served.ts';
-import { portMismatch } from './port-mismatch.ts';
-import { restartDeadlock } from './restart-deadlock.ts';
-import { slowAdmission } from './slow-admission.ts';
-import { staleAfterUpgrade } from './stale-after-upgrade.ts';
-import { startupRace } from './startup-race.ts';
-import { unstableCertificate } from './unstable-certificate.ts';
-import { versionSkew } from './version-skew.ts';
-import { webhookMissing } from './webhook-missing.ts';
-import { wideExemption } from './wide-exemption.ts';
-import { wrongBackend } from './wrong-backend.ts';
+import { backendUnavailable } from './backend-unavailable/rule.ts';
+import { backendUnreachable } from './backend-unreachable/rule.ts';
+import { blocksControlPlane } from './blocks-control-plane/rule.ts';
+import { caBundleInvalid } from './ca-bundle-invalid/rule.ts';
+import { certificateExpiry } from './certificate-expiry/rule.ts';
+import { certificateMismatch } from './certificate-mismatch/rule.ts';
+import { duplicateResource } from './duplicate-resource/rule.ts';
+import { fieldConflict } from './field-conflict/rule.ts';
+import { fragileBackend } from './fragile-backend/rule.ts';
+import { hookLeftover } from './hook-leftover/rule.ts';
+import { orphanedWebhook } from './orphaned-webhook/rule.ts';
+import { pathNotServed } from './path-not-served/rule.ts';
+import { portMismatch } from './port-mismatch/rule.ts';
+import { restartDeadlock } from './restart-deadlock/rule.ts';
+import { slowAdmission } from './slow-admission/rule.ts';
+import { staleAfterUpgrade } from './stale-after-upgrade/rule.ts';
+import { startupRace } from './startup-race/rule.ts';
+import { unstableCertificate } from './unstable-certificate/rule.ts';
+import { versionSkew } from './version-skew/rule.ts';
+import { webhookMissing } from './webhook-missing/rule.ts';
+import { wideExemption } from './wide-exemption/rule.ts';
+import { wrongBackend } from './wrong-backend/rule.ts';
 
 /**
  * In order of precedence: the first rule that explains a callout's failure names its one cause.

@@ -1,4 +1,4 @@
-import { releasesOf } from '../model/owners.ts';
+import { releasesOf } from '../analysis/ownership/owners.ts';
 import type { Release } from '../model/release.ts';
 import type { RuleContext } from './rule.ts';
 

@@ -4,9 +4,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { connect as connectTls } from 'node:tls';
 import { describe, expect, it } from 'vitest';
-import { connect } from '../../src/kube/connect.ts';
-import { portForward } from '../../src/kube/port-forward.ts';
-import { watch } from '../../src/kube/watch.ts';
+import { connect } from '../../src/io/kube/connect.ts';
+import { portForward } from '../../src/io/kube/port-forward.ts';
+import { watch } from '../../src/io/kube/watch.ts';
 import {
   backendFixture,
   base64,

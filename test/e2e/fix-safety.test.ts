@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
-import { connect } from '../../src/kube/connect.ts';
-import { sendDelete, sendPatch } from '../../src/repair/write.ts';
+import { connect } from '../../src/io/kube/connect.ts';
+import { sendDelete, sendPatch } from '../../src/io/write/write.ts';
 import {
   apiServiceFixture,
   base64,

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:tls';
 import { afterEach, expect, it } from 'vitest';
-import { connect as connectCluster } from '../../src/kube/connect.ts';
-import { portForward } from '../../src/kube/port-forward.ts';
+import { connect as connectCluster } from '../../src/io/kube/connect.ts';
+import { portForward } from '../../src/io/kube/port-forward.ts';
 import {
   apiServiceFixture,
   behaviourAnnotations,

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { beforeAll, expect, it } from 'vitest';
-import { matchWebhook } from '../../src/admission/match.ts';
+import { matchWebhook } from '../../src/analysis/admission/match.ts';
 import { webhooksOf } from '../../src/model/callout.ts';
 import { describeCluster, podObject, rule } from '../cluster/index.ts';
 import { compare, prepareWrites, register, send, type Write } from '../matching/differential.ts';

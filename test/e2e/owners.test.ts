@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, it } from 'vitest';
-import { connect } from '../../src/kube/connect.ts';
-import { loadLiveObjects, loadRelease } from '../../src/sources/owners-by-name.ts';
+import { connect } from '../../src/io/kube/connect.ts';
+import { loadLiveObjects, loadRelease } from '../../src/io/cluster/owners/by-name.ts';
 import { openDefinition } from '../cluster/fixtures.ts';
 import { APPLICATION_API, describeCluster, eventually, scratchFolder, webhookFixture } from '../cluster/index.ts';
 import {

@@ -6,7 +6,7 @@ import { describeCluster, programPath, scratchFolder, webhookFixture } from '../
 import { start } from '../cluster/run.ts';
 import { folderWith } from '../folder-with.ts';
 
-const MANIFESTS = resolve('src/rules/restart-deadlock.example.yaml');
+const MANIFESTS = resolve('src/rules/restart-deadlock/example.yaml');
 
 /** The caller's, for its registry and cache, but with nothing that "npm test" adds to lead back to this checkout. */
 const CALLER_ENV = {

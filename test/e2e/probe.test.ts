@@ -1,11 +1,11 @@
 import { afterEach, expect, it } from 'vitest';
-import { connect } from '../../src/kube/connect.ts';
-import { classifyCallFailure } from '../../src/model/call-failure.ts';
+import { connect } from '../../src/io/kube/connect.ts';
+import { classifyCallFailure } from '../../src/analysis/backends/call-failure.ts';
 import { calloutsOf, probeOf } from '../../src/model/callout.ts';
-import { parseCertificates } from '../../src/model/certificates.ts';
+import { parseCertificates } from '../../src/analysis/certificates/x509.ts';
 import { BUILT_IN_RESOURCES } from '../../src/model/resources.ts';
-import { builtInFields } from '../../src/probe/built-in-samples.ts';
-import { examineCluster } from '../../src/probe/examine.ts';
+import { builtInFields } from '../../src/io/probe/built-in-samples.ts';
+import { examineCluster } from '../../src/io/probe/examine.ts';
 import { clientOnlyCertificate } from '../client-certificate.ts';
 import {
   apiServiceFixture,

@@ -1,14 +1,14 @@
 // What goes wrong around a repair or a heal while it is under way.
 import { Writable } from 'node:stream';
 import { afterEach, expect, it, onTestFinished } from 'vitest';
-import { Healer } from '../../src/guard/healer.ts';
-import { Metrics } from '../../src/guard/metrics.ts';
-import { connect } from '../../src/kube/connect.ts';
+import { Healer } from '../../src/commands/guard/healer.ts';
+import { Metrics } from '../../src/commands/guard/metrics.ts';
+import { connect } from '../../src/io/kube/connect.ts';
 import { Snapshot } from '../../src/model/snapshot.ts';
-import { fix } from '../../src/repair/fix.ts';
-import { identifyCluster, Journal } from '../../src/repair/journal.ts';
-import { deadlocksOf } from '../../src/restart/deadlocks.ts';
-import { readCluster } from '../../src/sources/cluster.ts';
+import { fix } from '../../src/commands/fix/fix.ts';
+import { identifyCluster, Journal } from '../../src/io/journal/journal.ts';
+import { deadlocksOf } from '../../src/analysis/restart/deadlocks.ts';
+import { readCluster } from '../../src/io/cluster/read.ts';
 import {
   createCa,
   describeCluster,

@@ -1,11 +1,11 @@
 // Sends requests to a real API server, and compares the calls that it makes with `matchWebhook`.
 import fc from 'fast-check';
-import { matchWebhook } from '../../src/admission/match.ts';
-import { type Operation, requestFor } from '../../src/admission/request.ts';
-import { connect } from '../../src/kube/connect.ts';
+import { matchWebhook } from '../../src/analysis/admission/match.ts';
+import { type Operation, requestFor } from '../../src/analysis/admission/request.ts';
+import { connect } from '../../src/io/kube/connect.ts';
 import { webhooksOf } from '../../src/model/callout.ts';
 import { Snapshot } from '../../src/model/snapshot.ts';
-import { readAdmission } from '../../src/sources/cluster-admission.ts';
+import { readAdmission } from '../../src/io/cluster/admission.ts';
 import { type Cluster, eventually, type Manifest, rule } from '../cluster/index.ts';
 import { DEFINITIONS, KINDS, labels, NAMESPACES } from './world.ts';
 

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { RULE_IDS } from '../../model/finding.ts';
 import { toJsonText } from '../../report/json.ts';
-import { labelled, marked, type TextStyle } from '../../report/text-style.ts';
+import { labelled, marked, type TextStyle } from '../../report/text/style.ts';
 import { RULES } from '../../rules/index.ts';
 import type { AnyRule } from '../../rules/rule.ts';
 import { parseRuleId } from '../../rules/suppression.ts';

@@ -1,11 +1,11 @@
-import { authoritiesFor, chainsToTrust } from '../../model/authorities.ts';
-import { backendOf } from '../../model/backend.ts';
-import { encodeCertificates } from '../../model/certificates.ts';
+import { authoritiesFor, chainsToTrust } from '../../analysis/certificates/authorities.ts';
+import { backendOf } from '../../analysis/backends/backend.ts';
+import { encodeCertificates } from '../../analysis/certificates/x509.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { kubectlOn } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { trustOf } from '../../model/trust.ts';
-import { bundleFillerOf } from '../../model/writers.ts';
+import { trustOf } from '../../analysis/certificates/trust.ts';
+import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
 import { hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { changeClientConfigs } from './callout-changes.ts';

@@ -3,7 +3,7 @@ import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { factsOf } from '../../rules/causes.ts';
-import type { Removal } from '../../rules/orphaned-webhook.verdict.ts';
+import type { Removal } from '../../rules/orphaned-webhook/verdict.ts';
 import { type Fault, groupsOf, type Proposal, repairOf } from '../repair.ts';
 import { deleting, updating } from '../step.ts';
 import { type CalloutFault, hasCallout, type Planner } from './planner.ts';

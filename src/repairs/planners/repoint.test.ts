@@ -3,7 +3,7 @@ import { apiServiceFixture, conversionFixture, namespaceObject, rule } from '../
 import { advice, plan } from '../../../test/planning.ts';
 import { annotate, markForHelm, releaseOf } from '../../../test/releases.ts';
 import { liveWebhook, snapshotOf, without } from '../../../test/snapshots.ts';
-import { eligibleAlternatives } from '../../model/alternatives.ts';
+import { eligibleAlternatives } from '../../analysis/backends/alternatives.ts';
 import { calloutsOf } from '../../model/callout.ts';
 
 const repoints = (objects, options = {}, name = 'hook') =>

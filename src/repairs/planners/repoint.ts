@@ -4,16 +4,16 @@ import {
   eligibleAlternatives,
   tieTo,
   whyNotMoved,
-} from '../../model/alternatives.ts';
-import { authoritiesFor, chainsToTrust } from '../../model/authorities.ts';
-import { backendOf, readyEndpoints } from '../../model/backend.ts';
+} from '../../analysis/backends/alternatives.ts';
+import { authoritiesFor, chainsToTrust } from '../../analysis/certificates/authorities.ts';
+import { backendOf, readyEndpoints } from '../../analysis/backends/backend.ts';
 import { formatTarget, probeOf } from '../../model/callout.ts';
-import { encodeCertificates } from '../../model/certificates.ts';
+import { encodeCertificates } from '../../analysis/certificates/x509.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { trustOf } from '../../model/trust.ts';
-import { bundleFillerOf } from '../../model/writers.ts';
+import { trustOf } from '../../analysis/certificates/trust.ts';
+import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
 import { factsOf, hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { changeClientConfigs } from './callout-changes.ts';

@@ -1,4 +1,4 @@
-import { backendOf } from '../../model/backend.ts';
+import { backendOf } from '../../analysis/backends/backend.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { formatObject, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';

@@ -1,4 +1,4 @@
-import { printable } from '../text-style.ts';
+import { printable } from '../text/style.ts';
 
 /** Markup that is safe to emit. Any other value that goes into a template is escaped. */
 export class Markup {

@@ -1,0 +1,174 @@
+// The library parses. Its evaluator has no unknown values and differs from the API server's on has() and
+// on regular expressions, so the tree is walked here.
+import { type ASTNode, Environment } from '@marcbachmann/cel-js';
+import { cached } from '../../../model/groups.ts';
+import { callFunction, isFunction, unsupported } from './functions.ts';
+import { isSet, negate, not, OPERATORS, select } from './operators.ts';
+import {
+  combine,
+  Fields,
+  isKey,
+  isValue,
+  type Key,
+  NO_OVERLOAD,
+  Optional,
+  type Result,
+  spoiler,
+  Unknown,
+  type Value,
+} from './values.ts';
+
+export type Variables = (name: string) => Result | undefined;
+
+interface Scope {
+  variables: Variables;
+  budget: { left: number };
+}
+
+const BUDGET = 200_000;
+const TOO_COSTLY = new Unknown('it is too costly to evaluate');
+const LOOPS = new Set(['all', 'exists', 'exists_one', 'existsOne', 'filter', 'map']);
+
+function strictly(nodes: ASTNode[], scope: Scope, use: (...values: Value[]) => Result): Result {
+  const results = nodes.map((node) => run(node, scope));
+  const result = spoiler(results) ?? use(...results.filter(isValue));
+  if (typeof result === 'string') scope.budget.left -= result.length / 10;
+  else if (Array.isArray(result)) scope.budget.left -= result.length;
+  return result;
+}
+
+function bind(scope: Scope, names: unknown[], values: Result[]): Scope {
+  return {
+    ...scope,
+    variables: (name) => (names.includes(name) ? values[names.indexOf(name)] : scope.variables(name)),
+  };
+}
+
+/** Each round's variables: the key or item, or for a loop with two variables the key or index and its value. */
+function roundsOf(range: Value, paired: boolean): Result[][] | Unknown | undefined {
+  if (Array.isArray(range)) return range.map((item, index) => (paired ? [BigInt(index), item] : [item]));
+  if (!(range instanceof Fields)) return undefined;
+  const keys = range.keys();
+  return keys instanceof Unknown ? keys : keys.map((key) => [key, range.get(key) ?? null]);
+}
+
+function loop(name: string, range: Value, parts: ASTNode[], scope: Scope): Result {
+  const paired = parts.length === 3 && name !== 'map';
+  const names = parts.slice(0, paired ? 2 : 1).map((part) => part.args);
+  const [first, second] = parts.slice(names.length);
+  const rounds = roundsOf(range, paired);
+  if (!first || !rounds) return NO_OVERLOAD;
+  if (rounds instanceof Unknown) return rounds;
+  const inRound = (node: ASTNode, round: Result[]): Result =>
+    scope.budget.left < 0 ? TOO_COSTLY : run(node, bind(scope, names, round));
+  if (name === 'all' || name === 'exists') return combine(name === 'exists', rounds, (round) => inRound(first, round));
+
+  const transform = name === 'map' ? (second ?? first) : undefined;
+  const tests = rounds.map((round) => (transform === first ? true : inRound(first, round)));
+  const spoilt = spoiler(tests) ?? (tests.every((test) => typeof test === 'boolean') ? undefined : NO_OVERLOAD);
+  if (spoilt) return spoilt;
+  const kept = rounds.filter((_, index) => tests[index]);
+  if (name.startsWith('exists')) return kept.length === 1;
+  const items = kept.map((round) => (transform ? inRound(transform, round) : (round[0] ?? null)));
+  return spoiler(items) ?? items.filter(isValue);
+}
+
+function call(name: string, parts: ASTNode[], scope: Scope): Result {
+  const [first] = parts;
+  if (name === 'has' && first?.op === '.') {
+    return strictly([first.args[0]], scope, (target) => isSet(target, first.args[1]));
+  }
+  if (isFunction(name)) return strictly(parts, scope, (...values) => callFunction(name, values));
+  return unsupported(name);
+}
+
+function callMethod(name: string, receiver: ASTNode, parts: ASTNode[], scope: Scope): Result {
+  if (receiver.op === 'id' && isFunction(`${receiver.args}.${name}`)) {
+    return call(`${receiver.args}.${name}`, parts, scope);
+  }
+  const target = run(receiver, scope);
+  if (!isValue(target)) return target;
+  if (LOOPS.has(name)) return loop(name, target, parts, scope);
+  if (target instanceof Optional && target.value !== undefined) {
+    // The alternative is not evaluated, so its errors do not count.
+    if (name === 'orValue') return target.value;
+    if (name === 'or') return target;
+  }
+  if (!isFunction(name)) return unsupported(name);
+  return strictly(parts, scope, (...values) => callFunction(name, [target, ...values]));
+}
+
+function mapOf(...flat: Value[]): Result {
+  const entries: [Key, Value][] = [];
+  for (let index = 0; index < flat.length; index += 2) {
+    const key = flat[index];
+    if (!isKey(key)) return new Unknown('it has a map with unusual keys');
+    entries.push([key, flat[index + 1] ?? null]);
+  }
+  return new Fields(entries);
+}
+
+function run(node: ASTNode, scope: Scope): Result {
+  if (--scope.budget.left < 0) return TOO_COSTLY;
+  switch (node.op) {
+    case 'value':
+      if (node.args === null || typeof node.args !== 'object') return node.args;
+      return new Unknown('only the API server can evaluate bytes and unsigned integers');
+    case 'id': {
+      const value = scope.variables(node.args);
+      return value === undefined ? new Unknown(`only the API server can evaluate ${node.args}`) : value;
+    }
+    case '.':
+    case '.?':
+      return strictly([node.args[0]], scope, (target) => select(target, node.args[1], node.op === '.?'));
+    case '[]':
+    case '[?]':
+      return strictly(node.args, scope, (target, key) => select(target, key, node.op === '[?]'));
+    case 'call':
+      return call(...node.args, scope);
+    case 'rcall':
+      return callMethod(...node.args, scope);
+    case 'list':
+      return strictly(node.args, scope, (...items) => items);
+    case 'map':
+      return strictly(node.args.flat(), scope, mapOf);
+    case '||':
+    case '&&':
+      return combine(node.op === '||', node.args, (operand) => run(operand, scope));
+    case '?:':
+      return strictly([node.args[0]], scope, (test) =>
+        typeof test === 'boolean' ? run(node.args[test ? 1 : 2], scope) : NO_OVERLOAD,
+      );
+    case '!_':
+      return not(run(node.args, scope));
+    case '-_':
+      return strictly([node.args], scope, negate);
+    default:
+      return strictly(node.args, scope, OPERATORS[node.op]);
+  }
+}
+
+let parser: Environment | undefined;
+const trees = new Map<string, ASTNode | Unknown>();
+
+function parse(expression: string): ASTNode | Unknown {
+  parser ??= new Environment({ unlistedVariablesAreDyn: true, enableOptionalTypes: true });
+  try {
+    return parser.parse(expression).ast;
+  } catch {
+    return new Unknown('its expression could not be parsed');
+  }
+}
+
+/** Evaluates CEL as Kubernetes does. The result is unknown only if it depends on something that is. */
+export function evaluate(expression: string, variables: Variables): Result {
+  const tree = cached(trees, expression, () => parse(expression));
+  if (tree instanceof Unknown) return tree;
+  try {
+    return run(tree, { variables, budget: { left: BUDGET } });
+  } catch (error) {
+    // A long chain of operators is a deep tree.
+    if (error instanceof RangeError) return TOO_COSTLY;
+    throw error;
+  }
+}

@@ -1,0 +1,34 @@
+import type { Webhook } from '../../model/callout.ts';
+import { hasMatchConditions } from '../../model/kube-version.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import type { GroupVersion } from './equivalents.ts';
+import { judgeCondition } from './recorded.ts';
+import type { AdmissionRequest } from './request.ts';
+import { PASSED, type Step } from './selectors.ts';
+
+export function matchConditions(
+  webhook: Webhook,
+  request: AdmissionRequest,
+  snapshot: Snapshot,
+  as?: GroupVersion,
+): Step {
+  if (webhook.matchConditions.length === 0) return PASSED;
+  // A server that stored conditions has them switched on, whatever its version.
+  if (!snapshot.isLive && !hasMatchConditions(snapshot.data.kubeVersion)) {
+    return { verdict: 'passed', why: `Kubernetes ${snapshot.data.kubeVersion} drops its match conditions` };
+  }
+  let doubt: string | undefined;
+  let fault: string | undefined;
+  for (const { name, expression } of webhook.matchConditions) {
+    const result = judgeCondition(expression, request, snapshot, as);
+    if (result.holds === false) return { verdict: 'skipped', why: `match condition "${name}" is false` };
+    if (result.fault !== undefined) fault ??= `match condition "${name}" fails (${result.fault})`;
+    else if (!result.holds) doubt ??= `match condition "${name}": ${result.doubt}`;
+  }
+  if (fault && webhook.failurePolicy === 'Ignore') {
+    return { verdict: 'skipped', why: `${fault}, and its failurePolicy is Ignore` };
+  }
+  if (doubt) return { verdict: 'unknown', why: fault ? `${doubt}; unless it is false, ${fault}` : doubt };
+  if (fault) return { verdict: 'rejected', why: `${fault}, and its failurePolicy is Fail` };
+  return { verdict: 'passed', why: 'its match conditions hold' };
+}

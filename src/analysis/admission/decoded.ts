@@ -1,0 +1,120 @@
+// A match condition sees an object after the API server has decoded it: with defaults, and without empty fields.
+import { isRecord, type KubeObject } from '../../model/objects.ts';
+import { Fields, type Key, type Result, Unknown, type Value } from './cel/values.ts';
+
+type Schema = Record<string, unknown>;
+
+function words(text: string): Set<string> {
+  return new Set(text.trim().split(/\s+/));
+}
+
+const SERVER_METADATA = words('uid creationTimestamp generation managedFields resourceVersion');
+const PLAIN_MAPS = words('labels annotations data binaryData matchLabels nodeSelector limits');
+const OMITTED_WHEN_ZERO = words(`hostNetwork hostPID hostIPC hostPort readOnly paused stdin stdinOnce tty unschedulable
+  minReadySeconds initialDelaySeconds publishNotReadyAddresses`);
+// In a built-in kind's spec, any other field that is left out may get a default.
+const NEVER_DEFAULTED = words(`hostNetwork hostPID hostIPC hostUsers hostPath hostname subdomain nodeName nodeSelector
+  affinity initContainers ephemeralContainers runtimeClassName topologySpreadConstraints schedulingGates os resourceClaims
+  automountServiceAccountToken shareProcessNamespace activeDeadlineSeconds command args env envFrom ports image name value
+  valueFrom livenessProbe readinessProbe startupProbe lifecycle privileged runAsUser runAsGroup runAsNonRoot capabilities
+  allowPrivilegeEscalation readOnlyRootFilesystem secret configMap persistentVolumeClaim readOnly paused unschedulable
+  externalName externalIPs loadBalancerClass tls rules host annotations holderIdentity containers`);
+// These have neither spec nor status, and no default but a Secret's type.
+const FLAT_KINDS = words('ConfigMap Secret ServiceAccount Role ClusterRole RoleBinding ClusterRoleBinding');
+
+function filled(field: string): Unknown {
+  return new Unknown(`it reads ${field}, which the API server may fill in`);
+}
+
+/** Plain JSON as CEL values. */
+export function toValue(json: unknown): Value {
+  if (Array.isArray(json)) return json.map(toValue);
+  if (isRecord(json)) return new Fields(entriesOf(json, toValue));
+  if (typeof json === 'number') return Number.isInteger(json) ? BigInt(json) : json;
+  return typeof json === 'string' || typeof json === 'boolean' ? json : null;
+}
+
+function entriesOf(json: object, convert: (value: unknown, key: string) => Result | undefined): [Key, Result][] {
+  return Object.entries(json).flatMap(([key, value]): [Key, Result][] => {
+    const converted = value === undefined ? undefined : convert(value, key);
+    return converted === undefined ? [] : [[key, converted]];
+  });
+}
+
+function isOmitted(value: unknown, key: string): boolean {
+  if (value === null || value === '') return true;
+  if (Array.isArray(value)) return value.length === 0;
+  if (isRecord(value)) return PLAIN_MAPS.has(key) && Object.keys(value).length === 0;
+  return !value && OMITTED_WHEN_ZERO.has(key);
+}
+
+function builtInField(json: unknown, key: string): Value | undefined {
+  if (isOmitted(json, key)) return undefined;
+  return PLAIN_MAPS.has(key) ? toValue(json) : builtInValue(json);
+}
+
+function builtInValue(json: unknown): Value {
+  if (Array.isArray(json)) return json.map(builtInValue);
+  if (!isRecord(json)) return toValue(json);
+  return new Fields(entriesOf(json, builtInField), (key) => (NEVER_DEFAULTED.has(key) ? undefined : filled(key)));
+}
+
+function customValue(json: unknown, schema: unknown): Value {
+  if (!isRecord(schema)) return toValue(json);
+  if (Array.isArray(json)) return json.map((item) => customValue(item, schema.items));
+  if (!isRecord(json) || schema['x-kubernetes-embedded-resource']) return toValue(json);
+  const properties = new Map(Object.entries(isRecord(schema.properties) ? schema.properties : {}));
+  const given = entriesOf(json, (value, key) => {
+    const inner = properties.get(key) ?? schema.additionalProperties;
+    if (!inner) return schema['x-kubernetes-preserve-unknown-fields'] ? toValue(value) : undefined;
+    return value === null && !(isRecord(inner) && inner.nullable) ? undefined : customValue(value, inner);
+  });
+  const defaults = entriesOf(Object.fromEntries(properties), (inner) =>
+    isRecord(inner) && inner.default !== undefined ? customValue(inner.default, inner) : undefined,
+  );
+  return new Fields([...defaults, ...given]);
+}
+
+function isStored({ metadata }: KubeObject): boolean {
+  return Boolean(metadata.uid && metadata.resourceVersion);
+}
+
+export function generatedName(): Unknown {
+  return new Unknown('it reads the name, which the API server generates after the mutating webhooks');
+}
+
+export function decodeMetadata(object: KubeObject): Fields {
+  const given = entriesOf(object.metadata, (value, key) => (isOmitted(value, key) ? undefined : toValue(value)));
+  return new Fields(given, (key) => {
+    if (key === 'name') return generatedName();
+    // Snapshots do not keep every object's managed fields.
+    return (isStored(object) ? key === 'managedFields' : SERVER_METADATA.has(key)) ? filled(key) : undefined;
+  });
+}
+
+function withIdentity(object: KubeObject, body: Iterable<readonly [Key, Result]>, hidden?: Fields['hidden']): Fields {
+  const { apiVersion, kind } = object;
+  return new Fields(
+    [...body, ['apiVersion', apiVersion], ['kind', kind], ['metadata', decodeMetadata(object)]],
+    hidden,
+  );
+}
+
+export function decodeBuiltIn(object: KubeObject): Fields {
+  if (isStored(object)) return withIdentity(object, entriesOf(object, toValue));
+  if (!FLAT_KINDS.has(object.kind)) return withIdentity(object, entriesOf(object, builtInField), filled);
+  const { stringData, ...rest } = object;
+  if (object.kind !== 'Secret') return withIdentity(object, entriesOf(rest, builtInField));
+  const encoded = Object.entries(isRecord(stringData) ? stringData : {}).map(([key, text]) => [
+    key,
+    Buffer.from(String(text)).toString('base64'),
+  ]);
+  const data = { ...(isRecord(rest.data) ? rest.data : {}), ...Object.fromEntries(encoded) };
+  return withIdentity(object, entriesOf({ ...rest, data, type: rest.type || 'Opaque' }, builtInField));
+}
+
+/** Without its schema, the object is taken as it is written. */
+export function decodeCustom(object: KubeObject, schema: Schema | undefined): Fields {
+  const body = customValue(object, schema);
+  return withIdentity(object, body instanceof Fields ? body.entries : []);
+}

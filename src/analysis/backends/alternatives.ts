@@ -1,0 +1,112 @@
+// What a callout to a missing Service or port may have meant.
+import { type Backend, backendOf, formatService } from './backend.ts';
+import { holderOfService, possibleBackendOf, whyWorkloadsUnseen } from './absence.ts';
+import { type Callout, calloutsOf, type ServiceTarget, serverNameOf } from '../../model/callout.ts';
+import { namesOf } from '../certificates/x509.ts';
+import { claimsOn, instanceOf } from '../ownership/metadata.ts';
+import type { Service } from '../../model/kinds.ts';
+import { formatObject, formatRef, type KubeObject } from '../../model/objects.ts';
+import { standingOf } from '../ownership/owners.ts';
+import { formatRelease, isSameRelease, type ReleaseRef } from '../../model/release.ts';
+import { servingSecretOf } from '../certificates/serving-secret.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+
+export const MAX_ALTERNATIVES = 20;
+
+/** The callout as it would be with another target. It has an id of its own, under which its probe is stored. */
+export type Alternative = Callout & { service: ServiceTarget };
+
+function portsOf(callout: Callout, target: ServiceTarget, { metadata, spec }: Service): Alternative[] {
+  const { namespace = '' } = metadata;
+  const ports = (spec?.ports ?? []).filter(({ protocol = 'TCP' }) => protocol === 'TCP').map(({ port }) => port);
+  return (ports.includes(target.port) ? [target.port] : ports).map((port) => ({
+    ...callout,
+    id: `${callout.id}@${namespace}:${port}`,
+    service: { ...target, namespace, port },
+  }));
+}
+
+/** The Service's other ports, or else the Services of its name in other namespaces. */
+export function alternativesTo(snapshot: Snapshot, callout: Callout): Alternative[] {
+  const backend = backendOf(snapshot, callout);
+  if (!callout.service || !backend || backend.port || backend.service.state === 'unknown') return [];
+  const target = callout.service;
+  const services =
+    backend.service.state === 'found'
+      ? [backend.service.object]
+      : snapshot.all('Service').filter(({ metadata }) => metadata.name === target.name);
+  return services.flatMap((service) => portsOf(callout, target, service));
+}
+
+/** Why a callout must stay with its namespace: its own Service may come back. */
+export function whyNotMoved(snapshot: Snapshot, callout: Callout, backend: Backend): string | undefined {
+  const holder = holderOfService(snapshot, backend);
+  if (holder) return `${formatRelease(holder)} still holds ${formatService(backend.target)}`;
+  const workload = possibleBackendOf(snapshot, callout, backend);
+  if (workload) return `${formatObject(workload)} could be its backend`;
+  const { state, release } = standingOf(snapshot, callout.source);
+  if (state === 'changing' || (state === 'held' && release.state === 'changing'))
+    return `${formatRelease(release)} is being delivered`;
+  if (state === 'unread') return `whether ${formatRelease(release)} holds that Service is unknown: ${release.detail}`;
+  return whyWorkloadsUnseen(snapshot, backend.target.namespace);
+}
+
+function releasesBehind(snapshot: Snapshot, object: KubeObject): ReleaseRef[] {
+  const { release } = standingOf(snapshot, object);
+  return [...(release ? [release] : []), ...claimsOn(object)];
+}
+
+/** Whether another registration for the same object or the same API group calls that Service already. */
+function isRelated(callout: Callout, other: Callout): boolean {
+  const group = callout.type === 'conversion' ? callout.source.spec?.group : undefined;
+  const otherGroups =
+    other.type === 'conversion'
+      ? [other.source.spec?.group]
+      : (other.webhook?.rules ?? []).flatMap(({ apiGroups = [] }) => apiGroups);
+  return other.source === callout.source || (group !== undefined && otherGroups.includes(group));
+}
+
+/**
+ * What shows that a Service in another namespace belongs with the callout.
+ * Anybody can create a Service of the same name, and a company's CA signs for every team.
+ */
+export function tieTo(snapshot: Snapshot, callout: Callout, alternative: Alternative): string | undefined {
+  const backend = backendOf(snapshot, alternative);
+  if (backend?.service.state !== 'found') return undefined;
+  const { name, namespace } = alternative.service;
+  const parts = [backend.service.object, ...backend.workloads];
+  const own = releasesBehind(snapshot, callout.source);
+  const theirs = parts.flatMap((part) => releasesBehind(snapshot, part));
+  const shared = own.find((release) => theirs.some((other) => isSameRelease(release, other)));
+  if (shared) return `both belong to ${formatRelease(shared)}`;
+  // A second install of the same chart has every other sign.
+  if (own.length > 0 && theirs.length > 0) return undefined;
+  const instance = instanceOf(callout.source);
+  const instances = parts.flatMap((part) => instanceOf(part) ?? []);
+  if (instance && instances.length > 0)
+    return instances.includes(instance) ? `both are labelled as the instance ${instance}` : undefined;
+  const leaf = servingSecretOf(snapshot, alternative)?.chain[0];
+  const expected = serverNameOf(callout) ?? '';
+  if (leaf && namesOf(leaf).includes(expected)) return `its certificate is also for ${expected}`;
+  const injected = callout.source.metadata.annotations?.['cert-manager.io/inject-ca-from'] ?? '';
+  const secret = snapshot.get('Certificate', injected.slice(namespace.length + 1), namespace)?.spec?.secretName;
+  if (
+    injected.startsWith(`${namespace}/`) &&
+    secret &&
+    secret === servingSecretOf(snapshot, alternative)?.secret.metadata.name
+  )
+    return `it serves Certificate ${injected}, from which the caBundle is injected`;
+  const related = calloutsOf(snapshot).find(
+    (other) => other.service?.name === name && other.service.namespace === namespace && isRelated(callout, other),
+  );
+  return related && `${related.webhook?.name ?? formatRef(related.object)} calls it already`;
+}
+
+/** The alternatives that a repair could take, and so the only ones that are ever sent anything. */
+export function eligibleAlternatives(snapshot: Snapshot, callout: Callout): Alternative[] {
+  const backend = backendOf(snapshot, callout);
+  const alternatives = alternativesTo(snapshot, callout);
+  if (!backend || alternatives.length === 0 || backend.service.state === 'found') return alternatives;
+  if (whyNotMoved(snapshot, callout, backend)) return [];
+  return alternatives.filter((alternative) => tieTo(snapshot, callout, alternative));
+}

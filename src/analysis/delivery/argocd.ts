@@ -1,0 +1,184 @@
+import { CONFIGURATION_KINDS } from '../../model/callout.ts';
+import { isDefinition, type KubeObject, type Manifest } from '../../model/objects.ts';
+import { RESOURCE_POLICY } from './helm.ts';
+import {
+  DELETE_POLICY_ANNOTATION,
+  HOOK_ANNOTATION,
+  hookOf,
+  integerIn,
+  isDeletedOnSuccess,
+  listedIn,
+  type Role,
+  WEIGHT_ANNOTATION,
+} from './hooks.ts';
+import type { Assignment, DeliveryModel, Explanation, Removal, Settings, Step } from './model.ts';
+import { by, byKindIn, byName, INSTALL_KINDS, inTurn } from './order.ts';
+
+const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
+
+// Every sync is both an install and an upgrade.
+const EVENTS_BY_PHASE = new Map([
+  ['PreSync', ['pre-install', 'pre-upgrade']],
+  ['Sync', ['sync']],
+  ['PostSync', ['post-install', 'post-upgrade']],
+  ['SyncFail', ['sync-fail']],
+  ['PreDelete', ['pre-delete']],
+  ['PostDelete', ['post-delete']],
+]);
+
+const POLICIES = new Map([
+  ['BeforeHookCreation', 'before-hook-creation'],
+  ['HookSucceeded', 'hook-succeeded'],
+  ['HookFailed', 'hook-failed'],
+]);
+
+function waveOf(object: KubeObject): number {
+  return integerIn(object, 'argocd.argoproj.io/sync-wave') ?? integerIn(object, WEIGHT_ANNOTATION) ?? 0;
+}
+
+/** An object's own sync option, or else the Application's. */
+function optionOf(object: KubeObject, { syncOptions = [] }: Settings, name: string): string | undefined {
+  return [...listedIn(object, SYNC_OPTIONS), ...syncOptions].find((option) => option.startsWith(`${name}=`));
+}
+
+function roleOf({ object }: Manifest): Role {
+  const phases = listedIn(object, 'argocd.argoproj.io/hook');
+  const own = phases.flatMap((phase) => EVENTS_BY_PHASE.get(phase) ?? []);
+  if (own.length === 0 && phases.includes('Skip'))
+    return { type: 'ignored', why: 'its Argo CD hook is Skip', isWanted: true };
+  // Unlike Helm, it minds the case of Helm's annotations, and a policy that it does not know leaves the default.
+  const helm = listedIn(object, HOOK_ANNOTATION);
+  if (phases.length === 0 && (helm.length === 0 || helm.join() === 'crd-install')) return { type: 'ordinary' };
+  const mapped = helm.flatMap((event) => [...EVENTS_BY_PHASE.values()].find((events) => events.includes(event)) ?? []);
+  const replaced = own.some((event) => !event.endsWith('-delete'));
+  const events = new Set([...own, ...mapped.filter((event) => !replaced || event.endsWith('-delete'))]);
+  if (events.size === 0) return { type: 'ignored', why: `Argo CD has no ${[...phases, ...helm].join(', ')} hook` };
+  const policies = listedIn(object, 'argocd.argoproj.io/hook-delete-policy').flatMap(
+    (name) => POLICIES.get(name) ?? [],
+  );
+  const helms = listedIn(object, DELETE_POLICY_ANNOTATION).filter((name) => [...POLICIES.values()].includes(name));
+  return hookOf([...events], waveOf(object), [...policies, ...helms]);
+}
+
+type Task = Exclude<Step, { action: 'wait' }>;
+
+const IN_A_WAVE = inTurn(byKindIn(INSTALL_KINDS.filter((kind) => kind !== 'PriorityClass')), byName);
+
+function wavesAmong(tasks: Task[]): number[] {
+  return [...new Set(tasks.map(({ manifest }) => waveOf(manifest.object)))].sort((a, b) => a - b);
+}
+
+/** Each wave starts once the one before it is healthy. Within a wave, pruning comes first. */
+function inWaves(tasks: Task[], removals: Task[] = []): Step[] {
+  const applies = (task: Task): number => Number(task.action !== 'remove');
+  const pruning = wavesAmong(removals.filter(({ manifest }) => roleOf(manifest).type === 'ordinary'));
+  // What is pruned goes in reverse: its highest wave changes places with its lowest.
+  const turnOf = (task: Task): number => {
+    const own = waveOf(task.manifest.object);
+    return task.action === 'remove' ? (pruning.toReversed()[pruning.indexOf(own)] ?? own) : own;
+  };
+  return wavesAmong([...tasks, ...removals]).flatMap((wave): Step[] => [
+    ...tasks
+      .filter((task) => turnOf(task) === wave)
+      .sort((a, b) => applies(a) - applies(b) || IN_A_WAVE(a.manifest, b.manifest)),
+    { action: 'wait' },
+  ]);
+}
+
+function hooksOn(manifests: readonly Manifest[], phase: string): Task[] {
+  const [event = ''] = EVENTS_BY_PHASE.get(phase) ?? [];
+  return manifests.flatMap((manifest): Task[] => {
+    const hook = roleOf(manifest);
+    return hook.type === 'hook' && hook.events.includes(event)
+      ? [{ action: 'run', manifest, hook, stage: `${phase} hook` }]
+      : [];
+  });
+}
+
+function withCleanUp(steps: Step[]): Step[] {
+  const spent = steps.flatMap((step): Step[] =>
+    step.action === 'run' && isDeletedOnSuccess(step.hook) ? [{ ...step, action: 'clean' }] : [],
+  );
+  return [...steps, ...spent];
+}
+
+/** These have no waves, and no policy makes one that exists run again. */
+function deleteHooks(manifests: readonly Manifest[], phase: string): Step[] {
+  const hooks = hooksOn(manifests, phase).map((task) => ({ ...task, unlessPresent: true }));
+  return hooks.length > 0 ? withCleanUp([...hooks, { action: 'wait' }]) : [];
+}
+
+/** Argo CD overlooks that a hook is PostDelete if its only other phase is PreDelete. It runs only beside one that counts. */
+function asksForPostDelete(manifest: Manifest): boolean {
+  const role = roleOf(manifest);
+  const events = role.type === 'hook' ? role.events : [];
+  return events.includes('post-delete') && events.toSorted().join() !== 'post-delete,pre-delete';
+}
+
+// A wave is deleted all at once and retried, so its webhook configurations hold nothing up.
+const DELETION_ORDER = inTurn(
+  by(({ object }) => -waveOf(object)),
+  byKindIn(CONFIGURATION_KINDS),
+);
+
+function schedule({ operation, manifests, dropped, settings }: Assignment): Step[] {
+  const removals = dropped.toSorted(DELETION_ORDER).map((manifest): Task => ({ action: 'remove', manifest }));
+  const phase = (name: string): Step[] => inWaves(hooksOn(manifests, name));
+  if (operation === 'uninstall') {
+    const after = manifests.some(asksForPostDelete) ? deleteHooks(manifests, 'PostDelete') : [];
+    return [...deleteHooks(manifests, 'PreDelete'), ...removals, ...after];
+  }
+  const isLast = ({ manifest }: Task): boolean =>
+    [...listedIn(manifest.object, SYNC_OPTIONS), ...(settings.syncOptions ?? [])].includes('PruneLast=true');
+  const applies = manifests
+    .filter((manifest) => roleOf(manifest).type === 'ordinary')
+    .map((manifest): Task => ({ action: 'apply', manifest }));
+  return withCleanUp([
+    ...phase('PreSync'),
+    ...inWaves([...removals.filter((task) => !isLast(task)), ...applies, ...hooksOn(manifests, 'Sync')], removals),
+    ...removals.filter(isLast),
+    ...phase('PostSync'),
+  ]);
+}
+
+function retainsOnDeletion({ live, settings }: Removal): Explanation | undefined {
+  if (settings.cascades === false) {
+    return { reason: 'prune-off', why: 'the Application lacks the finalizer resources-finalizer.argocd.argoproj.io' };
+  }
+  if (optionOf(live, settings, 'Delete') === 'Delete=false')
+    return { reason: 'keep', why: 'it has the sync option Delete=false' };
+  const kept = live.metadata.annotations?.[RESOURCE_POLICY] === 'keep';
+  return kept ? { reason: 'keep', why: `it is annotated ${RESOURCE_POLICY}: keep` } : undefined;
+}
+
+function retains(removal: Removal): Explanation | undefined {
+  const { live, role, operation, settings } = removal;
+  const [owner] = live.metadata.ownerReferences ?? [];
+  if (owner) {
+    const why = `it has an owner reference to ${owner.kind} ${owner.name}, and Argo CD never prunes an object that has one`;
+    return { reason: 'owner-reference', why };
+  }
+  if (isDefinition(live)) return { reason: 'untracked', why: 'Argo CD does not track CRDs, so it deletes none' };
+  if (operation === 'uninstall') return retainsOnDeletion(removal);
+  if (role.type !== 'ordinary') return { reason: 'hook', why: 'it is a hook, and Argo CD never prunes a hook' };
+  const option = optionOf(live, settings, 'Prune');
+  if (option === 'Prune=false' || option === 'Prune=confirm')
+    return { reason: 'keep', why: `it has the sync option ${option}` };
+  return settings.prune ? undefined : { reason: 'prune-off', why: 'pruning is off' };
+}
+
+/** As of Argo CD 3.4. */
+export const argocd: DeliveryModel = {
+  tool: 'argocd',
+  title: 'Argo CD',
+  isHelm: false,
+  checksOwnership: false,
+  reconciles: true,
+  onRefusal: 'goes-on',
+  roleOf,
+  schedule,
+  retains,
+  merging: () => 'client-side',
+  createsHooks: () => false,
+  isForced: (object) => listedIn(object, SYNC_OPTIONS).includes('Force=true'),
+};

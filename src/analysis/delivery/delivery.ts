@@ -1,0 +1,38 @@
+import type { Owner } from '../../model/finding.ts';
+import type { Manifest } from '../../model/objects.ts';
+import type { Settings } from './model.ts';
+import type { DeliveryTool } from './tool.ts';
+import type { Transition } from './transition.ts';
+
+export interface ChartFacts {
+  name: string;
+  version?: string;
+  appVersion?: string;
+}
+
+/** What a tool is given to deliver. */
+export interface Render {
+  /** In the order rendered, with duplicates and every hook. */
+  manifests: readonly Manifest[];
+  /** The same inputs rendered again. What differs is random. Only charts have one. */
+  second?: readonly Manifest[];
+  charts?: readonly ChartFacts[];
+}
+
+/** The change that `plan` examines. */
+export interface Plan {
+  /** What was delivered before. */
+  previous: Render;
+  transition: Transition;
+  settings: Settings;
+  /** The live release that the change starts from. Absent when it starts from files. */
+  owner?: Owner;
+}
+
+/** What `lint` and `plan` know beyond the resulting state. */
+export interface Delivery {
+  tool: DeliveryTool;
+  /** Empty for an uninstall. */
+  render: Render;
+  plan?: Plan;
+}

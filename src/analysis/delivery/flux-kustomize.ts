@@ -1,0 +1,91 @@
+import { CONFIGURATION_KINDS } from '../../model/callout.ts';
+import { claimsOn } from '../ownership/metadata.ts';
+import { groupOf, type KubeObject, type Manifest } from '../../model/objects.ts';
+import { formatRelease, isSameRelease } from '../../model/release.ts';
+import type { Role } from './hooks.ts';
+import type { Assignment, DeliveryModel, Explanation, Removal, Step } from './model.ts';
+import { by, byKind, byKindIn, byName, inTurn } from './order.ts';
+
+const FIRST_KINDS = `CustomResourceDefinition Namespace ClusterRole ClusterClass RuntimeClass PriorityClass StorageClass
+  VolumeSnapshotClass IngressClass GatewayClass ClusterRoleBinding ResourceQuota ServiceAccount Role RoleBinding
+  ConfigMap Secret Service LimitRange Deployment StatefulSet CronJob PodDisruptionBudget`.split(/\s+/);
+
+function stageOf({ kind }: KubeObject): number {
+  if (['CustomResourceDefinition', 'Namespace', 'ClusterRole'].includes(kind)) return 0;
+  return kind.endsWith('Class') ? 1 : 2;
+}
+
+const ORDER = inTurn(
+  by(({ object }) => stageOf(object)),
+  by(({ object }) => CONFIGURATION_KINDS.findIndex((kind) => kind === object.kind)),
+  byKindIn(FIRST_KINDS),
+  by(({ object }) => groupOf(object.apiVersion)),
+  byKind,
+  by(({ object }) => object.metadata.namespace ?? ''),
+  byName,
+);
+
+function isMarked({ metadata }: KubeObject, key: string, value: string): boolean {
+  return [metadata.labels?.[key], metadata.annotations?.[key]].some((found) => found?.toLowerCase() === value);
+}
+
+const EXCLUDING_MARKS = [
+  ['kustomize.toolkit.fluxcd.io/reconcile', 'disabled'],
+  ['kustomize.toolkit.fluxcd.io/ssa', 'ignore'],
+] as const;
+
+function passesOver(object: KubeObject): string | undefined {
+  const mark = EXCLUDING_MARKS.find(([key, value]) => isMarked(object, key, value));
+  return mark && `it is marked ${mark.join(': ')}`;
+}
+
+function roleOf({ object }: Manifest): Role {
+  const why = passesOver(object);
+  return why ? { type: 'ignored', why, isWanted: true } : { type: 'ordinary' };
+}
+
+function applying(manifest: Manifest): Step {
+  const isCreatedOnly = isMarked(manifest.object, 'kustomize.toolkit.fluxcd.io/ssa', 'ifnotpresent');
+  return isCreatedOnly ? { action: 'provide', manifest, updates: false } : { action: 'apply', manifest };
+}
+
+function schedule({ operation, manifests, dropped }: Assignment): Step[] {
+  const applied =
+    operation === 'uninstall' ? [] : manifests.filter(({ object }) => !passesOver(object)).toSorted(ORDER);
+  return [
+    ...applied.map(applying),
+    ...dropped
+      .toSorted(ORDER)
+      .reverse()
+      .map((manifest): Step => ({ action: 'remove', manifest })),
+  ];
+}
+
+const SPARING_MARKS = [['kustomize.toolkit.fluxcd.io/prune', 'disabled'], ...EXCLUDING_MARKS] as const;
+
+function retains({ live, operation, settings }: Removal): Explanation | undefined {
+  const mark = SPARING_MARKS.find(([key, value]) => isMarked(live, key, value));
+  if (mark) return { reason: 'keep', why: `it is marked ${mark.join(': ')}` };
+  const holder = claimsOn(live).find(({ tool }) => tool === 'flux-kustomize');
+  if (holder && settings.release && !isSameRelease(holder, { ...settings.release, tool: holder.tool })) {
+    return { reason: 'handed-over', why: `its labels now give it to ${formatRelease(holder)}` };
+  }
+  const deletes = operation === 'uninstall' ? (settings.cascades ?? settings.prune) : settings.prune;
+  return deletes ? undefined : { reason: 'prune-off', why: 'pruning is off, and turning it on later will miss it' };
+}
+
+export const fluxKustomize: DeliveryModel = {
+  tool: 'flux-kustomize',
+  title: 'Flux',
+  isHelm: false,
+  checksOwnership: false,
+  reconciles: true,
+  onRefusal: 'applies-nothing',
+  roleOf,
+  schedule,
+  retains,
+  merging: () => 'forced',
+  createsHooks: () => false,
+  passesOver,
+  isForced: (object, { forces = false }) => forces || isMarked(object, 'kustomize.toolkit.fluxcd.io/force', 'enabled'),
+};

@@ -1,0 +1,36 @@
+import { modelOf } from './models.ts';
+import { simulate } from './simulate.ts';
+import type { DeliveryTool } from './tool.ts';
+import type { Transition } from './transition.ts';
+import { locationsOf } from '../../model/locations.ts';
+import { type KubeObject, keyOf, type Manifest } from '../../model/objects.ts';
+import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
+
+export type Surroundings = Pick<SnapshotData, 'kubeVersion' | 'capturedAt'>;
+
+const TASK_KINDS = ['Job', 'ServiceAccount', 'Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'];
+
+/** The hook Jobs that ran and were deleted, with their permissions. They are the only sign of what they filled in. */
+export function spentTasksOf({ writes, after, operation }: Transition): KubeObject[] {
+  const ran = operation === 'uninstall' ? [] : writes.filter(({ verb, stage }) => stage && verb !== 'DELETE');
+  return ran
+    .map(({ object }) => object)
+    .filter((object) => TASK_KINDS.includes(object.kind) && !after.has(keyOf(object)));
+}
+
+/** The state that the tool leaves after a first install. */
+export function installedSnapshot(
+  tool: DeliveryTool,
+  manifests: readonly Manifest[],
+  surroundings: Surroundings,
+): Snapshot {
+  const install = simulate({ model: modelOf(tool), operation: 'install', next: manifests });
+  return new Snapshot({
+    ...surroundings,
+    origin: 'manifests',
+    objects: [...spentTasksOf(install), ...install.after.values()],
+    coverage: [],
+    gaps: [],
+    locations: locationsOf(install.writes.map(({ manifest }) => manifest)),
+  });
+}

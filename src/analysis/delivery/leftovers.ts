@@ -1,0 +1,100 @@
+// The hooks of live Helm releases that exist, and that Helm will not replace.
+import { findCondition, type Workload } from '../../model/kinds.ts';
+import { groupOf, isDefinition, type KubeObject } from '../../model/objects.ts';
+import { releasesOf } from '../ownership/owners.ts';
+import type { Member, Release } from '../../model/release.ts';
+import { ageOf, type Snapshot } from '../../model/snapshot.ts';
+import { isPodFinished } from '../../model/workloads.ts';
+import { EVENTS_OF, hookOf, isRecreated } from './hooks.ts';
+import type { Operation } from './transition.ts';
+
+export interface Leftover {
+  release: Release;
+  object: KubeObject;
+  events: string[];
+  deletes: string[];
+  /** Those whose next run fails on it. */
+  operations: Operation[];
+  /** The one among them that has stopped at a hook, and cannot be repeated while this exists. */
+  stuck?: Operation;
+}
+
+// How long Helm waits for a hook by default.
+const HOOK_TIMEOUT_MS = 300_000;
+
+const DELETABLE_TYPES = [
+  '/ServiceAccount',
+  '/ConfigMap',
+  'batch/Job',
+  ...['Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'].map((kind) => `rbac.authorization.k8s.io/${kind}`),
+];
+
+/** Whether it is of a kind whose users can be found, and of which a copy may be kept. */
+export function isDeletable({ apiVersion, kind }: KubeObject): boolean {
+  return DELETABLE_TYPES.includes(`${groupOf(apiVersion)}/${kind}`);
+}
+
+function hasEnded(job: Workload, type: string): boolean {
+  return findCondition(job.status?.conditions, type)?.status === 'True';
+}
+
+/** Whether it is a Job or a pod that will never run again. */
+export function isFinished(object: KubeObject): boolean {
+  if (object.kind === 'Pod') return isPodFinished(object);
+  return object.kind === 'Job' && (hasEnded(object, 'Complete') || hasEnded(object, 'Failed'));
+}
+
+/** A release stays `uninstalling` after a failed hook, so only its Jobs tell whether Helm is still at work. */
+function isRunningHooks(snapshot: Snapshot, { state, current }: Release): boolean {
+  const tasks = (current?.members ?? []).flatMap(({ object, hook }) => (hook && snapshot.find(object)) || []);
+  const isRunning = (task: KubeObject): boolean => ['Job', 'Pod'].includes(task.kind) && !isFinished(task);
+  return (
+    state === 'changing' && tasks.some((task) => isRunning(task) && (ageOf(snapshot, task) ?? 0) <= HOOK_TIMEOUT_MS)
+  );
+}
+
+function runsDuring(events: readonly string[], operation: Operation): boolean {
+  return EVENTS_OF[operation].some((event) => events.includes(event));
+}
+
+function blockedOperations({ applyMethod }: Release, events: string[], live: KubeObject): Operation[] {
+  const hasFailed = live.kind === 'Job' && hasEnded(live, 'Failed');
+  // Helm 4 applies over a leftover: always on uninstall, and on upgrade unless the release is client-side.
+  const creates = { upgrade: applyMethod !== 'ssa', uninstall: applyMethod === undefined };
+  return (['upgrade', 'uninstall'] as const).filter(
+    (operation) => (creates[operation] || hasFailed) && runsDuring(events, operation),
+  );
+}
+
+/**
+ * What has to be repeated, where Helm's record shows that the last operation stopped at a hook. A pending install or
+ * upgrade does not count: either Helm is still at work, or it refuses the next one whatever the hooks.
+ */
+function stuckOperation({ state, detail, current }: Release): Operation | undefined {
+  const stoppedIn = (operation: Operation): boolean =>
+    (current?.members ?? []).some(
+      ({ hook }) => hook?.lastRun && hook.lastRun !== 'Succeeded' && runsDuring(hook.events, operation),
+    );
+  // Helm does not record the end of an uninstall that fails, so its last hook stays `Running`.
+  if (detail === 'uninstalling') return stoppedIn('uninstall') ? 'uninstall' : undefined;
+  // An install that has failed is repeated as an upgrade.
+  return state === 'failed' && (stoppedIn('upgrade') || stoppedIn('install')) ? 'upgrade' : undefined;
+}
+
+function leftoverOf(snapshot: Snapshot, release: Release, { object: ref, hook }: Member): Leftover[] {
+  const object = hook && snapshot.find(ref);
+  if (!hook || !object || object.metadata.deletionTimestamp) return [];
+  const { deletes, events } = hookOf(hook.events, 0, hook.deletePolicies);
+  const operations =
+    isRecreated({ deletes }) && !isDefinition(object) ? [] : blockedOperations(release, events, object);
+  if (operations.length === 0) return [];
+  const stuck = operations.find((operation) => operation === stuckOperation(release));
+  return [{ release, object, events, deletes, operations, stuck }];
+}
+
+export function leftoversOf(snapshot: Snapshot): Leftover[] {
+  return releasesOf(snapshot)
+    .filter(({ tool, state }) => (tool === 'helm' || tool === 'flux-helm') && state !== 'uninstalled')
+    .filter((release) => !isRunningHooks(snapshot, release))
+    .flatMap((release) => (release.current?.members ?? []).flatMap((member) => leftoverOf(snapshot, release, member)));
+}

@@ -1,0 +1,75 @@
+import type { KubeObject, Manifest } from '../../model/objects.ts';
+import type { SyncPolicy } from '../../model/release.ts';
+import type { Hook, Role } from './hooks.ts';
+import type { DeliveryTool } from './tool.ts';
+import type { Operation, Reason } from './transition.ts';
+
+/** How one release is set up. */
+export interface Settings extends Pick<SyncPolicy, 'syncOptions' | 'forces' | 'upgradeCrds'> {
+  prune?: boolean;
+  /** A release that Helm 3 made stays on client-side apply under Helm 4. */
+  clientSide?: boolean;
+  /** False where deleting the Application or the Flux object leaves its objects. */
+  cascades?: boolean;
+  /** The live release, as its ownership markers name it. */
+  release?: { name: string; namespace?: string };
+}
+
+/** A three-way merge, server-side apply that stops at a conflict, or server-side apply that takes the field. */
+export type Merging = 'client-side' | 'server-side' | 'forced';
+
+export type Step =
+  | { action: 'wait' }
+  | { action: 'apply' | 'remove'; manifest: Manifest }
+  /** Creates it if it is missing. With `updates`, it also applies it over one that exists. */
+  | { action: 'provide'; manifest: Manifest; updates: boolean }
+  /** With `unlessPresent`, a hook that exists already counts as having run. */
+  | { action: 'run' | 'clean'; manifest: Manifest; hook: Hook; stage: string; unlessPresent?: boolean };
+
+export interface Assignment {
+  operation: Operation;
+  /** What is delivered. For an uninstall, what was delivered. */
+  manifests: readonly Manifest[];
+  /** What was delivered before and is wanted no more. */
+  dropped: readonly Manifest[];
+  settings: Settings;
+}
+
+export interface Explanation {
+  reason: Reason;
+  why: string;
+}
+
+export interface Removal {
+  /** As it was delivered. */
+  stored: KubeObject;
+  live: KubeObject;
+  role: Role;
+  operation: Operation;
+  settings: Settings;
+}
+
+/** How one tool turns manifests into cluster state. */
+export interface DeliveryModel {
+  tool: DeliveryTool;
+  title: string;
+  /** It goes by the record of a release, and applies every copy of a duplicate. The others keep the last. */
+  isHelm: boolean;
+  /** Whether it refuses an existing object that lacks its ownership markers. */
+  checksOwnership: boolean;
+  /** Whether it applies again, unasked, when the cluster differs or a delivery failed. */
+  reconciles: boolean;
+  /** After a refused write. `goes-on`: as far as its next wait. `applies-nothing`: it has tried all as dry runs first. */
+  onRefusal: 'fails' | 'goes-on' | 'applies-nothing';
+  roleOf: (manifest: Manifest) => Role;
+  schedule(assignment: Assignment): Step[];
+  /** Why an object that is wanted no more stays. */
+  retains(removal: Removal): Explanation | undefined;
+  merging(settings: Settings, operation: Operation): Merging;
+  /** Whether a hook that exists already makes its creation fail. */
+  createsHooks(settings: Settings, operation: Operation): boolean;
+  /** Whether the object asks to be deleted and created anew where an immutable field changes. */
+  isForced?(object: KubeObject, settings: Settings): boolean;
+  /** Why it does not apply over this live object. */
+  passesOver?(live: KubeObject): string | undefined;
+}

@@ -1,0 +1,179 @@
+import { isDeepStrictEqual } from 'node:util';
+import { matchWebhook } from '../admission/match.ts';
+import { requestFor } from '../admission/request.ts';
+import { type Callout, calloutsIn, formatTarget } from '../../model/callout.ts';
+import { cached } from '../../model/groups.ts';
+import type { Service, Workload } from '../../model/kinds.ts';
+import { groupOf, isRecord, type KubeObject, keyOf, refKey, versionOf } from '../../model/objects.ts';
+import { selects } from '../../model/selectors.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { templateOf } from '../../model/workloads.ts';
+import { differingFields } from './merge.ts';
+import { type State, startsHookTask, type Transition, type Write } from './transition.ts';
+
+/** `unborn`: not applied yet. `starting`: no pod is ready yet. `outdated`: the old pods lack the new path. */
+export type Trouble = 'unborn' | 'starting' | 'outdated' | 'removed';
+
+/** A stretch of a delivery in which a fail-closed callout is registered and its backend cannot answer. */
+export interface Outage {
+  callout: Callout;
+  trouble: Trouble;
+  /** The Service and its workloads. */
+  backend: KubeObject[];
+  /** The delivery's own requests that need it in that time. */
+  blocked: Write[];
+}
+
+function isWorkload({ apiVersion, kind }: KubeObject): boolean {
+  return groupOf(apiVersion) === 'apps' && kind !== 'ControllerRevision';
+}
+
+function serviceKeyOf({ service }: Callout): string {
+  return refKey({ group: '', kind: 'Service', name: service?.name ?? '', namespace: service?.namespace });
+}
+
+/** The callout's Service and its workloads, as far as they are in the state. */
+function backendIn(state: State, callout: Callout): KubeObject[] {
+  const service: Service | undefined = state.get(serviceKeyOf(callout));
+  const matchLabels = service?.spec?.selector;
+  if (!service || Object.keys(matchLabels ?? {}).length === 0) return service ? [service] : [];
+  const serves = (object: KubeObject): boolean =>
+    object.metadata.namespace === service.metadata.namespace &&
+    isWorkload(object) &&
+    selects({ matchLabels }, templateOf(object).metadata?.labels);
+  return [service, ...[...state.values()].filter(serves)];
+}
+
+/** The Service, or else the workloads, that the change takes from under a callout. */
+export function removedBackendOf({ before, after }: Transition, callout: Callout): KubeObject[] {
+  const [service, ...workloads] = backendIn(before, callout);
+  const [remaining, serving] = backendIn(after, callout);
+  if (!service) return [];
+  if (!remaining) return [service];
+  return serving ? [] : workloads.filter((workload) => !after.has(keyOf(workload)));
+}
+
+function podOf(job: Workload): KubeObject {
+  const { metadata, spec } = templateOf(job);
+  const { name, namespace } = job.metadata;
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { ...metadata, name: '', generateName: `${name}-`, namespace },
+    spec,
+  };
+}
+
+function needs(callout: Callout, trouble: Trouble, { verb, object, stage }: Write, snapshot: Snapshot): boolean {
+  if (callout.type === 'apiservice') return false;
+  if (callout.type === 'conversion') {
+    const { group, names, versions } = callout.source.spec ?? {};
+    const stored = versions?.find(({ storage }) => storage)?.name;
+    return (
+      groupOf(object.apiVersion) === group && object.kind === names?.kind && versionOf(object.apiVersion) !== stored
+    );
+  }
+  const requests = [requestFor(object, verb, snapshot)];
+  // A Job's controller tries again, so its pod is stuck only where the backend is not on its way.
+  const waitsInVain =
+    stage && object.kind === 'Job' && verb === 'CREATE' && (trouble === 'unborn' || trouble === 'removed');
+  if (waitsInVain) requests.push(requestFor(podOf(object), 'CREATE', snapshot));
+  return requests.some((request) => matchWebhook(callout.webhook, request, snapshot).verdict === 'called');
+}
+
+function rolloutOf(old: Workload | undefined, workload: Workload): Trouble | undefined {
+  if (!old) return 'starting';
+  if (isDeepStrictEqual(templateOf(old), templateOf(workload))) return undefined;
+  const strategy = isRecord(workload.spec) && 'strategy' in workload.spec ? workload.spec.strategy : undefined;
+  if (isRecord(strategy) && strategy.type === 'Recreate') return 'starting';
+  const images = differingFields(templateOf(old), templateOf(workload)).some((path) => path.endsWith('.image'));
+  return images ? 'outdated' : undefined;
+}
+
+class Timeline {
+  readonly outages = new Map<string, Outage>();
+  readonly #transition: Transition;
+  readonly #snapshot: Snapshot;
+  readonly #state: Map<string, KubeObject>;
+  readonly #registered = new Map<string, Callout[]>();
+  readonly #servedBefore: Set<string>;
+  readonly #rollouts = new Map<string, Trouble | undefined>();
+  readonly #backends = new Map<string, KubeObject[]>();
+
+  constructor(transition: Transition, snapshot: Snapshot) {
+    this.#transition = transition;
+    this.#snapshot = snapshot;
+    this.#state = new Map(transition.before);
+    for (const object of this.#state.values()) this.#register(object);
+    this.#servedBefore = new Set([...this.#registered.values()].flat().map(formatTarget));
+    for (const write of transition.writes) {
+      if (write.afterWait) this.#rollouts.clear();
+      this.#observe(write);
+      this.#perform(write);
+    }
+    this.#observe(undefined);
+  }
+
+  #register(object: KubeObject): void {
+    const callouts = calloutsIn(object).filter(({ failsClosed, service }) => failsClosed && service);
+    if (callouts.length > 0) this.#registered.set(keyOf(object), callouts);
+    else this.#registered.delete(keyOf(object));
+  }
+
+  #perform(write: Write): void {
+    const { verb, object } = write;
+    const key = keyOf(object);
+    if (verb === 'DELETE') {
+      this.#state.delete(key);
+      this.#registered.delete(key);
+      return;
+    }
+    if (isWorkload(object)) this.#rollouts.set(key, rolloutOf(this.#state.get(key), object));
+    // The tool waits for a hook's Job, and that Job may be there to wait for the backend.
+    if (startsHookTask(write)) this.#rollouts.clear();
+    this.#state.set(key, object);
+    this.#register(object);
+  }
+
+  #backendOf(callout: Callout): KubeObject[] {
+    const { before, after } = this.#transition;
+    return cached(this.#backends, serviceKeyOf(callout), () => [
+      ...backendIn(before, callout),
+      ...backendIn(after, callout),
+    ]);
+  }
+
+  #troubleOf(callout: Callout): Trouble | undefined {
+    const [service, ...rest] = this.#backendOf(callout);
+    if (!service) return undefined;
+    const workloads = rest.filter(isWorkload).map(keyOf);
+    const running = workloads.filter((key) => this.#state.has(key));
+    const missing = this.#state.has(keyOf(service)) ? (running.length === 0 ? workloads : []) : [keyOf(service)];
+    if (missing.length > 0) return missing.some((key) => this.#transition.after.has(key)) ? 'unborn' : 'removed';
+    const rollouts = running.map((key) => this.#rollouts.get(key));
+    if (rollouts.length === 0 || rollouts.includes(undefined)) return undefined;
+    if (!rollouts.includes('outdated')) return 'starting';
+    return this.#servedBefore.has(formatTarget(callout)) ? undefined : 'outdated';
+  }
+
+  #observe(write: Write | undefined): void {
+    for (const callouts of this.#registered.values()) {
+      for (const callout of callouts) {
+        const trouble = this.#troubleOf(callout);
+        if (!trouble) continue;
+        const id = `${callout.id} ${trouble}`;
+        const outage = cached(this.outages, id, () => ({
+          callout,
+          trouble,
+          backend: this.#backendOf(callout),
+          blocked: [],
+        }));
+        if (write && needs(callout, trouble, write, this.#snapshot)) outage.blocked.push(write);
+      }
+    }
+  }
+}
+
+export function outagesDuring(transition: Transition, snapshot: Snapshot): Outage[] {
+  return [...new Timeline(transition, snapshot).outages.values()];
+}

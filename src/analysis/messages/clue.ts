@@ -1,0 +1,39 @@
+import type { CallFailure } from '../backends/call-failure.ts';
+import type { ObjectRef } from '../../model/objects.ts';
+
+export interface CalledService {
+  name: string;
+  namespace?: string;
+}
+
+/** What the condition of an unavailable APIService can say of its Service. */
+export type UnavailableBy = Extract<CallFailure, 'no-service' | 'no-port' | 'no-endpoints'>;
+
+export interface Conflict {
+  manager: string;
+  field: string;
+  webhook?: string;
+}
+
+/** What one message says. Two messages that differ only in addresses and times give the same clue. */
+export type Clue =
+  | { type: 'call'; failure: CallFailure; webhook?: string; service?: CalledService }
+  | { type: 'conversion'; failure: CallFailure; group: string; kind: string }
+  | { type: 'discovery'; group?: string; version?: string; service?: CalledService; failure?: UnavailableBy }
+  | { type: 'deadline' }
+  | { type: 'denial'; webhook: string }
+  | { type: 'missing'; configuration: ObjectRef }
+  | { type: 'duplicate'; object: ObjectRef }
+  /** `resource` is a plural, with its group after a dot, or a kind. */
+  | { type: 'exists'; resource: string; name: string }
+  /** `total` is how many conflicts the message counts, and `others` those after the first that could be read. */
+  | (Conflict & { type: 'conflict'; object?: Pick<ObjectRef, 'kind' | 'name'>; total: number; others: Conflict[] });
+
+export type ClueOf<T extends Clue['type']> = Extract<Clue, { type: T }>;
+
+export interface Sighting {
+  clue: Clue;
+  /** The first message that gave the clue. */
+  text: string;
+  count: number;
+}

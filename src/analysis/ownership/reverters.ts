@@ -1,0 +1,121 @@
+import { backendOf } from '../backends/backend.ts';
+import { type Callout, calloutsIn } from '../../model/callout.ts';
+import { isHook, olmClaim } from './metadata.ts';
+import { isProviderManaged } from './managed.ts';
+import type { KubeObject } from '../../model/objects.ts';
+import { keeperOf, standingOf } from './owners.ts';
+import { formatRelease, type Release } from '../../model/release.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { isPodReady } from '../../model/workloads.ts';
+import { bundleFillerOf, entryPathOf, isDeliveryManager, managersOf } from './writers.ts';
+
+/** Something that would write an object back to how it was. */
+export interface Reverter {
+  by: 'release' | 'controller' | 'injector' | 'provider';
+  /** `soon`: by itself, within minutes. `next-delivery`: at the next upgrade or sync. `unknown`: its policy could not be read. */
+  when: 'soon' | 'next-delivery' | 'unknown';
+  /** A whole sentence. */
+  description: string;
+  release?: Release;
+}
+
+function controllersWriting({ source, webhook }: Callout, field: string): string[] {
+  const path = webhook ? [...entryPathOf(webhook.name), field] : ['f:spec', 'f:service'];
+  const delivers = (manager: string): boolean =>
+    isDeliveryManager(manager) || (manager === 'olm' && !!olmClaim(source));
+  return managersOf(source, ...path).filter((manager) => !delivers(manager));
+}
+
+/** The field manager that created a webhook's entry or an APIService, unless a delivery tool did. */
+export function registrarOf(callout: Callout): string | undefined {
+  return controllersWriting(callout, 'f:name')[0];
+}
+
+/** The field manager of a controller that keeps a webhook's rules, whoever created it. */
+export function ruleKeeperOf(callout: Callout): string | undefined {
+  return controllersWriting(callout, 'f:rules')[0];
+}
+
+/** Whether the object asks Flux to leave its drift alone. */
+export function optsOut({ metadata }: KubeObject): boolean {
+  const marks = { ...metadata.labels, ...metadata.annotations };
+  return (
+    marks['helm.toolkit.fluxcd.io/driftDetection'] === 'disabled' ||
+    marks['kustomize.toolkit.fluxcd.io/reconcile'] === 'disabled' ||
+    /^(ignore|ifnotpresent)$/i.test(marks['kustomize.toolkit.fluxcd.io/ssa'] ?? '')
+  );
+}
+
+function byRelease(snapshot: Snapshot, object: KubeObject): Reverter | undefined {
+  const { state, release } = standingOf(snapshot, object);
+  if (!release || state === 'dropped' || state === 'abandoned') return undefined;
+  const name = formatRelease(release);
+  if (release.tool === 'olm')
+    return { by: 'controller', when: 'soon', description: `The controller of ${name} owns it, and may write it back.` };
+  const say = (when: Reverter['when'], description: string): Reverter => ({
+    by: 'release',
+    when,
+    description,
+    release,
+  });
+  if (release.tool === 'helm') return say('next-delivery', `The next upgrade of ${name} restores what its chart sets.`);
+  const { policy } = release;
+  if (!policy) return say('unknown', `${name} may revert it; its policy could not be read: ${release.detail}.`);
+  if (policy.suspended) return say('next-delivery', `${name} is suspended, and reverts it once it is resumed.`);
+  // Drift correction passes over hooks, except in a Kustomization, which knows none.
+  const isWatched = !optsOut(object) && (release.tool === 'flux-kustomize' || !isHook(object));
+  if (policy.selfHeal && isWatched) {
+    return say(
+      'soon',
+      `${name} ${release.tool === 'argocd' ? 'has self-heal on' : 'corrects drift'}, and restores what its manifests set.`,
+    );
+  }
+  return say(
+    'next-delivery',
+    `The next ${release.tool === 'flux-helm' ? 'upgrade' : 'sync'} of ${name} restores what its manifests set.`,
+  );
+}
+
+function byController(snapshot: Snapshot, object: KubeObject): Reverter | undefined {
+  const keeper = keeperOf(object);
+  if (keeper)
+    return {
+      by: 'controller',
+      when: 'soon',
+      description: `The controller of ${keeper.kind} ${keeper.name} owns it, and may write it back.`,
+    };
+  const { state } = standingOf(snapshot, object);
+  if (state === 'dropped' || state === 'abandoned') return undefined;
+  for (const callout of calloutsIn(object)) {
+    const manager = ruleKeeperOf(callout) ?? registrarOf(callout);
+    const backend = backendOf(snapshot, callout);
+    if (!manager || !backend || backend.workloads.length + backend.pods.length === 0) continue;
+    const when = backend.pods.some(isPodReady) ? '' : ' once it runs again';
+    return {
+      by: 'controller',
+      when: 'soon',
+      description: `It is written by "${manager}". If that is the webhook's own controller, it writes it back${when}.`,
+    };
+  }
+  return undefined;
+}
+
+function byInjector(snapshot: Snapshot, object: KubeObject): Reverter | undefined {
+  const [filler] = calloutsIn(object).flatMap((callout) => bundleFillerOf(snapshot, callout) ?? []);
+  return filler && { by: 'injector', when: 'soon', description: `Its caBundle is rewritten by ${filler.description}.` };
+}
+
+/** Who would undo a change to a live object. An injector minds only a change to the `caBundle`. */
+export function revertersOf(
+  snapshot: Snapshot,
+  object: KubeObject,
+  { changesBundle = false }: { changesBundle?: boolean } = {},
+): Reverter[] {
+  if (isProviderManaged(object))
+    return [{ by: 'provider', when: 'soon', description: 'The cloud provider reconciles it.' }];
+  return [
+    byRelease(snapshot, object),
+    byController(snapshot, object),
+    changesBundle ? byInjector(snapshot, object) : undefined,
+  ].flatMap((reverter) => reverter ?? []);
+}

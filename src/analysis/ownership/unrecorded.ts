@@ -1,0 +1,44 @@
+// What the objects themselves tell of a release whose record was not found, or could not be read.
+import { claimsOn, helmClaim, isHook } from './metadata.ts';
+import { formatObject, type KubeObject } from '../../model/objects.ts';
+import { isSameRelease, type Release } from '../../model/release.ts';
+import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
+import { isHelmManager } from './writers.ts';
+
+const markedByHelm = perSnapshot((snapshot) => snapshot.data.objects.filter((object) => helmClaim(object)));
+
+/** Controllers and people copy Helm's marks, so only its field manager shows that Helm made the object. */
+function goesWithUninstall(object: KubeObject): boolean {
+  const { annotations, deletionTimestamp, managedFields = [] } = object.metadata;
+  const isSpared = isHook(object) || annotations?.['helm.sh/resource-policy'] !== undefined;
+  return !isSpared && !deletionTimestamp && managedFields.some(({ manager }) => isHelmManager(manager));
+}
+
+/** An object that shows that the release was never uninstalled. */
+function survivorOf(snapshot: Snapshot, release: Release): KubeObject | undefined {
+  const marked = markedByHelm(snapshot).filter((object) => {
+    const claim = helmClaim(object);
+    return claim && isSameRelease(claim, release);
+  });
+  // Whoever moves a release to a reconciler deletes its record, and leaves its objects.
+  if (marked.some((object) => claimsOn(object)[0]?.tool !== 'helm')) return undefined;
+  const home = snapshot.get('Namespace', release.namespace ?? '')?.metadata;
+  if (home?.deletionTimestamp) return undefined;
+  // The record of what is older than the namespace went with an earlier one of that name.
+  const outlivedIt = ({ metadata }: KubeObject): boolean =>
+    Date.parse(metadata.creationTimestamp ?? '') < Date.parse(home?.creationTimestamp ?? '');
+  return marked.find((object) => goesWithUninstall(object) && !outlivedIt(object));
+}
+
+/** The release, `absent` if its record cannot exist any more, and `unknown` if that may be kept outside the cluster. */
+export function judgeUnrecorded(snapshot: Snapshot, release: Release): Release {
+  const { tool, namespace, state, elsewhere } = release;
+  if (elsewhere || (tool !== 'helm' && tool !== 'olm')) return release;
+  // The record goes with its namespace, whoever may read it.
+  if (namespace && snapshot.lookup('Namespace', namespace).state === 'absent')
+    return state === 'absent' ? release : { ...release, state: 'absent', detail: 'its namespace is gone' };
+  const survivor = tool === 'helm' && state === 'absent' && survivorOf(snapshot, release);
+  if (!survivor) return release;
+  const detail = `its record is not in this cluster, but an uninstall would have deleted ${formatObject(survivor)}: it may be kept in SQL`;
+  return { ...release, state: 'unknown', elsewhere: true, detail };
+}

@@ -1,0 +1,80 @@
+import { webhooksOf } from '../../model/callout.ts';
+import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
+import { type Dependencies, dependenciesOf } from './dependencies.ts';
+import {
+  holdingEdges,
+  isServiceProvider,
+  knotsIn,
+  neverStarting,
+  type RestartEdge,
+  type RestartNode,
+} from './graph.ts';
+import { waitingEdges, wasRefused } from './present.ts';
+
+/** `stuck` is behind a deadlock or behind something that is `missing`, and on no cycle itself. */
+type RestartOutcome = 'comes-back' | 'deadlocked' | 'stuck' | 'missing' | 'unknown';
+
+/** If every pod is gone, what comes back? Plain data. */
+export interface RestartAnalysis {
+  /** `active`: it is down behind a deadlock now. */
+  nodes: (RestartNode & { outcome: RestartOutcome; active: boolean })[];
+  /** `active`: it is on a cycle that holds now. */
+  edges: (RestartEdge & { onCycle: boolean; active: boolean })[];
+}
+
+/** The part of the graph that deadlocks keep down. */
+export interface Standstill {
+  /** All the needs that were considered. */
+  edges: RestartEdge[];
+  down: Set<string>;
+  holding: RestartEdge[];
+  onCycle: Set<RestartEdge>;
+}
+
+export function standstillOf(edges: RestartEdge[]): Standstill {
+  const down = neverStarting(edges);
+  const holding = holdingEdges(edges, down);
+  return { edges, down, holding, onCycle: new Set(knotsIn(holding).flat()) };
+}
+
+/** A controller's own complaint settles a match that could not be decided. */
+function settleDoubts(snapshot: Snapshot, graph: Dependencies): Dependencies {
+  const names = new Map(webhooksOf(snapshot).map(({ id, name }) => [id, name]));
+  const edges = graph.edges.map((edge) => {
+    const workload = edge.doubt && edge.steps?.includes('create') ? graph.workloads.get(edge.from) : undefined;
+    const isProven = workload && wasRefused(snapshot, workload, names.get(edge.callout ?? ''));
+    // The complaint outlasts a repair, whose condition then decides the match; so only a doubt is ever overruled.
+    return isProven ? { ...edge, doubt: undefined } : edge;
+  });
+  return { ...graph, edges };
+}
+
+/** The graph, with what stays down after a restart and what is down for the same reason now. */
+export const standstillsOf: (snapshot: Snapshot) => { graph: Dependencies; restart: Standstill; now: Standstill } =
+  perSnapshot((snapshot) => {
+    const graph = settleDoubts(snapshot, dependenciesOf(snapshot));
+    const restart = standstillOf(graph.edges.filter(({ doubt }) => !doubt));
+    return { graph, restart, now: standstillOf(waitingEdges(snapshot, graph, restart.holding)) };
+  });
+
+export const analyseRestart: (snapshot: Snapshot) => RestartAnalysis = perSnapshot((snapshot) => {
+  const { graph, restart, now } = standstillsOf(snapshot);
+  const nodes = [...graph.nodes.values()];
+  const idsOf = (some: RestartNode[]): Set<string> => new Set(some.map(({ id }) => id));
+  const deadlocked = new Set([...restart.onCycle].map(({ from }) => from));
+  const certainlyDown = neverStarting(restart.edges, { down: idsOf(nodes.filter(({ missing }) => missing)) });
+  const possiblyDown = neverStarting(graph.edges, {
+    down: idsOf(nodes.filter(({ missing, unread }) => missing ?? unread)),
+    isAlternative: isServiceProvider,
+  });
+  const outcomeOf = ({ id, missing }: RestartNode): RestartOutcome => {
+    if (deadlocked.has(id)) return 'deadlocked';
+    if (missing) return 'missing';
+    if (certainlyDown.has(id)) return 'stuck';
+    return possiblyDown.has(id) ? 'unknown' : 'comes-back';
+  };
+  return {
+    nodes: nodes.map((node) => ({ ...node, outcome: outcomeOf(node), active: now.down.has(node.id) })),
+    edges: graph.edges.map((edge) => ({ ...edge, onCycle: restart.onCycle.has(edge), active: now.onCycle.has(edge) })),
+  };
+});

@@ -1,0 +1,132 @@
+import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
+import { groupBy } from '../../model/groups.ts';
+import { isProviderManaged } from '../ownership/managed.ts';
+import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
+import { type Standstill, standstillOf, standstillsOf } from './analysis.ts';
+import { cutOf } from './cut.ts';
+import { type Exemption, exemptionFor } from './exemption.ts';
+import { type RestartEdge, type RestartNode, reach } from './graph.ts';
+
+/** One webhook on a cycle. */
+export interface Deadlock {
+  callout: AdmissionCallout;
+  /** True: the cycle holds now. False: it will once all pods are gone. */
+  active: boolean;
+  /** The shortest through this webhook, from its own Service round to the request that it intercepts. */
+  cycle: RestartEdge[];
+  /** Where it closes other cycles. */
+  alsoBlocks: RestartEdge[];
+  /** All that waits for it, its own Service first: now if it is active, else after a restart. */
+  staysDown: RestartNode[];
+  /** The start of its share of the smallest cut. Where that has none, what would break `cycle` here instead. */
+  exemptions: Exemption[];
+  /** How many more its share has. `smallestCut` gives them all. */
+  moreExemptions: number;
+  /** False if the smallest cut leaves this webhook as it is. */
+  inSmallestCut: boolean;
+  /** The webhooks on its cycles that the smallest cut changes. */
+  cutAt: AdmissionCallout[];
+}
+
+export interface CutOptions {
+  /** Only what holds now, and not all that would after a restart. */
+  activeOnly?: boolean;
+  /** The webhooks that may be changed. One that the cloud provider reconciles never may. */
+  canEdit?: (callout: AdmissionCallout) => boolean;
+}
+
+export interface Cut {
+  exemptions: Exemption[];
+  /** The webhooks that are still on a cycle once the exemptions are applied. */
+  unbroken: AdmissionCallout[];
+}
+
+const MOST_EXEMPTIONS = 4;
+
+const webhookById = perSnapshot((snapshot) => new Map(webhooksOf(snapshot).map((callout) => [callout.id, callout])));
+
+/** Each covers the doubtful steps too, so that a pod does not get halfway. */
+function exemptionsAt(snapshot: Snapshot, edges: RestartEdge[]): Exemption[] {
+  const { workloads, backends } = standstillsOf(snapshot).graph;
+  return edges.flatMap(({ from, callout: id = '', steps = [] }) => {
+    const service = backends.get(from)?.service;
+    const subject = service?.state === 'found' ? service.object : workloads.get(from);
+    const callout = webhookById(snapshot).get(id);
+    const doubtful = doubtfulEdges(snapshot).get(`${from} ${id}`) ?? [];
+    const blocked = [...steps, ...doubtful.flatMap((edge) => edge.steps ?? [])];
+    return subject && callout ? [exemptionFor(snapshot, callout, subject, blocked)] : [];
+  });
+}
+
+const doubtfulEdges = perSnapshot((snapshot) =>
+  groupBy(
+    standstillsOf(snapshot).graph.edges.filter(({ doubt }) => doubt),
+    ({ from, callout }) => `${from} ${callout}`,
+  ),
+);
+
+function edgesToLift(
+  snapshot: Snapshot,
+  { holding }: Standstill,
+  canEdit: CutOptions['canEdit'] = () => true,
+): RestartEdge[] {
+  const editable = new Set(
+    webhooksOf(snapshot)
+      .filter((callout) => !(snapshot.isLive && isProviderManaged(callout.source)) && canEdit(callout))
+      .map(({ id }) => id),
+  );
+  return cutOf(holding, ({ callout }) => editable.has(callout ?? ''));
+}
+
+/** The exemptions that together end the snapshot's deadlocks, none of them spare. */
+export function smallestCut(snapshot: Snapshot, { activeOnly, canEdit }: CutOptions = {}): Cut {
+  const standstill = standstillsOf(snapshot)[activeOnly ? 'now' : 'restart'];
+  const lifted = new Set(edgesToLift(snapshot, standstill, canEdit));
+  const { onCycle } = standstillOf(standstill.holding.filter((edge) => !lifted.has(edge)));
+  const left = new Set([...onCycle].map(({ callout }) => callout));
+  return {
+    exemptions: exemptionsAt(snapshot, [...lifted]),
+    unbroken: webhooksOf(snapshot).filter(({ id }) => left.has(id)),
+  };
+}
+
+function cycleThrough(own: RestartEdge[], reached: Map<string, RestartEdge | undefined>): RestartEdge[] {
+  const closing = new Map(own.map((edge) => [edge.from, edge]));
+  const nearest = [...reached.keys()].find((id) => closing.has(id));
+  const cycle: RestartEdge[] = [];
+  for (let edge = closing.get(nearest ?? ''); edge; edge = reached.get(edge.from)) cycle.push(edge);
+  return cycle.reverse();
+}
+
+function deadlocksIn(snapshot: Snapshot, standstill: Standstill, active: boolean): Deadlock[] {
+  const { nodes } = standstillsOf(snapshot).graph;
+  const outgoing = groupBy(standstill.onCycle, ({ from }) => from);
+  const incoming = groupBy(standstill.holding, ({ to }) => to);
+  const lifted = groupBy(edgesToLift(snapshot, standstill), ({ callout }) => callout ?? '');
+  const admissions = [...standstill.onCycle].filter(({ type }) => type === 'admission');
+  return [...groupBy(admissions, ({ to }) => to)].flatMap(([service, edges]) => {
+    const reached = reach(service, outgoing, 'to');
+    const staysDown = [...reach(service, incoming, 'from').keys()].flatMap((id) => nodes.get(id) ?? []);
+    const cutAt = [...lifted].flatMap(([id, share]) =>
+      share.some(({ to }) => reached.has(to)) ? (webhookById(snapshot).get(id) ?? []) : [],
+    );
+    return [...groupBy(edges, ({ callout }) => callout ?? '')].flatMap(([id, own]) => {
+      const callout = webhookById(snapshot).get(id);
+      const cycle = cycleThrough(own, reached);
+      const alsoBlocks = own.filter((edge) => edge !== cycle.at(-1));
+      const share = lifted.get(id) ?? cycle.slice(-1);
+      const exemptions = exemptionsAt(snapshot, share.slice(0, MOST_EXEMPTIONS));
+      const moreExemptions = share.length - exemptions.length;
+      const cut = { exemptions, moreExemptions, inSmallestCut: lifted.has(id), cutAt };
+      return callout ? [{ callout, active, cycle, alsoBlocks, staysDown, ...cut }] : [];
+    });
+  });
+}
+
+/** Every webhook that is on a cycle, the active ones first. */
+export const deadlocksOf: (snapshot: Snapshot) => Deadlock[] = perSnapshot((snapshot) => {
+  const { restart, now } = standstillsOf(snapshot);
+  const active = deadlocksIn(snapshot, now, true);
+  const taken = new Set(active.map(({ callout }) => callout));
+  return [...active, ...deadlocksIn(snapshot, restart, false).filter(({ callout }) => !taken.has(callout))];
+});

@@ -1,0 +1,137 @@
+import { type Backend, backendOf, formatService, podPort } from '../backends/backend.ts';
+import { type Callout, calloutsOf, callsApiServer, relayOf } from '../../model/callout.ts';
+import { preferring } from '../../model/groups.ts';
+import type { Workload } from '../../model/kinds.ts';
+import { isProviderManaged } from '../ownership/managed.ts';
+import { controllerOf, formatObject, keyOf, refKey, refOf } from '../../model/objects.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { desiredPods, templateOf } from '../../model/workloads.ts';
+import { chainedAmong } from './chained-plugins.ts';
+import type { RestartEdge, RestartNode } from './graph.ts';
+import { type Infrastructure, infrastructureOf, whyNeedsNetwork, whyNoTunnel } from './infrastructure.ts';
+import { type Interception, interceptorsOf } from './interceptors.ts';
+import { podRequests, STEPS, serviceRequests } from './startup-order.ts';
+
+/** What needs what in order to start. */
+export interface Dependencies {
+  nodes: Map<string, RestartNode>;
+  edges: RestartEdge[];
+  /** By node id. */
+  backends: Map<string, Backend>;
+  workloads: Map<string, Workload>;
+}
+
+const INFRASTRUCTURE_LABELS = { network: 'the pod network', tunnel: 'the control-plane tunnel' };
+const CHAINED = 'it seems to be chained to another plugin, so pods may start without it';
+
+/** Undefined where no Service of the cluster is involved. */
+function servingBackend(snapshot: Snapshot, callout: Callout): Backend | undefined {
+  const served = callsApiServer(callout) ? relayOf(snapshot, callout) : callout;
+  return served && backendOf(snapshot, served);
+}
+
+function serviceNode({ target: { name, namespace } }: Backend): RestartNode {
+  const object = { group: '', kind: 'Service', name, namespace };
+  return { id: refKey(object), type: 'service', label: formatService({ name, namespace }), object, callouts: [] };
+}
+
+/** One that is scaled to zero counts only if all are, since it would meet the same webhooks when it is scaled up. */
+function providersOf({ workloads, port }: Backend): Workload[] {
+  const serving = preferring(workloads, (workload) => !port || podPort(port, templateOf(workload).spec) !== undefined);
+  return preferring(serving, (workload) => desiredPods(workload) !== 0);
+}
+
+function whyUnprovided(snapshot: Snapshot, backend: Backend): Pick<RestartNode, 'missing' | 'unread'> {
+  const { service, selector, pods, target } = backend;
+  if (service.state === 'unknown') return { unread: service.why };
+  if (service.state === 'absent') return { missing: 'it does not exist' };
+  if (!selector) return {};
+  const providers = providersOf(backend);
+  if (providers.length > 0) {
+    const isOff = providers.every((workload) => workload.kind !== 'DaemonSet' && desiredPods(workload) === 0);
+    return isOff ? { missing: 'it is scaled to zero' } : {};
+  }
+  const owner = pods.map(controllerOf).find((controller) => controller !== undefined);
+  if (owner) return { unread: `its pods are made by ${owner.kind} ${owner.name}, whose template is not known` };
+  if (pods.length > 0) return { missing: 'its pods have no controller' };
+  const unread = ['Deployment', 'StatefulSet', 'DaemonSet']
+    .map((kind) => snapshot.whyUnread({ kind, namespace: target.namespace }))
+    .find((why) => why !== undefined);
+  return unread ? { unread: `its workload is not known: ${unread}` } : { missing: 'no workload makes its pods' };
+}
+
+/** What the backend's workloads and the cluster's infrastructure need, found outward from the callouts. */
+export function dependenciesOf(snapshot: Snapshot): Dependencies {
+  const graph: Dependencies = { nodes: new Map(), edges: [], backends: new Map(), workloads: new Map() };
+  const { nodes, edges, backends, workloads } = graph;
+  const infrastructure = infrastructureOf(snapshot);
+  const chained = chainedAmong(infrastructure.network);
+  const serviceOf = new Map<string, RestartNode>();
+  const ownedByUser = new Set<string>();
+  const serving = new Set<Workload>();
+
+  const provide = ({ id, label }: RestartNode, workload: Workload, doubt?: string): void => {
+    const to = keyOf(workload);
+    workloads.set(to, workload);
+    nodes.set(to, { id: to, type: 'workload', label: formatObject(workload), object: refOf(workload), callouts: [] });
+    const reason = `${label} needs the pods of ${formatObject(workload)}`;
+    edges.push({ from: id, to, type: 'provider', reason, ...(doubt && { doubt }) });
+  };
+  const intercept = (from: string, label: string, { callout, steps, doubtful, doubt }: Interception): void => {
+    const to = serviceOf.get(callout.id);
+    if (!to) return;
+    for (const some of [steps, doubtful].filter(({ length }) => length > 0)) {
+      const what = some.map((step) => STEPS[step]).join(', ');
+      const reason = `${label} needs ${callout.name}, on ${to.label}, to admit ${what}`;
+      const edge: RestartEdge = { from, to: to.id, type: 'admission', reason, callout: callout.id, steps: some };
+      edges.push(some === steps ? edge : { ...edge, doubt });
+    }
+  };
+  const need = (from: string, type: Infrastructure, reason: string): void => {
+    const off = type === 'tunnel' ? whyNoTunnel(snapshot) : undefined;
+    if (infrastructure[type].length === 0 && !off) return;
+    edges.push({ from, to: type, type, reason });
+    if (nodes.has(type)) return;
+    const node: RestartNode = { id: type, type, label: INFRASTRUCTURE_LABELS[type], callouts: [], ...off };
+    nodes.set(type, node);
+    for (const workload of infrastructure[type])
+      provide(node, workload, chained.includes(workload) ? CHAINED : undefined);
+  };
+
+  for (const callout of calloutsOf(snapshot)) {
+    const backend = servingBackend(snapshot, callout);
+    if (!backend) continue;
+    const fresh = serviceNode(backend);
+    const node = nodes.get(fresh.id) ?? { ...fresh, ...whyUnprovided(snapshot, backend) };
+    if (!backends.has(node.id)) backends.set(node.id, backend);
+    nodes.set(node.id, node);
+    node.callouts.push(callout.id);
+    serviceOf.set(callout.id, node);
+    if (!isProviderManaged(callout.source)) ownedByUser.add(node.id);
+  }
+  for (const [id, backend] of backends) {
+    const node = serviceNode(backend);
+    for (const workload of providersOf(backend)) {
+      provide(node, workload);
+      serving.add(workload);
+    }
+    // A provider's own Service without a selector leads to the control plane's side of the tunnel.
+    if (backend.selector || ownedByUser.has(id))
+      need(id, 'tunnel', `calls to ${node.label} go through the control-plane tunnel`);
+    if (!backend.selector || backend.service.state !== 'found') continue;
+    const requests = serviceRequests(snapshot, backend.service.object);
+    for (const interception of interceptorsOf(snapshot, () => requests)) intercept(id, node.label, interception);
+  }
+  // The loop also visits the workloads that `need` adds to the map.
+  for (const [id, workload] of workloads) {
+    const label = formatObject(workload);
+    const why = infrastructure.network.includes(workload) ? undefined : whyNeedsNetwork(workload);
+    if (why) need(id, 'network', `${label} ${why}`);
+    // A plugin or an agent does its work whether or not its status is reported.
+    const interceptions = interceptorsOf(snapshot, (phase) =>
+      podRequests(snapshot, workload, phase).filter(({ step }) => step !== 'status' || serving.has(workload)),
+    );
+    for (const interception of interceptions) intercept(id, label, interception);
+  }
+  return graph;
+}

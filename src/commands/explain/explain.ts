@@ -1,0 +1,107 @@
+import { calloutsOf } from '../../model/callout.ts';
+import type { Finding, Unknown } from '../../model/finding.ts';
+import { uniqueBy } from '../../model/groups.ts';
+import { count } from '../../model/phrases.ts';
+import type { Report, Symptom, Verdict } from '../../model/report.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { withOffers } from '../../repairs/offers.ts';
+import { type RunResult, runRules } from '../../rules/run.ts';
+import { isSilenced, type Suppression } from '../../rules/suppression.ts';
+import { symptomOf } from './candidates.ts';
+import type { Clue, Sighting } from '../../analysis/messages/clue.ts';
+import type { Resolution } from './resolution.ts';
+import type { Removal } from './resolve-absent.ts';
+import { resolveCall } from './resolve-calls.ts';
+import { resolveConflict, resolveDuplicate, resolveExists } from './resolve-delivery.ts';
+import { resolveMissing } from './resolve-missing.ts';
+import { concerns } from './subjects.ts';
+
+export interface ExplainOptions {
+  /** Absent when no cluster was asked. */
+  snapshot?: Snapshot;
+  removals?: readonly Removal[];
+  ignore?: readonly Suppression[];
+  /** What the caller could not find out. */
+  unknown?: Unknown[];
+}
+
+const UNRECOGNISED: Unknown = {
+  what: 'what the text means',
+  why: 'it reports no fault that this program knows of webhooks, aggregated APIs or their delivery',
+};
+
+function resolve(clue: Clue, snapshot: Snapshot, run: RunResult, removals: readonly Removal[]): Resolution | undefined {
+  switch (clue.type) {
+    case 'denial':
+      return undefined;
+    case 'missing':
+      return resolveMissing(clue, snapshot, run);
+    case 'exists':
+      return resolveExists(clue, snapshot, run);
+    case 'duplicate':
+      return resolveDuplicate(clue, snapshot);
+    case 'conflict':
+      return resolveConflict(clue, snapshot, run, removals);
+    default:
+      return resolveCall(clue, snapshot, run, removals);
+  }
+}
+
+function settled(symptom: Symptom, resolution: Resolution | undefined): Symptom {
+  if (!resolution) return symptom;
+  const { state, outcome, ruledOut, next, findings } = resolution;
+  const candidates = [...new Set([...findings.map(({ rule }) => rule), ...symptom.candidates])];
+  return { ...symptom, state, outcome, ruledOut, next, candidates };
+}
+
+function verdictOf(symptoms: Symptom[], findings: Finding[], cluster?: string): Verdict {
+  if (symptoms.length === 0) return { level: 'unknown', text: 'This text is not recognised.' };
+  const total = (...states: Symptom['state'][]): number =>
+    symptoms.filter(({ state }) => states.includes(state)).length;
+  const parts = Object.entries({
+    'traced to a cause': total('confirmed'),
+    cleared: total('cleared'),
+    'not settled': total('unknown'),
+    'not checked against a cluster': total('unchecked'),
+    'denied by a working webhook': total('denied'),
+  }).flatMap(([words, amount]) => (amount === 0 ? [] : amount === symptoms.length ? words : `${amount} ${words}`));
+  const calm = total('unknown', 'unchecked') > 0 ? 'unknown' : 'clean';
+  const level = findings.some(({ severity }) => severity === 'error')
+    ? 'error'
+    : total('confirmed') > 0
+      ? 'warning'
+      : calm;
+  return { level, text: `${cluster ? `${cluster}: ` : ''}${count(symptoms.length, 'message')}, ${parts.join(', ')}.` };
+}
+
+/** What the messages mean. With a snapshot, also their causes; other faults in it are left out. */
+export function explain(
+  sightings: Sighting[],
+  { snapshot, removals = [], ignore = [], unknown = [] }: ExplainOptions,
+): Report {
+  const callouts =
+    snapshot && calloutsOf(snapshot).filter((callout) => sightings.some(({ clue }) => concerns(clue, callout)));
+  const run = snapshot && withOffers(snapshot, runRules(snapshot, { callouts }));
+  const resolutions = sightings.map(({ clue }) => snapshot && run && resolve(clue, snapshot, run, removals));
+  const symptoms = sightings.map((sighting, index) => settled(symptomOf(sighting), resolutions[index]));
+  const causes = uniqueBy(
+    resolutions.flatMap((found) => found?.findings ?? []),
+    ({ id }) => id,
+  );
+  const findings = causes.filter((finding) => !isSilenced(finding, snapshot?.find(finding.object), ignore));
+  const doubts = [
+    ...(sightings.length === 0 ? [UNRECOGNISED] : []),
+    ...unknown,
+    ...resolutions.flatMap((found) => found?.unknown ?? []),
+  ];
+  const cluster = snapshot?.data.cluster;
+  return {
+    command: 'explain',
+    subject: cluster,
+    verdict: verdictOf(symptoms, findings, cluster),
+    findings,
+    unknown: uniqueBy(doubts, ({ what, why }) => `${what}\n${why}`),
+    silenced: causes.length - findings.length,
+    symptoms,
+  };
+}

@@ -1,0 +1,101 @@
+import { backendOf } from '../../analysis/backends/backend.ts';
+import { type Callout, calloutsOf, probeOf } from '../../model/callout.ts';
+import type { Finding } from '../../model/finding.ts';
+import { findCondition } from '../../model/kinds.ts';
+import { formatRef } from '../../model/objects.ts';
+import { count, formatSpan, listSome } from '../../model/phrases.ts';
+import { commandLine } from '../../model/shell.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import type { RunResult } from '../../rules/run.ts';
+import { isAnswering, observedFailure, probeEvidence } from '../../analysis/backends/symptoms.ts';
+import { candidatesFor } from './candidates.ts';
+import type { ClueOf } from '../../analysis/messages/clue.ts';
+import { cleared, confirmed, findingsOn, type Resolution, unsettled } from './resolution.ts';
+import { type Removal, resolveAbsent } from './resolve-absent.ts';
+import { ruledOutFor } from './ruled-out.ts';
+import { subjectsOf } from './subjects.ts';
+
+type CallClue = ClueOf<'call' | 'conversion' | 'discovery' | 'deadline'>;
+
+const RECENT_MS = 15 * 60_000;
+
+function nameOf(callout: Callout): string {
+  return callout.webhook?.name ?? formatRef(callout.object);
+}
+
+function isNamed(clue: CallClue): boolean {
+  if (clue.type === 'call') return Boolean(clue.webhook ?? clue.service);
+  return clue.type === 'conversion' || (clue.type === 'discovery' && Boolean(clue.group ?? clue.service));
+}
+
+/** A message that names nothing is only pinned on a callout that fails in the same way. */
+function failsAlike(clue: CallClue, snapshot: Snapshot, callout: Callout): boolean {
+  const failure = observedFailure(snapshot, callout);
+  if (clue.type === 'deadline') return failure === 'timeout' || failure === 'dial-timeout';
+  return clue.type !== 'call' || failure === clue.failure;
+}
+
+function causesOf(clue: CallClue, snapshot: Snapshot, run: RunResult, callout: Callout): Finding[] {
+  const cause = run.causes.get(callout.id);
+  const applies =
+    cause &&
+    (cause.active || !isAnswering(snapshot, callout)) &&
+    (isNamed(clue) || failsAlike(clue, snapshot, callout));
+  if (applies) return [cause];
+  const isAboutTime = clue.type === 'deadline' || (clue.type === 'call' && clue.failure === 'timeout' && isNamed(clue));
+  return isAboutTime
+    ? findingsOn(run, 'slow-admission', callout.object).filter(
+        ({ severity, webhook }) => severity !== 'info' && webhook === callout.name,
+      )
+    : [];
+}
+
+function recovered(clue: CallClue, snapshot: Snapshot, callouts: Callout[]): Resolution {
+  const resolution = cleared(`${listSome([...new Set(callouts.map(nameOf))])} answers the API server now`);
+  const readySince = callouts
+    .flatMap((callout) => backendOf(snapshot, callout)?.pods ?? [])
+    .map((pod) => Date.parse(findCondition(pod.status?.conditions, 'Ready')?.lastTransitionTime ?? ''));
+  const age = snapshot.now - Math.min(...readySince);
+  const mayBeRace = readySince.length > 0 && age < RECENT_MS && candidatesFor(clue).includes('startup-race');
+  if (!mayBeRace) return { ...resolution, next: 'Try the request again.' };
+  const gate = commandLine('webhook-doctor', 'wait', callouts[0]?.name ?? '');
+  const next = `Try the request again. Its pods have been ready for only ${formatSpan(age)}. If the error came from a rollout, that was a start-up race, and this is the gate for it:\n${gate}`;
+  return { ...resolution, next };
+}
+
+/** Settles a message about a failed call, from the probes and the rules. */
+export function resolveCall(
+  clue: CallClue,
+  snapshot: Snapshot,
+  run: RunResult,
+  removals: readonly Removal[],
+): Resolution {
+  const callouts = subjectsOf(clue, calloutsOf(snapshot));
+  if (callouts.length === 0) return resolveAbsent(clue, snapshot, removals);
+  const explained = callouts.flatMap((callout) =>
+    causesOf(clue, snapshot, run, callout).map((cause) => ({ callout, cause })),
+  );
+  const [first] = explained;
+  if (first) {
+    const resolution = confirmed(explained.map(({ cause }) => cause));
+    const isProven = explained.some(({ cause }) => cause.active);
+    return {
+      ...resolution,
+      outcome: isProven ? resolution.outcome : resolution.outcome.replace('The cause', 'The likely cause'),
+      ruledOut: explained.length === 1 ? ruledOutFor(snapshot, first.callout, first.cause.rule) : undefined,
+    };
+  }
+  const doubtful = callouts.filter(
+    (callout) => !isAnswering(snapshot, callout) || probeOf(snapshot, callout)?.intermittent,
+  );
+  if (!isNamed(clue)) {
+    const answering = `${callouts.length - doubtful.length} of ${count(callouts.length, 'callout')} answered`;
+    return unsettled('what the message is about', `it names nothing, and nothing fails in that way now (${answering})`);
+  }
+  const [callout] = doubtful;
+  if (!callout) return recovered(clue, snapshot, callouts);
+  const probe = probeOf(snapshot, callout);
+  const what = probe?.state === 'unknown' ? `whether ${nameOf(callout)} answers` : `why ${nameOf(callout)} fails`;
+  const why = probeEvidence(snapshot, callout)[0] ?? probe?.detail ?? 'it was not probed';
+  return { ...unsettled(what, why), ruledOut: ruledOutFor(snapshot, callout) };
+}

@@ -1,0 +1,64 @@
+import { backendOf, formatService, readyEndpoints } from '../../analysis/backends/backend.ts';
+import type { CallFailure } from '../../analysis/backends/call-failure.ts';
+import type { Callout } from '../../model/callout.ts';
+import type { RuleId } from '../../model/finding.ts';
+import { standingOf } from '../../analysis/ownership/owners.ts';
+import { count } from '../../model/phrases.ts';
+import { formatRelease } from '../../model/release.ts';
+import type { Symptom } from '../../model/report.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { provenFailure } from '../../analysis/backends/symptoms.ts';
+
+const NO_CONNECTION: CallFailure[] = [
+  'no-service',
+  'no-port',
+  'no-endpoints',
+  'tunnel',
+  'address-not-allowed',
+  'http-proxy',
+  'service-type',
+  'dns',
+  'refused',
+  'no-route',
+  'dial-timeout',
+];
+const IN_TLS: CallFailure[] = [
+  'not-tls',
+  'tls-refused',
+  'unknown-authority',
+  'wrong-name',
+  'expired',
+  'bad-certificate',
+];
+const AFTER_TLS: CallFailure[] = ['not-found', 'rejected', 'not-a-review'];
+const CERTIFICATES: RuleId[] = ['ca-bundle-invalid', 'certificate-mismatch', 'certificate-expiry'];
+
+/** The rules that something seen speaks against. A rule that merely did not fire is not among them. */
+export function ruledOutFor(snapshot: Snapshot, callout: Callout, cause?: RuleId): Symptom['ruledOut'] {
+  const backend = backendOf(snapshot, callout);
+  const ready = backend ? readyEndpoints(backend).length : 0;
+  const failure = provenFailure(snapshot, callout) ?? 'other';
+  const { state, release } = standingOf(snapshot, callout.source);
+  // Most releases check an aggregated API's availability without verifying its certificate.
+  const showsTrust = callout.type !== 'apiservice';
+  const facts: [string | false | undefined, ...RuleId[]][] = [
+    [state === 'held' && `${formatRelease(release)} still holds it`, 'orphaned-webhook'],
+    [
+      backend && ready > 0 && `${formatService(backend.target)} has ${count(ready, 'ready endpoint')}`,
+      'backend-unavailable',
+    ],
+    [
+      backend?.port &&
+        !['refused', 'not-tls', 'no-endpoints'].includes(failure) &&
+        `its Service has port ${backend.port.port}`,
+      'port-mismatch',
+    ],
+    [NO_CONNECTION.includes(failure) && 'the call fails before TLS starts', ...CERTIFICATES, 'path-not-served'],
+    [(IN_TLS.includes(failure) || AFTER_TLS.includes(failure)) && 'the API server connects', 'backend-unreachable'],
+    [IN_TLS.includes(failure) && 'the call fails before the path is sent', 'path-not-served'],
+    [AFTER_TLS.includes(failure) && showsTrust && 'the API server accepts the certificate', ...CERTIFICATES],
+  ];
+  return facts.flatMap(([why, ...rules]) =>
+    why ? rules.filter((rule) => rule !== cause).map((rule) => ({ rule, why })) : [],
+  );
+}

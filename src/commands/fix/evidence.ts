@@ -1,0 +1,97 @@
+// A precondition holds the written object in place, but not what the plan rests on: a backend, an owner, a certificate.
+import { isDeepStrictEqual } from 'node:util';
+import { calloutId, calloutsOf, probeOf } from '../../model/callout.ts';
+import { UserError } from '../../model/errors.ts';
+import type { Finding } from '../../model/finding.ts';
+import { uniqueBy } from '../../model/groups.ts';
+import { formatRef, refKey } from '../../model/objects.ts';
+import { Snapshot } from '../../model/snapshot.ts';
+import { examineCluster } from '../../io/probe/examine.ts';
+import { faultsIn } from '../../repairs/faults.ts';
+import { planRepairs } from '../../repairs/plan.ts';
+import type { Fault, Repair } from '../../repairs/repair.ts';
+import { type Delete, isLasting, isSecretUpdate, type Step, type Update } from '../../repairs/step.ts';
+import { runRules } from '../../rules/run.ts';
+import type { Suppression } from '../../rules/suppression.ts';
+import { prepareIssuer } from './reissue.ts';
+import type { RecordedRepair } from '../../io/journal/format.ts';
+import type { Workplace } from '../repair-context.ts';
+
+// They destroy nothing, and their backend is down or hanging, so that a second look would only lengthen the outage.
+const ONLY_EXEMPTING: Repair['action'][] = ['fail-open', 'exclude-control-plane', 'exempt-pods'];
+const DELETING: Repair['action'][] = ['delete-orphan', 'delete-hook'];
+
+/** The write that the planner must still give for this step to be taken, if any. */
+export function decisiveWrite({ action, steps }: Repair, step: Step): Update | Delete | undefined {
+  if (ONLY_EXEMPTING.includes(action) || !isLasting(step)) return undefined;
+  // What comes before a Secret's update prepares for it, and what comes after has to follow from it.
+  const secret = steps.filter(isLasting).find(isSecretUpdate);
+  if (!secret) return step;
+  return step === steps[0] || step === secret ? secret : undefined;
+}
+
+export function isSameWrite(agreed: Update | Delete, fresh: Step): boolean {
+  if (!isLasting(fresh) || fresh.action !== agreed.action || refKey(fresh.object) !== refKey(agreed.object))
+    return false;
+  // Each plan has its own new key and its own time of restart.
+  if (agreed.action !== 'update' || fresh.action !== 'update' || agreed.rollsPods || isSecretUpdate(agreed))
+    return true;
+  return agreed.edits.every(({ path, to }) =>
+    fresh.edits.some((edit) => isDeepStrictEqual([edit.path, edit.to], [path, to])),
+  );
+}
+
+/** A name lets a deletion go ahead in spite of the doubts that were shown, but not of others. */
+export function newDoubts(agreed: Repair, fresh: Repair): string[] {
+  return DELETING.includes(agreed.action) ? fresh.notes.filter((note) => !agreed.notes.includes(note)) : [];
+}
+
+function placeOf({ object, webhook }: Pick<Finding, 'object' | 'webhook'>): string {
+  return calloutId(object, webhook);
+}
+
+function faultsOf(snapshot: Snapshot, repair: RecordedRepair, ignore?: readonly Suppression[]): Fault[] {
+  const result = runRules(snapshot, { ignore });
+  const places = repair.faults.map(placeOf);
+  // A fault that only kept a named webhook down is not among those of the name, which is not probed again.
+  const faults = [...faultsIn(snapshot, result, []), ...faultsIn(snapshot, result, repair.names ?? [])];
+  return uniqueBy(faults, ({ finding }) => finding.id).filter(({ finding }) => places.includes(placeOf(finding)));
+}
+
+function whatIsThere(snapshot: Snapshot, repair: Repair, [fault]: readonly Fault[]): string {
+  if (fault) return `What is found now: ${fault.finding.message}`;
+  const answering = calloutsOf(snapshot).find(
+    (callout) => repair.faults.map(placeOf).includes(callout.id) && probeOf(snapshot, callout)?.state === 'answering',
+  );
+  return answering ? `${answering.name} answers, and the fault is gone.` : 'The fault is not found any more.';
+}
+
+/** Reads a repair's evidence again, and throws unless the planner still gives this step's write. */
+export async function checkEvidence(
+  { client, argocd, progress }: Workplace,
+  repair: RecordedRepair,
+  step: Step,
+  ignore?: readonly Suppression[],
+): Promise<void> {
+  const write = decisiveWrite(repair, step);
+  if (!write) return;
+  const name = formatRef(write.object);
+  progress?.(`Reading the evidence on ${name} again`);
+  const own = new Set([...repair.callouts, ...repair.faults.map(placeOf)]);
+  // Only its own callouts are called. As even those calls can hang, the objects are read once more after them.
+  const probed = await examineCluster(client, { select: ({ id }) => own.has(id), readAll: true, probe: true, argocd });
+  const issue = await prepareIssuer(client, probed, faultsOf(probed, repair, ignore));
+  const { data } = await examineCluster(client, { probe: false, argocd });
+  const snapshot = new Snapshot({ ...data, probes: probed.data.probes });
+  const faults = faultsOf(snapshot, repair, ignore);
+  const { repairs, refusals } = planRepairs(snapshot, faults, issue);
+  const again = repairs.find(
+    ({ action, steps }) => action === repair.action && steps.some((fresh) => isSameWrite(write, fresh)),
+  );
+  const unseen = again ? newDoubts(repair, again) : [];
+  if (again && unseen.length === 0) return;
+  const reason = unseen.join(' ') || refusals[0]?.remedy || whatIsThere(snapshot, repair, faults);
+  throw new UserError(
+    `${name} was left alone: read again just before the write, this repair is no longer proven right. ${reason}`,
+  );
+}

@@ -1,0 +1,56 @@
+import { describe, expect, it } from 'vitest';
+import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { calloutsOf } from '../../model/callout.ts';
+import { runRules } from '../../rules/run.ts';
+import { fixEnding } from './report.ts';
+import { judge } from './verify.ts';
+
+const { objects } = liveWebhook();
+const FORBIDDEN = { state: 'unknown', detail: 'forbidden' };
+
+function ending(names, options, more = {}) {
+  const snapshot = snapshotOf(objects, options);
+  const account = { names, failOpen: false, record: { id: 'ID' }, tried: [], declined: [], findings: [] };
+  const { report, outcome } = fixEnding(
+    { cluster: 'prod' },
+    { ...account, snapshot, result: runRules(snapshot), ...more },
+  );
+  return { ...report.verdict, outcome };
+}
+
+describe('fix with nothing to do', () => {
+  it('is good news once everything has answered', () => {
+    for (const names of [[], ['hook']])
+      expect(ending(names, { probe: ANSWERED })).toMatchObject({ level: 'clean', outcome: 'done' });
+  });
+
+  it('says how much was proven, and fails only for a name', () => {
+    const text = 'prod: 0 of 1 webhook or API proven to answer, and nothing was changed; 1 unknown.';
+    expect(ending([], { probe: FORBIDDEN })).toEqual({ level: 'unknown', text, outcome: 'done' });
+    expect(ending(['hook'], { probe: FORBIDDEN })).toEqual({ level: 'unknown', text, outcome: 'unconfirmed' });
+  });
+
+  it('counts a kind that it could not read, unless the name was found elsewhere', () => {
+    const options = { probe: ANSWERED, forbidden: ['APIService'] };
+    expect(ending([], options).level).toBe('unknown');
+    expect(ending(['deleted-earlier'], options).outcome).toBe('unconfirmed');
+    expect(ending(['hook'], options)).toMatchObject({ level: 'clean', outcome: 'done' });
+  });
+
+  it('does not say that nothing is failing of a failure that is silenced', () => {
+    expect(ending([], { probe: failed('the server could not find the requested resource') }).text).toMatch(/0 of 1/);
+  });
+});
+
+it("verifies a repair only by the API server's own call", () => {
+  const stateAfter = (probe) => {
+    const snapshot = snapshotOf(objects, { probe });
+    return judge(snapshot, runRules(snapshot), {
+      faults: [],
+      steps: [],
+      callouts: calloutsOf(snapshot).map(({ id }) => id),
+    }).state;
+  };
+  const probes = [ANSWERED, { ...ANSWERED, method: 'service-proxy' }, FORBIDDEN];
+  expect(probes.map(stateAfter)).toEqual(['verified', 'applied', 'applied']);
+});

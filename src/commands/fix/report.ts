@@ -1,0 +1,158 @@
+import type { KubeClient } from '../../io/kube/client.ts';
+import { calloutsOf } from '../../model/callout.ts';
+import type { Finding, Unknown } from '../../model/finding.ts';
+import { count } from '../../model/phrases.ts';
+import type { CalloutStatus, Report, Verdict } from '../../model/report.ts';
+import { commandLine } from '../../model/shell.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { calloutsNamed } from '../../repairs/faults.ts';
+import { hasWritten, isAbout, isTemporary, isUndoable, type Repair } from '../../repairs/repair.ts';
+import { statusesOf } from '../../repairs/status.ts';
+import { extentOf, groupFindings } from '../../report/verdict.ts';
+import { stateOf, unreadRegistrations } from '../../report/diagnose.ts';
+import type { RunResult } from '../../rules/run.ts';
+import type { FixRecord } from '../../io/journal/format.ts';
+import { describeCluster, type Ending } from '../repair-context.ts';
+
+export function planReport(client: KubeClient, id: string, repairs: readonly Repair[], isResumed: boolean): Report {
+  const planned = count(repairs.filter(({ state }) => state === 'planned').length, 'repair');
+  const text = isResumed ? `fix ${id} was interrupted. This is the rest of ${planned}.` : `${planned} planned.`;
+  return {
+    command: 'fix',
+    verdict: { level: 'warning', text: `${describeCluster(client)}: ${text}` },
+    findings: [],
+    unknown: [],
+    repairs: repairs.flatMap((repair) =>
+      statusesOf(
+        id,
+        repair.state === 'planned' ? repair : { ...repair, patch: undefined },
+        repair.steps.filter(({ state }) => state !== 'done'),
+      ),
+    ),
+  };
+}
+
+interface Account {
+  names: readonly string[];
+  failOpen: boolean;
+  record: FixRecord;
+  tried: readonly Repair[];
+  /** Planned, but not agreed to. */
+  declined: readonly Repair[];
+  /** What is left of the faults that it was asked about. */
+  findings: Finding[];
+  /** The last examination. */
+  snapshot?: Snapshot;
+  result?: RunResult;
+}
+
+/** What the last examination showed of the callouts that the run was about. */
+interface Proof {
+  states: Pick<CalloutStatus, 'state'>[];
+  unknown: Unknown[];
+}
+
+function proofOf({ snapshot, result, names, failOpen, tried }: Account): Proof {
+  if (!snapshot || !result || failOpen) return { states: [], unknown: [] };
+  const asked = new Set([
+    ...calloutsNamed(snapshot, names).map(({ id }) => id),
+    ...tried.flatMap(({ callouts }) => callouts),
+  ]);
+  const states = calloutsOf(snapshot)
+    .filter(({ id }) => names.length === 0 || asked.has(id))
+    .map((callout) => {
+      const cause = result.causes.get(callout.id);
+      return { name: callout.name, cause, ...stateOf(snapshot, callout, cause) };
+    });
+  const unproven = states.flatMap(({ name, cause, state, why }) => {
+    if (state === 'unknown') return { what: `whether ${name} answers`, why };
+    return state === 'failing' && !cause ? { what: `why ${name} fails`, why } : [];
+  });
+  // A name that led nowhere may be that of something unread.
+  const isPlaced = (name: string): boolean =>
+    calloutsNamed(snapshot, [name]).length > 0 || tried.some((repair) => isAbout(repair, name));
+  const unread = names.length > 0 && names.every(isPlaced) ? [] : unreadRegistrations(snapshot);
+  return { states, unknown: [...unread, ...unproven].map((entry) => ({ ...entry, cluster: snapshot.data.cluster })) };
+}
+
+/** Why nothing was done. It is good news only if all that was asked about answered. */
+function idleText({ names, failOpen }: Account, { states, unknown }: Proof): string {
+  if (failOpen) return 'nothing to change, as each of those webhooks answers or already fails open';
+  if (unknown.length > 0 || states.some(({ state }) => state !== 'answering'))
+    return `${extentOf(states)}, and nothing was changed`;
+  return names.length === 0 ? 'nothing to repair, as nothing is failing now' : 'nothing to repair';
+}
+
+function verdictOf(account: Account, proof: Proof): Verdict {
+  const { tried, declined, findings } = account;
+  const unknown = proof.unknown.length;
+  const total = (state: Repair['state']): number => tried.filter((repair) => repair.state === state).length;
+  const covered = new Set([...tried, ...declined].flatMap(({ faults }) => faults.map(({ id }) => id)));
+  const left = groupFindings(findings.filter(({ id }) => !covered.has(id))).length;
+  const parts = [
+    total('verified') > 0 && `${count(total('verified'), 'repair')} verified`,
+    total('applied') > 0 && `${count(total('applied'), 'repair')} applied but not proven`,
+    total('failed') > 0 && `${count(total('failed'), 'repair')} failed`,
+    declined.length > 0 && `${count(declined.length, 'repair')} not made`,
+    left > 0 && `${count(left, 'fault')} to repair by hand`,
+  ].filter(Boolean);
+  const isBad = total('failed') > 0 || findings.some(({ severity }) => severity === 'error');
+  const isOpen = left > 0 || declined.length > 0 || total('applied') > 0;
+  return {
+    level: isBad ? 'error' : isOpen ? 'warning' : unknown > 0 ? 'unknown' : 'clean',
+    text: `${parts.join(', ') || idleText(account, proof)}${unknown > 0 ? `; ${unknown} unknown` : ''}`,
+  };
+}
+
+/** With names, the deadlock that is left is among the findings. */
+function afterTemporary({ tried, names }: Account): string[] {
+  const ended = tried.filter((repair) => names.length === 0 && isTemporary(repair) && repair.state !== 'failed');
+  const left = new Set(ended.flatMap(({ faults }) => faults.map(({ object }) => object.name)));
+  if (left.size === 0) return [];
+  return [
+    'The next cold start deadlocks again. This adds an exemption that lasts, but that other pods can claim:',
+    commandLine('webhook-doctor', 'fix', ...left),
+  ];
+}
+
+function closingLines(account: Account): string[] {
+  const { record, tried, result, names } = account;
+  const latent =
+    names.length > 0
+      ? []
+      : groupFindings(result?.findings.filter(({ active, severity }) => !active && severity !== 'info') ?? []);
+  return [
+    ...(latent.length > 0
+      ? [
+          `Left alone, as not failing now: ${count(latent.length, 'finding')}. scan shows each, and fix takes it by name.`,
+        ]
+      : []),
+    ...afterTemporary(account),
+    ...(tried.some(isUndoable) ? ['To take it back:', commandLine('webhook-doctor', 'undo', record.id)] : []),
+  ];
+}
+
+export function fixEnding(client: KubeClient, account: Account): Ending {
+  const { record, tried, declined, findings, result, names, failOpen } = account;
+  const proof = proofOf(account);
+  const { unknown } = proof;
+  const { level, text } = verdictOf(account, proof);
+  const report: Report = {
+    command: 'fix',
+    subject: client.cluster,
+    verdict: { level, text: `${client.cluster}: ${text}.` },
+    findings,
+    unknown,
+    silenced: result?.silenced,
+    summary: closingLines(account),
+    repairs: [...tried, ...declined].flatMap((repair) =>
+      statusesOf(
+        record.id,
+        hasWritten(repair) || repair.state === 'planned' ? repair : { ...repair, patch: undefined },
+      ),
+    ),
+  };
+  const hasFailed = tried.some(({ state }) => state === 'failed');
+  const cannotTell = failOpen ? tried.some(({ state }) => state === 'applied') : names.length > 0 && unknown.length > 0;
+  return { report, outcome: hasFailed ? 'failed' : declined.length > 0 || cannotTell ? 'unconfirmed' : 'done' };
+}

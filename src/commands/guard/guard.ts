@@ -1,0 +1,231 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeClient } from '../../io/kube/client.ts';
+import { calloutsOf } from '../../model/callout.ts';
+import { messageOf } from '../../model/errors.ts';
+import { formatSpan } from '../../model/phrases.ts';
+import { Snapshot } from '../../model/snapshot.ts';
+import { probeCallouts } from '../../io/probe/probe.ts';
+import type { Suppression } from '../../rules/suppression.ts';
+import { EventRecorder } from './events.ts';
+import type { HealProgress } from './healer.ts';
+import { type Log, Notices } from './log.ts';
+import { Metrics } from './metrics.ts';
+import { Observer } from './observer.ts';
+import { type Pace, Pacer } from './pacer.ts';
+import { Passes, type PassSettings } from './reconcile.ts';
+import { addressOf, type Health, type ListenAddress, serve } from './server.ts';
+import { nextComingOfAge, Watches } from './watches.ts';
+import { abandonHeals, withdrawIfDeleted } from './withdraw.ts';
+
+export interface GuardSettings extends PassSettings {
+  probe: boolean;
+  ignore: readonly Suppression[];
+}
+
+const PASS_PACE: Pace = { shortestMs: 200, longestMs: 2000 };
+// Each dry run costs every webhook a call.
+const PROBE_PACE: Pace = { shortestMs: 2000, longestMs: 30_000 };
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 10_000;
+// Every request has a deadline, so a pass that takes this long will never end.
+const STUCK_MS = 600_000;
+// For the backends that only waited behind a healed one.
+const SETTLE_MS = 20_000;
+const ONCE_POLL_MS = 2000;
+const STOP_STEP_MS = 3000;
+// With the other steps, within a pod's grace period of 30 s.
+const WITHDRAW_MS = 15_000;
+
+function atMost(milliseconds: number, work: Promise<unknown> | undefined): Promise<unknown> {
+  return Promise.race([work, sleep(milliseconds, undefined, { ref: false })]);
+}
+
+export class Guard implements Health {
+  readonly #client: KubeClient;
+  readonly #settings: GuardSettings;
+  readonly #signal: AbortSignal;
+  readonly #metrics = new Metrics();
+  readonly #events: EventRecorder;
+  readonly #log: Log;
+  readonly #observer: Observer;
+  readonly #passes: Passes;
+  readonly #pacer: Pacer;
+  readonly #watches: Watches;
+  readonly #failures: Notices;
+  #latest?: Snapshot;
+  #whyUnready?: string = 'the cluster has not been read yet';
+  #passingSince?: number;
+  #failedPasses = 0;
+
+  /** The signal stops it. */
+  constructor(client: KubeClient, settings: GuardSettings, write: Log, signal: AbortSignal) {
+    this.#client = client;
+    this.#settings = settings;
+    this.#signal = signal;
+    this.#events = new EventRecorder(client, write);
+    this.#log = (entry) => {
+      write(entry);
+      this.#events.record(entry);
+    };
+    this.#observer = new Observer(this.#log, this.#metrics, settings.ignore);
+    this.#passes = new Passes(client, this.#log, this.#metrics, settings);
+    this.#pacer = new Pacer(PASS_PACE, signal);
+    this.#watches = new Watches(client, write, () => this.#pacer.noteChange());
+    this.#failures = new Notices(write);
+  }
+
+  whyDead(): string | undefined {
+    const span = Date.now() - (this.#passingSince ?? Date.now());
+    return span > STUCK_MS ? `one pass has taken ${formatSpan(span)}` : undefined;
+  }
+
+  whyUnready(): string | undefined {
+    return this.#whyUnready;
+  }
+
+  /** Runs until it is stopped, through any failure of the cluster. */
+  async run(address: ListenAddress): Promise<void> {
+    const server = await serve(address, this.#metrics, this);
+    const { heal, probe } = this.#settings;
+    const message = `${heal ? 'Guarding' : 'Observing'} ${this.#client.cluster}.`;
+    const fields = { listen: addressOf(server), heal: heal !== undefined, probe };
+    this.#log({ level: 'info', event: 'started', message, fields });
+    const probing = new Pacer(PROBE_PACE, this.#signal);
+    if (probe) void this.#keepProbing(probing);
+    await this.#untilStopped(this.#keepPassing(() => probing.noteChange()));
+    server.close().closeAllConnections();
+    this.#log({ level: 'info', event: 'stopped', message: 'Stopped.' });
+  }
+
+  /** Runs until nothing is left to heal. True if nothing is seen to fail then. */
+  async runOnce(): Promise<boolean> {
+    if (!(await this.#untilStopped(this.#passUntilSettled()))) {
+      this.#log({ level: 'error', event: 'stopped', message: 'Stopped before the end.' });
+      return false;
+    }
+    this.#log(this.#observer.conclusion(this.#settings.probe));
+    return this.#observer.failing.length === 0;
+  }
+
+  async #keepPassing(onPass: () => void): Promise<void> {
+    while (!this.#signal.aborted) {
+      const progress = await this.#pass().catch((error: unknown) => this.#noteFailure(error));
+      onPass();
+      await this.#pacer.next(this.#nextPassAt(progress, this.#settings.intervalMs));
+    }
+  }
+
+  async #passUntilSettled(): Promise<void> {
+    const { heal, probe } = this.#settings;
+    let busyAt: number | undefined;
+    let readAt = Date.now();
+    while (!this.#signal.aborted) {
+      const progress = await this.#pass().catch((error: unknown) => {
+        // A server that goes away in the middle of a heal is waited for.
+        if (busyAt === undefined || Date.now() - readAt > (heal?.timeoutMs ?? 0)) throw error;
+        return this.#noteFailure(error);
+      });
+      const refusal = this.#passes.healer?.heals.refusal;
+      if (refusal) throw refusal;
+      if (this.#failedPasses === 0) readAt = Date.now();
+      if (progress.isBusy) busyAt = Date.now();
+      else {
+        if (probe) await this.#probe();
+        const maySettle = busyAt !== undefined && Date.now() - busyAt < SETTLE_MS && progress.backingOff.length === 0;
+        if (!maySettle || this.#observer.failing.every(({ rule }) => rule === 'restart-deadlock')) return;
+      }
+      await this.#pacer.next(this.#nextPassAt(progress, ONCE_POLL_MS));
+    }
+  }
+
+  /** By this machine's clock, which the timers keep. */
+  #nextPassAt({ dueAt }: HealProgress, longestMs: number): number {
+    return Math.min(this.#client.clock.toLocal(dueAt), Date.now() + longestMs);
+  }
+
+  async #pass(): Promise<HealProgress> {
+    const startedAt = Date.now();
+    this.#passingSince = startedAt;
+    try {
+      const snapshot = await this.#passes.read();
+      this.#signal.throwIfAborted();
+      this.#latest = snapshot;
+      const progress = await this.#passes.act(snapshot);
+      this.#signal.throwIfAborted();
+      this.#watches.follow(snapshot);
+      if (!this.#settings.probe) this.#observer.observe(snapshot);
+      this.#metrics.countPass('ok', startedAt, Date.now());
+      this.#whyUnready = undefined;
+      this.#failedPasses = 0;
+      if (this.#failures.update([]).length > 0) {
+        this.#log({ level: 'info', event: 'pass-recovered', message: 'The cluster can be read again.' });
+      }
+      return { ...progress, dueAt: Math.min(progress.dueAt, nextComingOfAge(snapshot)) };
+    } catch (error) {
+      this.#metrics.countPass('failed', startedAt, Date.now());
+      throw error;
+    } finally {
+      this.#passingSince = undefined;
+    }
+  }
+
+  #noteFailure(error: unknown): HealProgress {
+    const message = messageOf(error);
+    this.#whyUnready = message;
+    if (!this.#signal.aborted) this.#failures.update([[message, { level: 'error', event: 'pass-failed', message }]]);
+    const pause = Math.min(FIRST_RETRY_MS * 2 ** this.#failedPasses++, LONGEST_RETRY_MS);
+    return { dueAt: this.#client.clock.now() + pause, isBusy: true, active: [], backingOff: [] };
+  }
+
+  /** Beside the passes, so that a webhook that hangs never holds up a heal. */
+  async #keepProbing(pacer: Pacer): Promise<void> {
+    const failures = new Notices(this.#log);
+    while (!this.#signal.aborted) {
+      await pacer.next(Date.now() + this.#settings.intervalMs);
+      try {
+        await this.#probe();
+        failures.update([]);
+      } catch (error) {
+        const message = messageOf(error);
+        if (!this.#signal.aborted) failures.update([[message, { level: 'error', event: 'probe-failed', message }]]);
+      }
+    }
+  }
+
+  async #probe(): Promise<void> {
+    const snapshot = this.#latest;
+    if (!snapshot || this.#signal.aborted) return;
+    const probes = await probeCallouts(this.#client, snapshot, calloutsOf(snapshot));
+    if (!this.#signal.aborted) this.#observer.observe(new Snapshot({ ...snapshot.data, probes }));
+  }
+
+  /** Waits for the work or the signal, then winds up. False if it was the signal. */
+  async #untilStopped(work: Promise<void>): Promise<boolean> {
+    const stopped = new Promise((resolve) => this.#signal.addEventListener('abort', resolve, { once: true }));
+    try {
+      await Promise.race([work, stopped]);
+      return !this.#signal.aborted;
+    } finally {
+      // A write that is under way gets the time to finish.
+      await atMost(STOP_STEP_MS, Promise.allSettled([work]));
+      this.#watches.stop();
+      await this.#windUp();
+      this.#client.close();
+    }
+  }
+
+  async #windUp(): Promise<void> {
+    const { healer, ownRef } = this.#passes;
+    await atMost(STOP_STEP_MS, healer?.heals.waker.idle());
+    const underWay = new Set(healer ? [...healer.heals.underWay.keys(), ...healer.heals.unanswered] : []);
+    // A pod has a successor, which finishes the job. Outside the cluster nobody would keep the deadline.
+    if (underWay.size > 0 && !ownRef) {
+      await abandonHeals(this.#client, underWay, this.#log).catch((error: unknown) => {
+        const message = `An exemption is still in place; "guard --heal --once" ends it. ${messageOf(error)}`;
+        this.#log({ level: 'error', event: 'restore-failed', message });
+      });
+    }
+    if (healer && ownRef) await atMost(WITHDRAW_MS, withdrawIfDeleted(this.#client, ownRef, this.#log));
+    await atMost(STOP_STEP_MS, this.#events.flush());
+  }
+}

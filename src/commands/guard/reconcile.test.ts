@@ -1,0 +1,43 @@
+import { expect, it } from 'vitest';
+import { mockApiServer } from '../../../test/cluster/mock-servers.ts';
+import { podHook } from '../../../test/guarding.ts';
+import { liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { connect } from '../../io/kube/connect.ts';
+import { Snapshot } from '../../model/snapshot.ts';
+import { Metrics } from './metrics.ts';
+import { Passes } from './reconcile.ts';
+import { withRecord } from '../../repairs/heal-record.ts';
+
+it('ends an overdue heal although its own pod cannot be read', async () => {
+  const { configuration } = liveWebhook();
+  const server = await mockApiServer(({ method, response }) =>
+    response.writeHead(method === 'PATCH' ? 200 : 500).end(JSON.stringify(configuration)),
+  );
+  const past = '2020-01-01T00:00:00.000Z';
+  const record = { version: 1, startedAt: past, deadline: past, added: [], waitsFor: [], wakes: [] };
+  const settings = { heal: { graceMs: 0, timeoutMs: 1000, only: [] }, podName: 'guard', intervalMs: 1000 };
+  const client = connect({ kubeconfig: server.kubeconfig });
+
+  await new Passes(client, () => {}, new Metrics(), settings).act(snapshotOf([withRecord(configuration, record)]));
+  client.close();
+  expect(server.calls.filter(({ method }) => method === 'PATCH')).toHaveLength(1);
+});
+
+it('heals only a deadlock that two passes have seen, even without a grace period', async () => {
+  const hook = podHook('self', ['self']);
+  const server = await mockApiServer(({ response }) => response.end(JSON.stringify(hook.configuration)));
+  const client = connect({ kubeconfig: server.kubeconfig });
+  const passes = new Passes(client, () => {}, new Metrics(), {
+    heal: { graceMs: 0, timeoutMs: 1000, only: [] },
+    intervalMs: 1000,
+  });
+  const first = snapshotOf(hook.objects);
+
+  const { dueAt } = await passes.act(first);
+  expect(server.calls).toEqual([]);
+  expect(dueAt - first.now).toBe(1);
+  await passes.act(new Snapshot({ ...first.data, capturedAt: new Date(dueAt).toISOString() }));
+  await passes.healer.heals.waker.idle();
+  client.close();
+  expect(server.calls.map(({ method }) => method)).toContain('PATCH');
+});

@@ -1,0 +1,95 @@
+import type { Delivery, Render } from '../../analysis/delivery/delivery.ts';
+import { modelOf } from '../../analysis/delivery/models.ts';
+import { simulate } from '../../analysis/delivery/simulate.ts';
+import type { Change } from '../../analysis/delivery/transition.ts';
+import type { Finding, RuleId, Unknown } from '../../model/finding.ts';
+import { locationsOf } from '../../model/locations.ts';
+import { refKey } from '../../model/objects.ts';
+import { count } from '../../model/phrases.ts';
+import type { PlannedChange } from '../../model/report.ts';
+import { type Diagnosed, diagnose } from '../../report/diagnose.ts';
+import { runRules } from '../../rules/run.ts';
+import type { Suppression } from '../../rules/suppression.ts';
+import { caveatsOn, namelessObjects } from '../../analysis/delivery/caveats.ts';
+import { hooksRunDuring, interruptionsDuring } from './during.ts';
+import { withoutRenderedMismatches } from './mismatches.ts';
+import { snapshotsAround } from './settled.ts';
+import type { Start } from './start.ts';
+
+export interface Planned extends Diagnosed {
+  changes: PlannedChange[];
+}
+
+// These judge the change itself, so they count even where the old version had them too.
+const RULES_OF_CHANGE: readonly RuleId[] = [
+  'duplicate-resource',
+  'hook-leftover',
+  'field-conflict',
+  'startup-race',
+  'stale-after-upgrade',
+  'unstable-certificate',
+];
+
+function published({ object, action, why, manifest }: Change, isHelm: boolean): PlannedChange {
+  const mayReuse = isHelm && action === 'update' && manifest.usesLookup;
+  return { object, action, why: mayReuse ? `${why}, unless its template's lookup keeps what the cluster has` : why };
+}
+
+function identityOf(entry: Finding | Unknown): string {
+  return 'id' in entry ? `${entry.id} ${entry.severity} ${entry.cause}` : `${entry.what} ${entry.why}`;
+}
+
+/** What an upgrade to `next` does, or without it an uninstall, and what is newly wrong afterwards. */
+export function plan(start: Start, next: Render | undefined, ignore?: readonly Suppression[]): Planned {
+  const { tool, previous, settings, owner } = start;
+  const model = modelOf(tool);
+  const operation = next ? 'upgrade' : 'uninstall';
+  const transition = simulate({ ...start, model, operation, previous: previous.manifests, next: next?.manifests });
+  const applied = next ? transition.writes.flatMap(({ verb, manifest }) => (verb === 'DELETE' ? [] : [manifest])) : [];
+  const { before, after } = snapshotsAround(transition, start.background, locationsOf(applied));
+
+  const delivery: Delivery = {
+    tool,
+    render: next ?? { manifests: [] },
+    plan: { previous, transition, settings, owner },
+  };
+  const diagnosed = diagnose(after, { delivery, ignore });
+  const baseline = runRules(before, { delivery: { tool, render: previous }, ignore });
+  const known = new Set([...baseline.findings, ...(owner ? baseline.unknown : [])].map(identityOf));
+  const isNew = (finding: Finding): boolean =>
+    RULES_OF_CHANGE.includes(finding.rule) || !known.has(identityOf(finding));
+  const members = new Set(transition.changes.map(({ object }) => refKey(object)));
+  const lasting = diagnosed.findings.filter(
+    (finding) => !isNew(finding) && finding.severity !== 'info' && members.has(refKey(finding.object)),
+  );
+
+  const lookingUp = applied.filter(({ usesLookup }) => model.isHelm && usesLookup);
+  const fresh = withoutRenderedMismatches(diagnosed.findings.filter(isNew), lookingUp);
+  const findings = fresh.findings.map((finding) => ({
+    ...finding,
+    owner: members.has(refKey(finding.object)) ? (owner ?? finding.owner) : finding.owner,
+    // A stored release is no file.
+    location: owner && !next ? undefined : finding.location,
+  }));
+  return {
+    findings,
+    unknown: [
+      ...namelessObjects([transition]),
+      ...diagnosed.unknown.filter((entry) => !known.has(identityOf(entry))),
+      ...fresh.unknown,
+    ],
+    silenced: diagnosed.silenced,
+    topologies: diagnosed.topologies,
+    changes: transition.changes.map((change) => published(change, model.isHelm)),
+    summary: [
+      ...hooksRunDuring(transition),
+      ...caveatsOn(delivery, after.data.kubeVersion),
+      ...interruptionsDuring(transition, after),
+      ...(lasting.length > 0
+        ? [
+            `Not new, and so not shown: ${count(lasting.length, 'finding')} (${[...new Set(lasting.map(({ rule }) => rule))].join(', ')}).`,
+          ]
+        : []),
+    ],
+  };
+}

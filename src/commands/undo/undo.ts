@@ -1,0 +1,196 @@
+import { messageOf, UserError } from '../../model/errors.ts';
+import { refKey } from '../../model/objects.ts';
+import { count } from '../../model/phrases.ts';
+import type { RepairStatus, Report, Verdict } from '../../model/report.ts';
+import { commandLine } from '../../model/shell.ts';
+import { isUndoable, type Repair } from '../../repairs/repair.ts';
+import { statusesOf } from '../../repairs/status.ts';
+import { applyChange, failedWebhookIn, StalledError } from '../../io/write/apply.ts';
+import { failsOneRepair } from '../../io/write/execute.ts';
+import { isRunning, type Journal } from '../../io/journal/journal.ts';
+import type { FixRecord } from '../../io/journal/format.ts';
+import { storageLines, withStorageNote } from '../../io/journal/notice.ts';
+import { isRevertible, lossesOf, type Reversal, reversalsOf } from '../../repairs/planners/undo.ts';
+import { optionsFor, revert } from './revert.ts';
+import { describeCluster, type Ending, type Workplace } from '../repair-context.ts';
+
+const COMMITTED_NOTE = 'If its patch was committed, take that out too, or the change is delivered again.';
+const FORGOTTEN = 'It was forgotten, and cannot be undone.';
+
+function otherCluster(journal: Journal, { id, cluster }: FixRecord): string {
+  return `fix ${id} was made on another cluster, then called "${cluster.name}" (${cluster.id}), and not on ${journal.cluster.name} (${journal.cluster.id}). Choose that one with --context.`;
+}
+
+/** The named fix, or else the last that still stands. A file that cannot be read is never passed over for an older one. */
+function recordToUndo(journal: Journal, wanted: string | undefined): FixRecord | undefined {
+  for (const id of journal.ids()) {
+    if (wanted !== undefined && id !== wanted) continue;
+    const record = journal.read(id);
+    if (record.cluster.id !== journal.cluster.id) throw new UserError(otherCluster(journal, record));
+    if (wanted !== undefined || isRevertible(record)) return record;
+  }
+  if (wanted === undefined && journal.ids().length > 0) return undefined;
+  const elsewhere = journal
+    .others()
+    .flatMap((other) => other.readable())
+    .sort((a, b) => b.id.localeCompare(a.id));
+  const foreign = elsewhere.find((record) => (wanted === undefined ? isRevertible(record) : record.id === wanted));
+  if (foreign) throw new UserError(otherCluster(journal, foreign));
+  if (wanted !== undefined)
+    throw new UserError(
+      `the journal has no fix "${wanted}". This shows them:\n${commandLine('webhook-doctor', 'undo', '--list')}`,
+    );
+  return undefined;
+}
+
+/** Dry-runs the first change to each object, in order to say beforehand what will not come back. */
+async function foresee(
+  { client }: Workplace,
+  reversals: readonly Reversal[],
+  records: readonly FixRecord[],
+  seen: Set<string>,
+): Promise<string[]> {
+  const obstacles: string[] = [];
+  for (const reversal of reversals) {
+    const { change } = reversal;
+    if (!change || seen.has(refKey(change.object))) continue;
+    if (change.action === 'update' && (change.passage || change.markSeen !== undefined)) continue;
+    seen.add(refKey(change.object));
+    try {
+      obstacles.push(
+        ...(await applyChange(client, change, { ...optionsFor(reversal, reversals, records), rehearse: true })).kept,
+      );
+    } catch (error) {
+      if (!failsOneRepair(error)) throw error;
+      if (!failedWebhookIn(error) && !(error instanceof StalledError)) obstacles.push(messageOf(error));
+    }
+  }
+  return obstacles.map((obstacle) => `This cannot be reverted: ${obstacle}.`);
+}
+
+function reportOf(verdict: Verdict, repairs: RepairStatus[]): Report {
+  return { command: 'undo', verdict, findings: [], unknown: [], repairs };
+}
+
+function checkIdle(record: FixRecord): void {
+  if (isRunning(record)) throw new UserError(`fix ${record.id} is still running, as process ${record.running?.pid}`);
+}
+
+function waysOn(id: string): string[] {
+  return [
+    'What is left stays in the journal. Once it can be taken back, this finishes the job:',
+    commandLine('webhook-doctor', 'undo', id),
+    'Or accept it as it is, and drop what the journal keeps for it:',
+    commandLine('webhook-doctor', 'undo', id, '--forget'),
+  ];
+}
+
+export async function undo(place: Workplace, id: string | undefined): Promise<Ending> {
+  const { client, journal } = place;
+  const record = recordToUndo(journal, id);
+  if (record?.forgotten) throw new UserError(`fix ${record.id} was forgotten, and cannot be undone`);
+  if (!record || !isRevertible(record)) {
+    const text = `${client.cluster}: ${record ? `nothing of fix ${record.id} is left` : 'there is no fix'} to undo.`;
+    return { report: reportOf({ level: 'clean', text }, []), outcome: 'done' };
+  }
+  checkIdle(record);
+  const records = [record, ...journal.readable()];
+  const seen = new Set<string>();
+  const work: { repair: Repair; statuses: RepairStatus[] }[] = [];
+  for (const repair of record.repairs.filter(isUndoable).toReversed()) {
+    const reversals = reversalsOf(repair);
+    const notes = [
+      ...lossesOf(reversals),
+      ...(repair.contested && repair.patch ? [COMMITTED_NOTE] : []),
+      ...(await foresee(place, reversals, records, seen)),
+    ];
+    const shown: Repair = {
+      ...repair,
+      state: 'planned',
+      summary: `Take back: ${repair.summary}`,
+      faults: [],
+      notes,
+      patch: undefined,
+      why: undefined,
+    };
+    work.push({
+      repair,
+      statuses: statusesOf(
+        record.id,
+        shown,
+        reversals.flatMap(({ change }) => change ?? []),
+      ),
+    });
+  }
+  const planned = work.flatMap(({ statuses }) => statuses);
+  const lead = `${describeCluster(client)}: fix ${record.id} made ${count(work.length, 'repair')}. Taking that back brings the faults back too.`;
+  if (!(await place.confirm(reportOf({ level: 'warning', text: lead }, planned)))) {
+    return {
+      report: reportOf({ level: 'warning', text: `${client.cluster}: fix ${record.id} is not undone.` }, planned),
+      outcome: 'unconfirmed',
+    };
+  }
+
+  const save = (): void => journal.finish(record);
+  save();
+  const results: RepairStatus[] = [];
+  for (const { repair, statuses } of work) {
+    const why = await revert(place, repair, records, save);
+    results.push(
+      ...statuses.map(
+        (status): RepairStatus => ({ ...status, summary: repair.summary, state: why ? 'failed' : 'undone', why }),
+      ),
+    );
+  }
+  const isWhole = results.every(({ state }) => state === 'undone');
+  const text = `${client.cluster}: fix ${record.id} is ${isWhole ? '' : 'not wholly '}undone.`;
+  return {
+    report: {
+      ...reportOf({ level: isWhole ? 'clean' : 'error', text }, results),
+      summary: isWhole ? undefined : waysOn(record.id),
+    },
+    outcome: isWhole ? 'done' : 'failed',
+  };
+}
+
+/** Gives up taking a fix back, so that the journal need not keep its keys and saved objects. The cluster stays as it is. */
+export function forget(journal: Journal, id: string): Report {
+  const record = recordToUndo(journal, id);
+  const lead = `${journal.cluster.name}: `;
+  if (!record || !isRevertible(record))
+    return reportOf({ level: 'clean', text: `${lead}the journal keeps nothing to undo fix ${id} with.` }, []);
+  checkIdle(record);
+  journal.finish({ ...record, forgotten: true });
+  const text = `${lead}fix ${id} is forgotten. Its changes stay, and the journal keeps no key or saved object of it.`;
+  return reportOf({ level: 'clean', text }, []);
+}
+
+function listed(journal: Journal, record: FixRecord, repair: Repair): RepairStatus[] {
+  const { id, forgotten } = record;
+  const isHalfway = repair.state === 'planned';
+  const interruption = `It was interrupted.${record.running ? ' fix finishes it.' : ''}`;
+  const reasons = [isHalfway ? interruption : repair.why, forgotten && isUndoable(repair) && FORGOTTEN];
+  return statusesOf(id, {
+    ...(forgotten ? repair : withStorageNote(journal, id, repair, { isPlanned: false })),
+    state: isHalfway ? 'applied' : repair.state,
+    why: reasons.filter(Boolean).join(' ') || undefined,
+    summary: `${id}  ${repair.summary}`,
+    patch: undefined,
+  });
+}
+
+/** Every fix that changed something on this cluster, the newest first. */
+export function listFixes(journal: Journal): Report {
+  const unknown: Report['unknown'] = [];
+  const records = journal.readable((why) => unknown.push({ what: 'one fix', why }));
+  const repairs = records.flatMap((record) =>
+    record.repairs
+      .filter(({ steps }) => steps.some(({ state }) => state))
+      .flatMap((repair) => listed(journal, record, repair)),
+  );
+  const total = count(new Set(repairs.map(({ id }) => id)).size, 'fix', 'fixes');
+  const standing = records.filter((record) => record.repairs.some(isUndoable));
+  const text = `${journal.cluster.name}: ${total} in the journal, ${standing.length} not undone.`;
+  const summary = records.flatMap((record) => storageLines(journal, record));
+  return { ...reportOf({ level: unknown.length > 0 ? 'unknown' : 'clean', text }, repairs), unknown, summary };
+}

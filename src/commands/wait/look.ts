@@ -1,0 +1,35 @@
+import type { KubeClient } from '../../io/kube/client.ts';
+import { discover } from '../../io/kube/discovery.ts';
+import { calloutsOf } from '../../model/callout.ts';
+import { Snapshot } from '../../model/snapshot.ts';
+import { readService } from '../../io/cluster/backends.ts';
+import { readCallouts } from '../../io/cluster/callouts.ts';
+import { Collector } from '../../io/cluster/collector.ts';
+import { type Selection, select, type Wanted } from './selection.ts';
+
+export interface Look extends Selection {
+  snapshot: Snapshot;
+}
+
+interface LookOptions {
+  fresh: boolean;
+  /** Where Argo CD's Applications live, if in another cluster. */
+  argocd?: KubeClient;
+}
+
+/** Reads no more than selecting and probing need, since it is repeated, and often under a narrow role. */
+export async function lookAt(client: KubeClient, wanted: Wanted, { fresh, argocd }: LookOptions): Promise<Look> {
+  const collector = new Collector(client);
+  const kubeVersion = await client.serverVersion();
+  const [discovery] = await Promise.all([
+    collector.attempt({ kind: 'APIResource' }, () => discover(client, { fresh })),
+    readCallouts(collector),
+    collector.list('Namespace'),
+  ]);
+  const soFar = (): Snapshot => new Snapshot(collector.snapshotData(kubeVersion, discovery?.resources));
+  const { callouts, missing } = await select(client, soFar(), wanted, argocd);
+  await Promise.all(callouts.flatMap(({ service }) => (service ? [readService(collector, service)] : [])));
+  const snapshot = soFar();
+  const ids = new Set(callouts.map(({ id }) => id));
+  return { snapshot, missing, callouts: calloutsOf(snapshot).filter(({ id }) => ids.has(id)) };
+}

@@ -1,0 +1,70 @@
+import type { Requester } from '../../analysis/admission/request.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { discover } from '../kube/discovery.ts';
+import { ApiError } from '../kube/errors.ts';
+import { UserError } from '../../model/errors.ts';
+import { groupOf, type KubeObject, versionOf } from '../../model/objects.ts';
+import { isBuiltInGroup, ResourceCatalog } from '../../model/resources.ts';
+import type { Lookup, Snapshot, SnapshotData } from '../../model/snapshot.ts';
+import { readConfigurations } from './callouts.ts';
+import { Collector } from './collector.ts';
+
+const REVIEW_TIMEOUT_MS = 3000;
+
+/** Reads what decides which webhooks these objects meet: the configurations, their namespaces and their CRDs. */
+export async function readAdmission(client: KubeClient, objects: readonly KubeObject[]): Promise<SnapshotData> {
+  const collector = new Collector(client);
+  const kubeVersion = await client.serverVersion();
+  const namespaces = objects.flatMap(
+    ({ kind, metadata }) => (kind === 'Namespace' ? metadata.name : metadata.namespace) || [],
+  );
+  const [discovery] = await Promise.all([
+    collector.attempt({ kind: 'APIResource' }, () => discover(client)),
+    readConfigurations(collector, 'MutatingWebhookConfiguration'),
+    readConfigurations(collector, 'ValidatingWebhookConfiguration'),
+    ...[...new Set(namespaces)].map((name) => collector.get('Namespace', name)),
+  ]);
+  const catalog = new ResourceCatalog(discovery?.resources ?? []);
+  const definitions = objects.flatMap(({ apiVersion, kind }) => {
+    const found = catalog.ofKind(groupOf(apiVersion), kind);
+    return found && !isBuiltInGroup(found.group) ? [`${found.resource}.${found.group}`] : [];
+  });
+  await Promise.all([...new Set(definitions)].map((name) => collector.get('CustomResourceDefinition', name)));
+  return collector.snapshotData(kubeVersion, discovery?.resources);
+}
+
+/** The stored object, in the version of the given one. */
+export async function readStored(
+  client: KubeClient,
+  snapshot: Snapshot,
+  object: KubeObject,
+): Promise<Lookup<KubeObject>> {
+  const resource = snapshot.resources.ofKind(groupOf(object.apiVersion), object.kind);
+  const { name, namespace } = object.metadata;
+  if (!resource || !name) return { state: 'absent' };
+  try {
+    const stored = await client.get({ ...resource, versions: [versionOf(object.apiVersion)] }, name, namespace);
+    return stored ? { state: 'found', object: stored } : { state: 'absent' };
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    return { state: 'unknown', why: error.message };
+  }
+}
+
+/** Who the API server takes the user for. Undefined before 1.28, and where a webhook blocks the question. */
+export async function readRequester(client: KubeClient): Promise<Requester | undefined> {
+  try {
+    const review = await client.json<{ status?: { userInfo?: Requester } }>({
+      method: 'POST',
+      path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
+      query: { dryRun: 'All' },
+      body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
+      timeoutMs: REVIEW_TIMEOUT_MS,
+      retry: false,
+    });
+    return review.status?.userInfo;
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return undefined;
+  }
+}

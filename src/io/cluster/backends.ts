@@ -1,0 +1,94 @@
+import type { Discovery } from '../kube/discovery.ts';
+import { type Backend, podSpecsOf, SERVICE_NAME_LABEL } from '../../analysis/backends/backend.ts';
+import type { Callout, ServiceTarget } from '../../model/callout.ts';
+import { controllerOf, groupOf, type KubeObject, type OwnerReference } from '../../model/objects.ts';
+import { knownResource } from '../../model/resources.ts';
+import { formatSelector } from '../../model/selectors.ts';
+import { secretNamesOf } from '../../analysis/certificates/serving-secret.ts';
+import { desiredPods, isPodReady, serviceAccountIn } from '../../model/workloads.ts';
+import type { Collector } from './collector.ts';
+
+const WORKLOAD_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job'] as const;
+const MOST_PODS_BY_NAME = 10;
+
+/** A workload, and the Deployment above it. Only what no list has covered is read. */
+export async function readWorkload(
+  collector: Collector,
+  ref: Partial<OwnerReference> | undefined,
+  namespace: string | undefined,
+): Promise<void> {
+  const kind = WORKLOAD_KINDS.find((known) => known === ref?.kind);
+  if (!kind || !ref?.name || !namespace || groupOf(ref.apiVersion ?? '') !== knownResource(kind).group) return;
+  const workload = await collector.get(kind, ref.name, namespace);
+  const owner = workload && controllerOf(workload);
+  if (owner?.kind === 'Deployment') await collector.get('Deployment', owner.name, namespace);
+}
+
+/** A Service with its endpoints and its pods. */
+export async function readService(collector: Collector, { name, namespace }: ServiceTarget): Promise<void> {
+  const [service, slices] = await Promise.all([
+    collector.get('Service', name, namespace),
+    collector.list('EndpointSlice', { namespace, selector: `${SERVICE_NAME_LABEL}=${name}` }),
+  ]);
+  if (!service || service.spec?.type === 'ExternalName') return;
+  const selector = formatSelector({ matchLabels: service.spec?.selector });
+  await Promise.all([
+    (!selector || !slices) && collector.get('Endpoints', name, namespace),
+    selector && collector.list('Pod', { namespace, selector }),
+  ]);
+}
+
+/** ReplicaSets say why pods are missing. A Deployment keeps ten old ones, so they are not read where none is. */
+async function readReplicaSets(collector: Collector, { target, selector, workloads, pods }: Backend): Promise<void> {
+  const wanted = workloads.reduce((sum, workload) => sum + (desiredPods(workload) ?? 0), 0);
+  const isComplete = wanted > 0 && pods.length === wanted && pods.every(isPodReady);
+  if (!selector || isComplete) return;
+  await collector.list('ReplicaSet', {
+    namespace: target.namespace,
+    selector: formatSelector({ matchLabels: selector }),
+  });
+}
+
+/** What a backend's pods need and who makes them. A user who may get pods but not list them finds them by name. */
+export async function readPodInputs(collector: Collector, backend: Backend): Promise<void> {
+  const { namespace } = backend.target;
+  const named = backend.podsUnread ? backend.endpoints.flatMap(({ pod }) => pod ?? []).slice(0, MOST_PODS_BY_NAME) : [];
+  const fetched = await Promise.all(named.map((name) => collector.get('Pod', name, namespace)));
+  const whole = { ...backend, pods: [...backend.pods, ...fetched.flatMap((pod) => pod ?? [])] };
+  const accounts = podSpecsOf(whole).map(serviceAccountIn);
+  await Promise.all([
+    ...secretNamesOf(whole).map((name) => collector.get('Secret', name, namespace)),
+    ...accounts.map((name) => collector.get('ServiceAccount', name, namespace)),
+    readReplicaSets(collector, whole),
+  ]);
+  const isOfKnownDeployment = (owner?: OwnerReference): boolean =>
+    owner?.kind === 'ReplicaSet' &&
+    backend.workloads.some(({ metadata }) => owner.name.replace(/-[^-]+$/, '') === metadata.name);
+  const owners = whole.pods.map(controllerOf).filter((owner) => !isOfKnownDeployment(owner));
+  await Promise.all(owners.map((owner) => readWorkload(collector, owner, namespace)));
+}
+
+async function readInjectedAuthority(collector: Collector, { metadata }: KubeObject): Promise<void> {
+  const namedBy = (annotation: string): string[] =>
+    metadata.annotations?.[`cert-manager.io/${annotation}`]?.split('/') ?? [];
+  const [namespace, certificate] = namedBy('inject-ca-from');
+  const issued = namespace && certificate ? await collector.get('Certificate', certificate, namespace) : undefined;
+  if (issued?.spec?.secretName) await collector.get('Secret', issued.spec.secretName, namespace);
+  const [secretNamespace, secret] = namedBy('inject-ca-from-secret');
+  if (secretNamespace && secret) await collector.get('Secret', secret, secretNamespace);
+}
+
+/** cert-manager's Certificates beside the backends, and the Secrets from which it fills in bundles. */
+export async function readIssuance(
+  collector: Collector,
+  callouts: readonly Callout[],
+  namespaces: string[],
+  discovery: Discovery | undefined,
+): Promise<void> {
+  const { group } = knownResource('Certificate');
+  const mayBeServed = !discovery || [...discovery.resources, ...discovery.failures].some((api) => api.group === group);
+  if (mayBeServed) await collector.listIn('Certificate', namespaces);
+  else collector.cover({ kind: 'Certificate' });
+  const sources = new Set(callouts.map(({ source }) => source));
+  await Promise.all([...sources].map((source) => readInjectedAuthority(collector, source)));
+}

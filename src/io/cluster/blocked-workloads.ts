@@ -1,0 +1,42 @@
+import type { Event } from '../../model/kinds.ts';
+import { readWorkload } from './backends.ts';
+import type { Collector } from './collector.ts';
+
+const MOST_EVENTS = 500;
+const MOST_WORKLOADS = 50;
+// The server goes through every event to find these, and the diagnosis can do without them.
+const EVENTS_TIMEOUT_MS = 5000;
+
+function failedCreates(collector: Collector, namespace?: string): Promise<Event[] | undefined> {
+  const { client } = collector;
+  const timeoutMs = Math.min(client.timeoutMs, EVENTS_TIMEOUT_MS);
+  return collector.attempt({ kind: 'Event', namespace }, () =>
+    client.list('Event', { namespace, fieldSelector: 'reason=FailedCreate', most: MOST_EVENTS, timeoutMs }),
+  );
+}
+
+function timeOf(event: Event): string {
+  return event.lastTimestamp ?? event.eventTime ?? '';
+}
+
+/** The workloads that most recently failed to create pods because of a webhook, each with its latest such event. */
+export async function readCasualties(collector: Collector, namespaces: string[]): Promise<void> {
+  const inEach = async (): Promise<Event[]> => {
+    const lists = await Promise.all(namespaces.map((namespace) => failedCreates(collector, namespace)));
+    return lists.flatMap((events) => events ?? []);
+  };
+  const events = ((await failedCreates(collector)) ?? (await inEach()))
+    .filter(({ message }) => message?.includes('webhook'))
+    .sort((a, b) => timeOf(b).localeCompare(timeOf(a)));
+  const latest = new Map<string, Event>();
+  for (const event of events) {
+    const { kind, namespace, name } = event.involvedObject ?? {};
+    const key = `${kind}/${namespace}/${name}`;
+    if (!latest.has(key) && latest.size < MOST_WORKLOADS) latest.set(key, collector.add(event));
+  }
+  await Promise.all(
+    [...latest.values()].map(({ involvedObject }) =>
+      readWorkload(collector, involvedObject, involvedObject?.namespace),
+    ),
+  );
+}

@@ -1,0 +1,77 @@
+import type { KubeClient } from '../../kube/client.ts';
+import { asRefusal, hasStatus } from '../../kube/errors.ts';
+import type { Manifest, ObjectRef } from '../../../model/objects.ts';
+import type { Release, ReleaseRef } from '../../../model/release.ts';
+import type { ResourceCatalog } from '../../../model/resources.ts';
+
+export type OwnerSource = Pick<KubeClient, 'cluster' | 'get' | 'list'> & Partial<Pick<KubeClient, 'servers'>>;
+
+export interface OwnerAccess {
+  client: OwnerSource;
+  /** The cluster in which the Argo CD Applications live, where that is another. */
+  argocd?: KubeClient;
+  resources: ResourceCatalog;
+}
+
+/** A release with what must stay out of a snapshot. */
+export interface ReleaseRecord {
+  release: Release;
+  /** Helm's stored manifests and hooks, Secrets included: of the deployed revision, or else of the latest. */
+  manifests?: Manifest[];
+  /** The same of the latest revision, which is the one that an uninstall removes. */
+  latest?: Manifest[];
+  crds?: () => Manifest[];
+  /** What an Application renders its chart with. */
+  rendering?: { releaseName?: string; namespace?: string };
+  /** The values that the user gave. An upgrade that is given none keeps them. */
+  values?: Record<string, unknown>;
+  /** Set where it delivers to another cluster: what a user who asked for it by name can do instead. */
+  redirection?: string;
+}
+
+export function absent(ref: ReleaseRef, detail: string = 'it does not exist'): ReleaseRecord {
+  return { release: { ...ref, state: 'absent', detail } };
+}
+
+export function unknown(ref: ReleaseRef, detail: string): ReleaseRecord {
+  return { release: { ...ref, state: 'unknown', detail } };
+}
+
+export function elsewhere(ref: ReleaseRef, detail: string, redirection?: string): ReleaseRecord {
+  return { release: { ...ref, state: 'unknown', detail, elsewhere: true }, redirection };
+}
+
+/** For a read that only adds a sign. */
+export function orNothing<T>(reading: Promise<T>): Promise<T | undefined> {
+  return reading.catch((error: unknown) => void asRefusal(error));
+}
+
+/** False also where that cannot be read. It lists, since the guard's role may not get a namespace. */
+export async function hasNamespace(client: OwnerSource, name: string = ''): Promise<boolean> {
+  const found = await orNothing(client.list('Namespace', { fieldSelector: named(name), metadataOnly: true }));
+  return Boolean(found?.length);
+}
+
+/** The field selector for a name, which may come from any label or annotation. */
+export function named(name: string): string {
+  return `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+}
+
+/** A read that fails makes the release unknown, unless the cluster is lost altogether. */
+export async function orUnknown(
+  ref: ReleaseRef,
+  what: string,
+  read: () => Promise<ReleaseRecord>,
+): Promise<ReleaseRecord> {
+  try {
+    return await read();
+  } catch (error) {
+    if (hasStatus(error, 401)) throw error;
+    return unknown(ref, hasStatus(error, 403) ? `forbidden: this user may not read ${what}` : asRefusal(error).message);
+  }
+}
+
+/** Inventories often give a cluster-scoped object the release's namespace. */
+export function scoped({ namespace, ...ref }: ObjectRef, resources: ResourceCatalog): ObjectRef {
+  return namespace && resources.ofKind(ref.group, ref.kind)?.namespaced !== false ? { ...ref, namespace } : ref;
+}

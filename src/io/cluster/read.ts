@@ -1,0 +1,84 @@
+import type { KubeClient } from '../kube/client.ts';
+import { type Discovery, discover } from '../kube/discovery.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { backendOf } from '../../analysis/backends/backend.ts';
+import { type Callout, calloutsOf } from '../../model/callout.ts';
+import { UserError } from '../../model/errors.ts';
+import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
+import { count } from '../../model/phrases.ts';
+import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
+import { readIssuance, readPodInputs, readService } from './backends.ts';
+import { readCallouts } from './callouts.ts';
+import { readCasualties } from './blocked-workloads.ts';
+import { Collector } from './collector.ts';
+import { readHookUses } from './hook-users.ts';
+import { readControlPlane, readWorkloads } from './infrastructure.ts';
+import { readMissingBackends } from './missing-backends.ts';
+import { readRestartNeeds } from './restart.ts';
+import { type OwnerOptions, readOwners } from './owners/read.ts';
+
+export interface ReadOptions extends OwnerOptions {
+  /** The callouts whose backends are read. The others are in the snapshot too, with their backends unknown. */
+  only?: (callout: Callout) => boolean;
+  progress?: (text: string) => void;
+}
+
+async function readDiscovery(collector: Collector): Promise<Discovery | undefined> {
+  const discovery = await collector.attempt({ kind: 'APIResource' }, () => discover(collector.client));
+  for (const { group, version, why } of discovery?.failures ?? []) {
+    collector.miss({ kind: 'APIResource', name: `${group}/${version}` }, why);
+  }
+  return discovery;
+}
+
+async function collect(
+  client: KubeClient,
+  { only = () => true, progress, ...owning }: ReadOptions,
+): Promise<SnapshotData> {
+  progress?.(`Connecting to ${client.cluster}`);
+  const collector = new Collector(client, (reads) => progress?.(`Reading ${client.cluster}: ${count(reads, 'read')}`));
+  // Asked first and alone, so that a server that is down or refuses the user costs one request.
+  const version = await collector.attempt({ kind: 'Version' }, () => client.serverVersion());
+  const kubeVersion = version ?? NEWEST_KUBE_VERSION;
+  const [discovery] = await Promise.all([
+    readDiscovery(collector),
+    readCallouts(collector),
+    collector.list('Namespace'),
+    readControlPlane(collector),
+  ]);
+  const soFar = (): SnapshotData => collector.snapshotData(kubeVersion, discovery?.resources);
+
+  const registered = new Snapshot(soFar());
+  const callouts = calloutsOf(registered).filter(only);
+  const services = callouts.flatMap(({ service }) => service ?? []);
+  const namespaces = [...new Set(services.map(({ namespace }) => namespace))];
+  await Promise.all([
+    readCasualties(collector, namespaces),
+    readWorkloads(collector, namespaces, registered),
+    readIssuance(collector, callouts, namespaces, discovery),
+    collector.listIn('NetworkPolicy', namespaces),
+    collector.listIn('PodDisruptionBudget', namespaces),
+    ...[...namespaces, 'kube-system', client.namespace].map((name) => collector.get('Namespace', name)),
+    ...services.map((service) => readService(collector, service)),
+  ]);
+
+  const served = await readMissingBackends(collector, callouts, soFar);
+  const backends = new Set(callouts.flatMap((callout) => backendOf(served, callout) ?? []));
+  const podInputs = Promise.all([...backends].map((backend) => readPodInputs(collector, backend)));
+  const [owners] = await Promise.all([
+    readOwners(collector, served, callouts, owning),
+    podInputs.then(() => readRestartNeeds(collector, soFar)),
+  ]);
+  const data = { ...soFar(), ...owners };
+  return { ...data, hookUses: await readHookUses(client, new Snapshot(data)) };
+}
+
+/** Reads outward from the callouts, so that the cost follows their number and not the size of the cluster. */
+export async function readCluster(client: KubeClient, options: ReadOptions = {}): Promise<SnapshotData> {
+  try {
+    return await collect(client, options);
+  } catch (error) {
+    if (!hasStatus(error, 401)) throw error;
+    throw new UserError(`the API server of ${client.cluster} did not accept the credentials; log in again`);
+  }
+}

@@ -1,0 +1,54 @@
+import { keyOf } from '../../model/objects.ts';
+import { formatSelector } from '../../model/selectors.ts';
+import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
+import { serviceAccountIn, templateOf } from '../../model/workloads.ts';
+import { standstillsOf } from '../../analysis/restart/analysis.ts';
+import { infrastructureOf } from '../../analysis/restart/infrastructure.ts';
+import { readService } from './backends.ts';
+import type { Collector } from './collector.ts';
+
+const WORKLOAD_KINDS = ['Deployment', 'StatefulSet'] as const;
+
+/** The backends that were left out of the scan, but that one which is in it needs in order to start. */
+async function readBlockers(collector: Collector, snapshot: Snapshot, tried: Set<string>): Promise<boolean> {
+  const { edges, backends } = standstillsOf(snapshot).graph;
+  const needed = new Set(edges.filter(({ type }) => type === 'admission').map(({ to }) => to));
+  const unread = [...backends].filter(
+    ([id, { service }]) => needed.has(id) && service.state === 'unknown' && !tried.has(id),
+  );
+  await Promise.all(
+    unread.flatMap(([id, { target }]) => {
+      tried.add(id);
+      const workloads = WORKLOAD_KINDS.map((kind) => collector.listIn(kind, [target.namespace]));
+      return [readService(collector, target), ...workloads];
+    }),
+  );
+  return unread.length > 0;
+}
+
+/** A plugin or an agent has a pod on every node, so its pods are read only where a webhook could be blocking them. */
+async function readBlockedInfrastructure(collector: Collector, snapshot: Snapshot): Promise<void> {
+  const { edges } = standstillsOf(snapshot).graph;
+  const intercepted = new Set(edges.filter(({ type }) => type === 'admission').map(({ from }) => from));
+  const { network, tunnel } = infrastructureOf(snapshot);
+  const isNetworkBlocked = network.some((workload) => intercepted.has(keyOf(workload)));
+  const blocked = [...network, ...tunnel].filter((workload) => isNetworkBlocked || intercepted.has(keyOf(workload)));
+  await Promise.all(
+    blocked.flatMap((workload) => {
+      const { namespace } = workload.metadata;
+      const selector = formatSelector(workload.spec?.selector);
+      return [
+        collector.list('Pod', { namespace, selector }),
+        collector.get('ServiceAccount', serviceAccountIn(templateOf(workload).spec), namespace),
+      ];
+    }),
+  );
+}
+
+/** What the restart analysis needs beyond the backends under examination. */
+export async function readRestartNeeds(collector: Collector, soFar: () => SnapshotData): Promise<void> {
+  const tried = new Set<string>();
+  let snapshot = new Snapshot(soFar());
+  while (await readBlockers(collector, snapshot, tried)) snapshot = new Snapshot(soFar());
+  await readBlockedInfrastructure(collector, snapshot);
+}

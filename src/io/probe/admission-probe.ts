@@ -1,0 +1,114 @@
+import { setMaxListeners } from 'node:events';
+import type { KubeClient } from '../kube/client.ts';
+import type { ClusterClock } from '../kube/clock.ts';
+import type { AdmissionCallout } from '../../model/callout.ts';
+import { parseCertificates } from '../../analysis/certificates/x509.ts';
+import type { KubeObject } from '../../model/objects.ts';
+import type { ProbeResult } from '../../model/probe-result.ts';
+import { verifyFor } from '../../analysis/certificates/trust.ts';
+import { AdmissionRounds } from './admission-rounds.ts';
+import type { AttemptSources } from './attempts.ts';
+import { SAMPLE_NAME } from './built-in-samples.ts';
+import { Inquiry, mayBeUpToTheObject } from './inquiry.ts';
+import { mutatorsBefore } from './reach.ts';
+import type { ServedChains } from './served-chains.ts';
+import { type ProxyResult, reviewThroughProxy } from './service-proxy.ts';
+import { labelsFor, writesCoveredBy } from './targets.ts';
+
+/** A made-up object of a kind that the webhook handles. Nothing that exists is sent through the proxy. */
+export async function reviewedObject(
+  { webhook }: AdmissionCallout,
+  { snapshot, samples, home }: AttemptSources,
+): Promise<KubeObject | undefined> {
+  const rules = webhook.rules.map((rule) => ({
+    ...rule,
+    operations: ['CREATE'],
+    resources: rule.resources?.map((resource) => resource.replace(/\/.*/, '')),
+  }));
+  for (const write of writesCoveredBy(snapshot, { ...webhook, rules })) {
+    const target = { ...write, namespace: write.resource.namespaced ? home : undefined };
+    const [object] = await samples.made(target, labelsFor(target, webhook));
+    if (object) return object;
+  }
+  return undefined;
+}
+
+async function tryProxy(
+  client: KubeClient,
+  callout: AdmissionCallout,
+  sources: AttemptSources,
+  signal: AbortSignal,
+): Promise<ProxyResult> {
+  const { snapshot, home } = sources;
+  const object = await reviewedObject(callout, sources);
+  const standIn = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: SAMPLE_NAME, namespace: home } };
+  const result = await reviewThroughProxy(client, snapshot, callout, object ?? standIn, signal);
+  if (object || result.state !== 'failed' || !mayBeUpToTheObject(result.error)) return result;
+  return { state: 'unavailable', why: 'no object of a kind that it handles could be made' };
+}
+
+async function concludeByProxy(
+  { callout, maskedBy, quotesStored }: Inquiry,
+  proxy: ProxyResult,
+  obstacle: string,
+  chains: ServedChains,
+  clock: ClusterClock,
+): Promise<ProbeResult> {
+  const unproven = { state: 'unknown', maskedBy: maskedBy?.id, quotesStored } as const;
+  if (proxy.state === 'unavailable')
+    return { ...unproven, detail: `${obstacle}; no service proxy either: ${proxy.why}` };
+  const tried = { ...unproven, method: 'service-proxy' } as const;
+  if (proxy.state === 'failed') {
+    return { ...tried, detail: `${obstacle}; a call through the service proxy failed`, error: proxy.error };
+  }
+  const served = await chains.of(callout);
+  const answers = `${obstacle}; it answers through the service proxy`;
+  if (served.length === 0) return { ...tried, detail: `${answers}, but no port-forward could read its certificate` };
+  if (served.some(({ chain }) => verifyFor(callout, parseCertificates(chain), clock.now()).problem !== 'none')) {
+    return { ...tried, detail: `${answers}, but its certificate does not verify`, served };
+  }
+  const latencyMs = Math.round(proxy.elapsedMs);
+  return { ...tried, state: 'answering', detail: `${answers}, and its certificate verifies`, served, latencyMs };
+}
+
+/** Dry runs and the metrics first, then the service proxy for the webhooks that they leave unproven. */
+export async function probeWebhooks(
+  client: KubeClient,
+  callouts: readonly AdmissionCallout[],
+  sources: AttemptSources,
+  chains: ServedChains,
+  onProgress: (proven: number) => void,
+): Promise<[id: string, result: ProbeResult][]> {
+  const finished = new AbortController();
+  setMaxListeners(0, finished.signal);
+  const askProxy = (inquiry: Inquiry): Promise<ProxyResult> => {
+    inquiry.proxy ??= tryProxy(client, inquiry.callout, sources, finished.signal);
+    return inquiry.proxy;
+  };
+  const inquiries = callouts.map((callout) => new Inquiry(callout, sources));
+  const rounds = new AdmissionRounds(client, sources, chains, askProxy);
+  const isFailing = (other: AdmissionCallout): boolean =>
+    inquiries.some(({ callout, result }) => callout === other && result?.state === 'failing');
+
+  const conclude = async (inquiry: Inquiry): Promise<ProbeResult> => {
+    const { callout, result, provisional, unseen } = inquiry;
+    const proof = result ?? provisional;
+    if (proof) return proof;
+    if (callout.webhook.rules.length === 0) return { state: 'unknown', detail: inquiry.obstacle };
+    if (unseen && !unseen.wasCalled) inquiry.maskedBy ??= mutatorsBefore(callout, unseen.attempt).find(isFailing);
+    const blindness = unseen && `; ${rounds.meter.unavailable ?? 'the metrics do not single out its call'}`;
+    return concludeByProxy(
+      inquiry,
+      await askProxy(inquiry),
+      `${inquiry.obstacle}${blindness ?? ''}`,
+      chains,
+      client.clock,
+    );
+  };
+  try {
+    await rounds.run(inquiries, () => onProgress(inquiries.filter(({ result }) => result).length));
+    return await Promise.all(inquiries.map(async (inquiry) => [inquiry.callout.id, await conclude(inquiry)]));
+  } finally {
+    finished.abort();
+  }
+}

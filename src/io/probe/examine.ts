@@ -1,0 +1,37 @@
+import type { KubeClient } from '../kube/client.ts';
+import { type Callout, calloutsOf } from '../../model/callout.ts';
+import { Snapshot } from '../../model/snapshot.ts';
+import { readCluster } from '../cluster/read.ts';
+import type { OwnerOptions } from '../cluster/owners/read.ts';
+import { probeAlternatives } from './alternatives.ts';
+import { probeCallouts } from './probe.ts';
+
+export interface ExamineOptions extends OwnerOptions {
+  /** The callouts to examine. By default all. */
+  select?: (callout: Callout) => boolean;
+  /** Also read the backends of the callouts that are not selected. */
+  readAll?: boolean;
+  /** False only reads. */
+  probe: boolean;
+  onProgress?: (text: string) => void;
+}
+
+/** Reads the cluster, then calls the selected callouts through its API server. */
+export async function examineCluster(client: KubeClient, options: ExamineOptions): Promise<Snapshot> {
+  const { select = () => true, probe, onProgress, argocd, findMissing } = options;
+  const snapshot = new Snapshot(
+    await readCluster(client, {
+      only: options.readAll ? undefined : select,
+      progress: onProgress,
+      argocd,
+      findMissing,
+    }),
+  );
+  if (!probe) return snapshot;
+  const callouts = calloutsOf(snapshot).filter(select);
+  const [probes, alternatives] = await Promise.all([
+    probeCallouts(client, snapshot, callouts, { onProgress }),
+    probeAlternatives(client, snapshot, callouts),
+  ]);
+  return new Snapshot({ ...snapshot.data, probes: { ...probes, ...alternatives } });
+}

@@ -1,0 +1,117 @@
+import { randomUUID } from 'node:crypto';
+import type { KubeClient } from '../kube/client.ts';
+import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
+import type { ApiResponse } from '../kube/exchange.ts';
+import { pathOf } from '../kube/paths.ts';
+import { backendOf } from '../../analysis/backends/backend.ts';
+import { type AdmissionCallout, callsApiServer } from '../../model/callout.ts';
+import { groupOf, isRecord, type KubeObject, parseRecord, versionOf } from '../../model/objects.ts';
+import { guessPlural } from '../../model/resources.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { SAMPLE_NAME } from './built-in-samples.ts';
+import { acceptsDryRuns } from './targets.ts';
+
+export type ProxyResult =
+  { state: 'answered'; elapsedMs: number } | { state: 'failed'; error: string } | { state: 'unavailable'; why: string };
+
+// The proxy's own share of the time must not count against the webhook.
+const MARGIN_MS = 1000;
+
+/** Why no review may go to this webhook through the proxy, or why its answer would mean nothing. */
+export function whyNoProxy(snapshot: Snapshot, callout: AdmissionCallout): string | undefined {
+  const { service, webhook } = callout;
+  if (!service) return 'a URL is never dialled';
+  if (!acceptsDryRuns(webhook)) return 'it may have side effects';
+  if (callsApiServer(callout)) return 'it is served as an aggregated API';
+  if (service.path?.split('/').includes('..')) return 'its path is not valid';
+  const backend = backendOf(snapshot, callout);
+  return backend?.service.state === 'found' && !backend.selector ? 'its Service has no pods' : undefined;
+}
+
+function reviewOf({ webhook }: AdmissionCallout, object: KubeObject, uid: string, snapshot: Snapshot): object {
+  const version = webhook.admissionReviewVersions.find((known) => known === 'v1' || known === 'v1beta1') ?? 'v1';
+  const type = { group: groupOf(object.apiVersion), version: versionOf(object.apiVersion) };
+  const kind = { ...type, kind: object.kind };
+  const resource = {
+    ...type,
+    resource: snapshot.resources.ofKind(type.group, object.kind)?.resource ?? guessPlural(object.kind),
+  };
+  // An UPDATE carries both objects, so a handler that was written for DELETE finds the one that it reads.
+  const isNew = webhook.rules.some(({ operations }) => operations?.includes('CREATE') || operations?.includes('*'));
+  return {
+    apiVersion: `admission.k8s.io/${version}`,
+    kind: 'AdmissionReview',
+    request: {
+      uid,
+      kind,
+      resource,
+      requestKind: kind,
+      requestResource: resource,
+      name: object.metadata.name,
+      namespace: object.metadata.namespace,
+      operation: isNew ? 'CREATE' : 'UPDATE',
+      userInfo: { username: SAMPLE_NAME, groups: ['system:authenticated'] },
+      object,
+      oldObject: isNew ? null : object,
+      dryRun: true,
+      options: { apiVersion: 'meta.k8s.io/v1', kind: isNew ? 'CreateOptions' : 'UpdateOptions', dryRun: ['All'] },
+    },
+  };
+}
+
+export function readProxyResponse({
+  status,
+  text,
+  elapsedMs,
+}: Pick<ApiResponse, 'status' | 'text' | 'elapsedMs'>): ProxyResult {
+  if (status >= 200 && status < 300) {
+    return isRecord(parseRecord(text)?.response)
+      ? { state: 'answered', elapsedMs }
+      : { state: 'failed', error: 'the answer is no AdmissionReview' };
+  }
+  const { message, reason } = new ApiError(status, text);
+  if (reason && /failed calling webhook|admission webhook "/.test(message)) {
+    return { state: 'unavailable', why: 'a webhook blocks it' };
+  }
+  if (status === 403 && message.includes('services/proxy')) return { state: 'unavailable', why: 'no permission' };
+  // The proxy does not present the credentials that the API server has for its webhooks.
+  if (status === 401 || status === 403 || /remote error: tls: (bad certificate|certificate required)/.test(message)) {
+    return { state: 'unavailable', why: 'the backend asks for credentials' };
+  }
+  if (status === 429) return { state: 'unavailable', why: 'too many requests' };
+  // The backend's own body is not quoted: it may hold anything.
+  const isFromApiServer = reason !== undefined || /^error trying to reach service/i.test(message);
+  return { state: 'failed', error: isFromApiServer ? message : `the backend answered HTTP ${status}` };
+}
+
+/** Sends a dry-run review of a made-up object to this webhook alone. No certificate is checked on the way. */
+export async function reviewThroughProxy(
+  client: KubeClient,
+  snapshot: Snapshot,
+  callout: AdmissionCallout,
+  object: KubeObject,
+  signal: AbortSignal,
+): Promise<ProxyResult> {
+  const { service, webhook } = callout;
+  const why = whyNoProxy(snapshot, callout);
+  if (why || !service) return { state: 'unavailable', why: why ?? 'it has no Service' };
+  try {
+    const name = `https:${service.name}:${service.port}`;
+    const proxy = pathOf('Service', { namespace: service.namespace, name, subresource: 'proxy' });
+    const response = await client.send({
+      method: 'POST',
+      path: `${proxy}${(service.path || '/').split('/').map(encodeURIComponent).join('/')}`,
+      body: reviewOf(callout, object, randomUUID(), snapshot),
+      timeoutMs: webhook.timeoutSeconds * 1000 + MARGIN_MS,
+      retry: false,
+      signal,
+    });
+    return readProxyResponse(response);
+  } catch (error) {
+    if (signal.aborted) return { state: 'unavailable', why: 'it was not needed' };
+    if (isTimeout(error)) {
+      return { state: 'failed', error: `deadline exceeded: no answer within ${webhook.timeoutSeconds} s` };
+    }
+    return { state: 'unavailable', why: asRefusal(error).message };
+  }
+}

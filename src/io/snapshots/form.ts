@@ -1,0 +1,144 @@
+// A snapshot as it is saved: the listed fields, and what the analysis derives from those that are left out.
+import { readsObject, recordConditions } from '../../analysis/admission/recorded.ts';
+import { calloutsOf, webhooksOf } from '../../model/callout.ts';
+import { parseCertificates } from '../../analysis/certificates/x509.ts';
+import { maskCredentials } from '../../model/mask.ts';
+import { keyOf, type ObjectRef } from '../../model/objects.ts';
+import { plainCopy } from '../../model/plain-copy.ts';
+import type { ProbeResult } from '../../model/probe-result.ts';
+import type { Release, Revision } from '../../model/release.ts';
+import { type Derived, type Scope, Snapshot, type SnapshotData } from '../../model/snapshot.ts';
+import { wideExemptionsOf } from '../../analysis/restart/wide-exemptions.ts';
+import { diagnose } from '../../report/diagnose.ts';
+import { overwrittenIn } from '../../rules/field-conflict/live.ts';
+import { savedObject } from './kinds.ts';
+import { eachValue, kept, type ListOf, type PublicNames } from './list.ts';
+import { NOT_SAVED, savedCallError, savedReason } from './text.ts';
+
+const REF: ListOf<ObjectRef> = { group: true, kind: true, name: true, namespace: true };
+const SCOPE: ListOf<Scope> = { kind: true, namespace: true, name: true, selector: true };
+
+const REVISION: ListOf<Revision> = {
+  number: true,
+  chart: { name: true, version: true, appVersion: true },
+  deployedAt: true,
+  storedAt: true,
+  members: {
+    object: REF,
+    hook: { events: true, deletePolicies: true, lastRun: true },
+    keep: true,
+    skipped: true,
+    declared: false,
+    programs: (programs, names) => programs.filter((program) => names.has(program)),
+  },
+};
+
+const RELEASE: ListOf<Release> = {
+  tool: true,
+  name: true,
+  namespace: true,
+  state: true,
+  detail: savedReason,
+  current: REVISION,
+  earlier: REVISION,
+  policy: {
+    automated: true,
+    selfHeal: true,
+    prune: true,
+    suspended: true,
+    cascades: true,
+    syncOptions: true,
+    ignoredDifferences: { ...REF, jsonPointers: true, jqPathExpressions: true, managedFieldsManagers: true },
+    forces: true,
+    upgradeCrds: true,
+  },
+  applyMethod: true,
+  storage: { name: true, namespace: true },
+  drifting: REF,
+  extraneous: REF,
+  hasDeleteHooks: true,
+  repeated: REF,
+  awaitsSync: true,
+  hooksUnknown: true,
+  elsewhere: true,
+  unconfirmedDestination: true,
+  stranded: { reader: REF, reads: true, settings: REF, since: { number: true, deployedAt: true, storedAt: true } },
+  reissued: REF,
+};
+
+const PROBE: ListOf<ProbeResult> = {
+  state: true,
+  method: true,
+  detail: savedReason,
+  error: (error) => maskCredentials(error),
+  quotesStored: true,
+  maskedBy: true,
+  intermittent: true,
+  latencyMs: true,
+  served: { pod: true, chain: (pem) => parseCertificates(pem).join('') },
+};
+
+/** Whoever refuses or converts a stored object may quote its contents. */
+function savedProbe(probe: ProbeResult, names: PublicNames): ProbeResult {
+  const { quotesStored, method, state, detail, error } = probe;
+  if (!quotesStored && method !== 'conversion') return kept(PROBE, probe, names);
+  const tried = quotesStored && state !== 'failing' ? detail.replace(/: .*/s, `: ${NOT_SAVED}`) : detail;
+  return kept(PROBE, { ...probe, detail: tried, error: error && savedCallError(error) }, names);
+}
+
+const SNAPSHOT: ListOf<SnapshotData> = {
+  origin: true,
+  cluster: (name) => maskCredentials(name),
+  capturedAt: true,
+  kubeVersion: true,
+  objects: (objects, names) => objects.map((object) => savedObject(object, names)),
+  coverage: SCOPE,
+  gaps: { ...SCOPE, why: savedReason },
+  resources: { group: true, kind: true, resource: true, namespaced: true, versions: true, verbs: true },
+  releases: RELEASE,
+  loggedAbsences: { pod: REF, configuration: REF },
+  hookUses: eachValue({ users: REF, unconfirmed: (reasons) => reasons.map(savedReason) }),
+  probes: eachValue(savedProbe),
+  locations: eachValue({ file: true, line: true }),
+  derived: {
+    conditions: eachValue({ holds: true, fault: true, doubt: true }),
+    overwritten: eachValue({ path: true, steps: true, writer: true, manager: true, certain: true }),
+    wideExemptions: eachValue({ field: true, requirement: { key: true, operator: true, values: true }, knownBy: true }),
+  },
+};
+
+/** The Services that callouts name, and the field managers. The rules look for no other word in a container. */
+function publicNamesIn(snapshot: Snapshot): PublicNames {
+  return new Set([
+    ...calloutsOf(snapshot).flatMap(({ service }) => service?.name ?? []),
+    ...snapshot.data.objects.flatMap(
+      ({ metadata }) => metadata.managedFields?.flatMap(({ manager }) => manager ?? []) ?? [],
+    ),
+  ]);
+}
+
+/** Matches every request that the rules and the planners make up from an object. */
+function analyse(snapshot: Snapshot): void {
+  const conditions = webhooksOf(snapshot).flatMap(({ webhook }) => webhook.matchConditions);
+  if (!conditions.some(({ expression }) => readsObject(expression))) return;
+  diagnose(snapshot);
+}
+
+function derivedFrom(snapshot: Snapshot): Derived {
+  const conditions = recordConditions(snapshot, () => analyse(snapshot));
+  const overwritten = [...new Set(calloutsOf(snapshot).map(({ source }) => source))].flatMap((source) => {
+    const fields = overwrittenIn(snapshot, source);
+    return fields ? [[keyOf(source), fields] as const] : [];
+  });
+  const wide = webhooksOf(snapshot)
+    .map((callout) => [callout.id, wideExemptionsOf(snapshot, callout)] as const)
+    .filter(([, exemptions]) => exemptions.length > 0);
+  return { conditions, overwritten: Object.fromEntries(overwritten), wideExemptions: Object.fromEntries(wide) };
+}
+
+/** Pure. A scan of the result has the findings of a scan of the original. */
+export function savedForm(data: SnapshotData): SnapshotData {
+  const snapshot = new Snapshot(data);
+  const derived = data.derived ?? derivedFrom(snapshot);
+  return plainCopy(kept(SNAPSHOT, { ...data, derived }, publicNamesIn(snapshot)));
+}

@@ -1,0 +1,120 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeClient } from '../kube/client.ts';
+import { asRefusal, hasStatus, isUnreachable } from '../kube/errors.ts';
+import { UserError } from '../../model/errors.ts';
+import type { Workload } from '../../model/kinds.ts';
+import { formatRef, type ObjectRef } from '../../model/objects.ts';
+import { formatSpan, listSome } from '../../model/phrases.ts';
+import { formatSelector } from '../../model/selectors.ts';
+import { desiredPods, isPodReady } from '../../model/workloads.ts';
+import { clearWakeMarks, wakeService, wakeWorkload } from './requeue.ts';
+import { readObject } from './write.ts';
+
+const POLL_MS = 500;
+const BYSTANDER_MS = 5000;
+const SLOWEST_POLL_MS = 3000;
+
+export interface Waiting {
+  timeoutMs: number;
+  progress?: (text: string) => void;
+}
+
+/** Repeats a check, ever more slowly. False if the time ran out first. */
+export async function waitUntil(timeoutMs: number, check: () => Promise<boolean>): Promise<boolean> {
+  const deadline = Date.now() + timeoutMs;
+  for (let pause = POLL_MS; !(await check()); pause = Math.min(pause * 1.2, SLOWEST_POLL_MS)) {
+    if (Date.now() >= deadline) return false;
+    await sleep(Math.min(pause, deadline - Date.now()));
+  }
+  return true;
+}
+
+async function hasReadyPod(client: KubeClient, ref: ObjectRef): Promise<boolean> {
+  const workload: Workload | undefined = await readObject(client, ref);
+  if (!workload || (workload.kind !== 'DaemonSet' && desiredPods(workload) === 0)) return true;
+  const labelSelector = formatSelector(workload.spec?.selector);
+  try {
+    return (await client.list('Pod', { namespace: ref.namespace, labelSelector })).some(isPodReady);
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    return Boolean(workload.status?.readyReplicas || workload.status?.numberReady);
+  }
+}
+
+/** Wakes the workloads until each has a ready pod, since one may need another first. Then it wakes the Services. */
+export async function bringUp(client: KubeClient, objects: readonly ObjectRef[], waiting: Waiting): Promise<void> {
+  const services = objects.filter(({ kind }) => kind === 'Service');
+  let down = objects.filter(({ kind }) => kind !== 'Service');
+  let refusal = '';
+  // Where a wake is refused, the controller still tries again by itself.
+  const tolerate = (error: unknown): void => {
+    refusal = ` Its controller could not be woken, and may take minutes to try again: ${asRefusal(error).message}`;
+  };
+  // The first round may come before the API server has taken in the exemption, and nothing shows that for a Service.
+  const leastRounds = services.length > 0 ? 2 : 1;
+  let round = 0;
+  const isUp = await waitUntil(waiting.timeoutMs, async () => {
+    waiting.progress?.(`Starting the pods of ${listSome(down.map(formatRef))}`);
+    // Until a controller has written its status again, that may count pods that are gone.
+    const always = ++round === 1;
+    const ready = await Promise.all(down.map((ref) => hasReadyPod(client, ref)));
+    await Promise.all(down.map((ref) => wakeWorkload(client, ref, { always }).catch(tolerate)));
+    await Promise.all(services.map((ref) => wakeService(client, ref).catch(tolerate)));
+    down = down.filter((_, index) => !ready[index]);
+    return down.length === 0 && round >= leastRounds;
+  });
+  await Promise.all(objects.map((ref) => clearWakeMarks(client, ref).catch(tolerate)));
+  if (isUp || down.length === 0) return;
+  throw new UserError(
+    `${listSome(down.map(formatRef))} ${down.length === 1 ? 'has' : 'have'} no ready pod after ${formatSpan(waiting.timeoutMs)}.${refusal}`,
+  );
+}
+
+/** Wakes the workloads for a few seconds at most, until they have their pods. No answer of the cluster makes it fail. */
+export async function wakeBystanders(
+  client: KubeClient,
+  objects: readonly ObjectRef[],
+  waiting: Waiting,
+): Promise<void> {
+  // The webhook's repair may not have reached the API server yet, but a missing permission stays missing.
+  const isFinal = (error: unknown): boolean => {
+    if (!(error instanceof UserError)) throw error;
+    return hasStatus(error, 403) || isUnreachable(error);
+  };
+  const isSettled = async (ref: ObjectRef): Promise<boolean> =>
+    !(await wakeWorkload(client, ref)) && (await hasReadyPod(client, ref));
+  let left = objects;
+  await waitUntil(Math.min(BYSTANDER_MS, waiting.timeoutMs), async () => {
+    waiting.progress?.(`Waking ${listSome(left.map(formatRef))}`);
+    const settled = await Promise.all(left.map((ref) => isSettled(ref).catch(isFinal)));
+    left = left.filter((_, index) => !settled[index]);
+    return left.length === 0;
+  });
+  await Promise.all(objects.map((ref) => clearWakeMarks(client, ref).catch(isFinal)));
+}
+
+interface RolloutStatus {
+  observedGeneration?: number;
+  updatedReplicas?: number;
+  updatedNumberScheduled?: number;
+}
+
+function isRolledOut(workload: Workload): boolean {
+  const status: Workload['status'] & RolloutStatus = workload.status ?? {};
+  const counts =
+    workload.kind === 'DaemonSet'
+      ? [status.currentNumberScheduled, status.updatedNumberScheduled, status.numberReady]
+      : [status.replicas, status.updatedReplicas, status.readyReplicas];
+  const isObserved = (status.observedGeneration ?? 0) >= (workload.metadata.generation ?? 0);
+  return isObserved && counts.every((pods = 0) => pods === desiredPods(workload));
+}
+
+export async function awaitRollout(client: KubeClient, ref: ObjectRef, waiting: Waiting): Promise<void> {
+  waiting.progress?.(`Waiting for the new pods of ${formatRef(ref)}`);
+  const isDone = await waitUntil(waiting.timeoutMs, async () => {
+    const workload = await readObject(client, ref);
+    return !workload || isRolledOut(workload);
+  });
+  if (!isDone)
+    throw new UserError(`the rollout of ${formatRef(ref)} has not finished after ${formatSpan(waiting.timeoutMs)}`);
+}

@@ -1,0 +1,136 @@
+import type { KubeClient } from '../kube/client.ts';
+import { ConnectionError } from '../kube/errors.ts';
+import { messageOf, UserError } from '../../model/errors.ts';
+import { formatRef, refKey } from '../../model/objects.ts';
+import { invertEdits } from '../../repairs/edits.ts';
+import type { Repair } from '../../repairs/repair.ts';
+import { closesPassage, isChange, passageIn, type Step, wakesBystanders } from '../../repairs/step.ts';
+import { type ApplyOptions, applyChange, failedWebhookIn, OvertakenError, StalledError } from './apply.ts';
+import { awaitRollout, bringUp, type Waiting, wakeBystanders } from './await-pods.ts';
+import { JournalError } from '../journal/journal.ts';
+
+export const SETTLING_MS = 10_000;
+
+export interface Execution extends Waiting {
+  client: KubeClient;
+  /** Puts the repairs, as they now stand, on the disk. */
+  save: () => void;
+  /** The objects that this run has written, whose revision it has therefore moved itself. */
+  written: Set<string>;
+  /** Called between a step's dry run and its write. It throws if the write is no longer right. */
+  checkEvidence: (repair: Repair, step: Step) => Promise<void>;
+}
+
+/** Whether an error concerns one repair alone. After any other, what happened is not known or cannot be recorded. */
+export function failsOneRepair(error: unknown): boolean {
+  return error instanceof UserError && !(error instanceof ConnectionError) && !(error instanceof JournalError);
+}
+
+function explain(error: unknown): string {
+  return error instanceof OvertakenError ? `${error.message}, and was left alone. Run fix again.` : messageOf(error);
+}
+
+/**
+ * Dry-runs the first change to each object before anything is shown, and marks the repairs that the server would
+ * refuse. A change may be blocked for now by a webhook that an earlier change repairs.
+ */
+export async function rehearse(client: KubeClient, repairs: readonly Repair[]): Promise<void> {
+  const seen = new Set<string>();
+  const repaired = new Set<string>();
+  for (const repair of repairs) {
+    try {
+      for (const step of repair.steps.filter(isChange).filter(({ state }) => state !== 'done')) {
+        if (!seen.has(refKey(step.object))) {
+          await applyChange(client, step, { guard: 'lenient', rehearse: true }).catch((error: unknown) => {
+            const mayClear =
+              error instanceof StalledError ? repaired.size > 0 : repaired.has(failedWebhookIn(error) ?? '');
+            if (!mayClear) throw error;
+          });
+        }
+        seen.add(refKey(step.object));
+        const paths = step.action === 'update' ? step.edits.map(({ path }) => path) : [];
+        for (const [, entry] of paths) if (typeof entry === 'object') repaired.add(String(entry.name));
+      }
+      for (const { webhook } of repair.faults) if (webhook) repaired.add(webhook);
+      for (const id of repair.callouts) repaired.add(id.slice(id.indexOf('#') + 1));
+    } catch (error) {
+      if (!failsOneRepair(error)) throw error;
+      repair.state = 'failed';
+      repair.why = `The dry run failed, so it is not tried: ${explain(error)}`;
+    }
+  }
+}
+
+async function take(repair: Repair, step: Step, execution: Execution): Promise<void> {
+  const { client, save, written } = execution;
+  if (step.action === 'wake') {
+    step.state = 'started';
+    save();
+    await (step.bystanders ? wakeBystanders : bringUp)(client, step.objects, execution);
+    step.state = 'done';
+    return;
+  }
+  const key = refKey(step.object);
+  const { state } = step;
+  const edits = step.action === 'update' ? step.edits : undefined;
+  const options: ApplyOptions = {
+    guard: closesPassage(step) ? 'lenient' : written.has(key) || state ? 'values' : 'revision',
+    takesBack: closesPassage(step),
+    patienceMs: written.size > 0 ? SETTLING_MS : 0,
+    async beforeWrite(change) {
+      await execution.checkEvidence(repair, step);
+      // What somebody else had already done is not ours to take back.
+      if (!step.state) Object.assign(step, change);
+      step.state = 'started';
+      save();
+    },
+    onRefused() {
+      Object.assign(step, { state }, edits && { edits });
+      save();
+    },
+  };
+  execution.progress?.(`Changing ${formatRef(step.object)}`);
+  await applyChange(client, step, options);
+  written.add(key);
+  if (step.action === 'update' && step.rollsPods) await awaitRollout(client, step.object, execution);
+  if (step.state) step.state = 'done';
+}
+
+/** Takes the steps that are not done yet, but wakes no bystander. After a failure it only closes what it opened. */
+export async function makeChanges(
+  repair: Repair,
+  execution: Execution,
+  steps: readonly Step[] = repair.steps,
+): Promise<void> {
+  let failure: unknown;
+  for (const step of steps) {
+    if (step.state === 'done' || wakesBystanders(step) || (failure && !closesPassage(step))) continue;
+    if (closesPassage(step)) {
+      // What was there already stays: before Kubernetes 1.28, a passage is the same selector as a lasting exemption.
+      const [opening] = passageIn(repair.steps, step.object);
+      if (!opening?.state) continue;
+      step.edits = invertEdits(opening.edits);
+    }
+    try {
+      await take(repair, step, execution);
+    } catch (error) {
+      if (!failsOneRepair(error)) throw error;
+      failure ??= error;
+    }
+  }
+  if (failure) repair.state = 'failed';
+  else if (!repair.steps.some(wakesBystanders)) repair.state = 'applied';
+  repair.why = failure ? explain(failure) : undefined;
+  execution.save();
+}
+
+/** Bystanders are woken last: each names the one webhook that refused it first, and may wait behind the others too. */
+export async function execute(repairs: readonly Repair[], execution: Execution): Promise<void> {
+  for (const repair of repairs) await makeChanges(repair, execution);
+  const waking = repairs.filter(({ state }) => state === 'planned');
+  await Promise.all(
+    waking.flatMap((repair) => repair.steps.filter(wakesBystanders).map((step) => take(repair, step, execution))),
+  );
+  for (const repair of waking) repair.state = 'applied';
+  execution.save();
+}

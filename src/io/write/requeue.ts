@@ -1,0 +1,109 @@
+import type { KubeClient } from '../kube/client.ts';
+import { hasStatus } from '../kube/errors.ts';
+import type { Workload } from '../../model/kinds.ts';
+import { controllerOf, type KubeObject, type ObjectRef, refOf } from '../../model/objects.ts';
+import { formatSelector } from '../../model/selectors.ts';
+import { desiredPods } from '../../model/workloads.ts';
+import { FIELD_MANAGER, objectPath, readObject } from './write.ts';
+
+const MARK_CONDITION = 'WebhookDoctorWake';
+const MARK_ANNOTATION = 'webhook-doctor/wake';
+// A hanging webhook may stand in the way, and the next attempt is soon.
+const TIMEOUT_MS = 5000;
+
+// These patches touch only a mark of our own, so they overwrite nobody's edit and need no resourceVersion.
+async function nudge(
+  client: KubeClient,
+  object: KubeObject,
+  { metadata, status }: { metadata?: object; status?: object },
+): Promise<void> {
+  await client.text({
+    method: 'PATCH',
+    path: objectPath(refOf(object), status ? 'status' : undefined),
+    query: { fieldManager: FIELD_MANAGER },
+    contentType: 'application/strategic-merge-patch+json',
+    body: { status, metadata: { ...metadata, uid: object.metadata.uid } },
+    timeoutMs: TIMEOUT_MS,
+  });
+}
+
+const NO_CONDITION = { status: { conditions: [{ type: MARK_CONDITION, $patch: 'delete' }] } };
+const NO_ANNOTATION = { metadata: { annotations: { [MARK_ANNOTATION]: null } } };
+
+async function touchAnnotation(client: KubeClient, object: KubeObject): Promise<void> {
+  await nudge(client, object, { metadata: { annotations: { [MARK_ANNOTATION]: String(Date.now()) } } });
+  await nudge(client, object, NO_ANNOTATION);
+}
+
+/** Any change makes a controller try again at once. Few webhooks intercept the status, but not every user may write it. */
+async function touch(client: KubeClient, workload: Workload): Promise<void> {
+  try {
+    await nudge(client, workload, { status: { conditions: [{ type: MARK_CONDITION, status: 'True' }] } });
+  } catch (error) {
+    // A Deployment would copy the annotation to its ReplicaSet.
+    if (!hasStatus(error, 403) || workload.kind === 'Deployment') throw error;
+    return touchAnnotation(client, workload);
+  }
+  await nudge(client, workload, NO_CONDITION);
+}
+
+/** The objects whose controllers create the workload's pods: a Deployment's ReplicaSets, or else the workload itself. */
+async function podMakersOf(client: KubeClient, workload: Workload): Promise<Workload[]> {
+  if (workload.kind !== 'Deployment') return [workload];
+  const { namespace, uid } = workload.metadata;
+  const sets = await client.list('ReplicaSet', { namespace, labelSelector: formatSelector(workload.spec?.selector) });
+  const active = sets.filter((set) => controllerOf(set)?.uid === uid && desiredPods(set) !== 0);
+  return active.length > 0 ? active : [workload];
+}
+
+function lacksPods(workload: Workload): boolean {
+  const { kind, status } = workload;
+  return (
+    ((kind === 'DaemonSet' ? status?.currentNumberScheduled : status?.replicas) ?? 0) < (desiredPods(workload) ?? 1)
+  );
+}
+
+/**
+ * Has the workload's missing pods created now, and not when its controller's back-off ends. It changes nothing that
+ * lasts. A webhook that intercepts the status needs a passage first. `always` wakes it even if no pod seems missing.
+ * False if there was nothing to wake.
+ */
+export async function wakeWorkload(
+  client: KubeClient,
+  ref: ObjectRef,
+  { always = false }: { always?: boolean } = {},
+): Promise<boolean> {
+  const workload = await readObject(client, ref);
+  let hasWoken = false;
+  for (const maker of workload ? await podMakersOf(client, workload) : []) {
+    // A status that the controller could not write may still count pods that are gone.
+    if (!always && !lacksPods(maker) && (await hasPods(client, maker))) continue;
+    await touch(client, maker);
+    hasWoken = true;
+  }
+  return hasWoken;
+}
+
+async function hasPods(client: KubeClient, { metadata, spec }: Workload): Promise<boolean> {
+  const labelSelector = formatSelector(spec?.selector);
+  const pods = await client
+    .list('Pod', { namespace: metadata.namespace, labelSelector, metadataOnly: true, most: 1 })
+    .catch(() => []);
+  return pods.length > 0;
+}
+
+/** Has the Service's EndpointSlices written now. */
+export async function wakeService(client: KubeClient, ref: ObjectRef): Promise<void> {
+  const service = await readObject(client, ref);
+  if (service) await touchAnnotation(client, service);
+}
+
+/** Removes the marks of a wake that was killed halfway, from a workload or a Service. */
+export async function clearWakeMarks(client: KubeClient, ref: ObjectRef): Promise<void> {
+  const object: Workload | undefined = await readObject(client, ref);
+  for (const marked of object ? new Set([object, ...(await podMakersOf(client, object))]) : []) {
+    if (marked.status?.conditions?.some(({ type }) => type === MARK_CONDITION))
+      await nudge(client, marked, NO_CONDITION);
+    if (marked.metadata.annotations?.[MARK_ANNOTATION]) await nudge(client, marked, NO_ANNOTATION);
+  }
+}

@@ -1,0 +1,33 @@
+import { calloutId, webhooksOf } from '../model/callout.ts';
+import { workloadsStuckBehind } from '../analysis/backends/blocked-workloads.ts';
+import { uniqueBy } from '../model/groups.ts';
+import { refKey } from '../model/objects.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import type { Repair } from './repair.ts';
+import { wakesBystanders } from './step.ts';
+
+const MOST_BYSTANDERS = 50;
+// Their controllers back off for up to 1,000 s. A Job's is quicker, and other kinds are not ours to write.
+const WAKEABLE_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet'];
+
+/** The ids of the callouts that stop refusing requests. */
+function clearedBy({ action, callouts, faults }: Repair): string[] {
+  return action === 'delete-orphan' ? faults.map(({ object, webhook }) => calloutId(object, webhook)) : callouts;
+}
+
+/** Ends the repair with a wake of the workloads whose pods its webhooks have refused. */
+export function withBystanders(snapshot: Snapshot, repair: Repair): Repair {
+  const cleared = clearedBy(repair);
+  const woken = new Set(repair.steps.flatMap((step) => (step.action === 'wake' ? step.objects.map(refKey) : [])));
+  const stuck = webhooksOf(snapshot)
+    .filter(({ id, failsClosed }) => failsClosed && cleared.includes(id))
+    .flatMap((callout) => workloadsStuckBehind(snapshot, callout))
+    .filter((ref) => ref.group === 'apps' && WAKEABLE_KINDS.includes(ref.kind) && !woken.has(refKey(ref)));
+  if (stuck.length === 0) return repair;
+  const objects = [
+    ...repair.steps.filter(wakesBystanders).flatMap((step) => step.objects),
+    ...uniqueBy(stuck, refKey).slice(0, MOST_BYSTANDERS),
+  ];
+  const steps = repair.steps.filter((step) => !wakesBystanders(step));
+  return { ...repair, steps: [...steps, { action: 'wake', objects, bystanders: true }] };
+}

@@ -1,0 +1,80 @@
+import { createHash } from 'node:crypto';
+import { runsOn } from '../../analysis/delivery/hooks.ts';
+import { modelOf } from '../../analysis/delivery/models.ts';
+import {
+  checksumKeysOf,
+  entriesOf,
+  hasReloader,
+  isHashedName,
+  isRolling,
+  type SettingsUse,
+  settingsUsedBy,
+} from '../../analysis/delivery/settings.ts';
+import { backendOf } from '../../analysis/backends/backend.ts';
+import { calloutsOf } from '../../model/callout.ts';
+import type { Workload } from '../../model/kinds.ts';
+import { formatRef, type KubeObject, keyOf, refKey } from '../../model/objects.ts';
+import { listSome } from '../../model/phrases.ts';
+import { templateOf } from '../../model/workloads.ts';
+import type { Draft } from './draft.ts';
+
+const ANNOTATION = 'webhook-doctor/checksum';
+
+/** Certificates are left out: many charts make new ones in each render, and servers reload them. */
+function entriesRead({ key }: SettingsUse, settings: KubeObject | undefined): [string, string][] {
+  if (!settings || settings.type === 'kubernetes.io/tls' || isHashedName(settings.metadata.name)) return [];
+  const entries = [...entriesOf(settings)].filter(([name]) => (key ?? name) === name);
+  const plain = entries.filter(([, value]) => !value.trimStart().startsWith('-----BEGIN'));
+  return settings.kind === 'Secret' && plain.length < entries.length ? [] : plain;
+}
+
+function rollsByItself(workload: Workload): boolean {
+  return hasReloader(workload) || checksumKeysOf(workload).some((key) => key !== ANNOTATION);
+}
+
+/** Puts a checksum of its settings into each pod template that would otherwise keep its pods when they change. */
+export function addChecksums(draft: Draft): void {
+  const snapshot = draft.installed();
+  const model = modelOf(draft.options.tool);
+  const backends = new Set(
+    calloutsOf(snapshot)
+      .flatMap((callout) => backendOf(snapshot, callout)?.workloads ?? [])
+      .map(keyOf),
+  );
+  // What an upgrade does not write may still be rendered anew, and would roll the pods for nothing.
+  const upgraded = new Set(
+    draft.manifests.filter((manifest) => runsOn(model.roleOf(manifest), 'upgrade')).map(({ object }) => keyOf(object)),
+  );
+  for (const manifest of draft.manifests) {
+    const { object } = manifest;
+    if (!isRolling(object) || model.roleOf(manifest).type !== 'ordinary') continue;
+    if (rollsByItself(object) || draft.isIgnored('stale-after-upgrade', object)) continue;
+    // Many programs reload a mounted file. Only a webhook's backend is restarted on the chance that it does not.
+    const read = settingsUsedBy(object)
+      .filter(({ settings }) => upgraded.has(refKey(settings)))
+      .filter(({ reads }) => reads === 'at-start' || backends.has(keyOf(object)))
+      .map((use) => ({ settings: use.settings, entries: entriesRead(use, snapshot.find(use.settings)) }))
+      .filter(({ entries }) => entries.length > 0);
+    // Without the namespace, which an input need not name.
+    const lines = read.flatMap(({ settings, entries }) =>
+      entries.map((entry) => JSON.stringify([refKey({ ...settings, namespace: undefined }), ...entry])),
+    );
+    const checksum = createHash('sha256')
+      .update([...new Set(lines)].sort().join('\n'))
+      .digest('hex');
+    if (read.length === 0 || templateOf(object).metadata?.annotations?.[ANNOTATION] === checksum) continue;
+    const names = listSome([...new Set(read.map(({ settings }) => formatRef({ ...settings, namespace: undefined })))]);
+    draft.change(
+      manifest,
+      'stale-after-upgrade',
+      `added a checksum of ${names}, so that a change rolls its pods`,
+      (copy) => {
+        const template = templateOf(copy);
+        template.metadata = {
+          ...template.metadata,
+          annotations: { ...template.metadata?.annotations, [ANNOTATION]: checksum },
+        };
+      },
+    );
+  }
+}

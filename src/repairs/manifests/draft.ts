@@ -1,0 +1,77 @@
+import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
+import type { RuleId } from '../../model/finding.ts';
+import { type KubeObject, type Manifest, type ObjectRef, refOf } from '../../model/objects.ts';
+import { plainCopy } from '../../model/plain-copy.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { installedSnapshot, type Surroundings } from '../../analysis/delivery/install.ts';
+import { isSilenced, type Suppression } from '../../rules/suppression.ts';
+
+/** What is said about one object: a change, or a fault that is left. */
+export interface Note {
+  rule: RuleId;
+  object: ObjectRef;
+  text: string;
+}
+
+export interface HardenOptions extends Surroundings {
+  tool: DeliveryTool;
+  /** Whether Helm will read the result, which tells copies apart by their hook events. */
+  keepsTwins: boolean;
+  ignore?: readonly Suppression[];
+}
+
+/** The manifests while they are being fixed. Each fix sees what the earlier ones did. */
+export class Draft {
+  readonly options: HardenOptions;
+  readonly changes: Note[] = [];
+  readonly left: Note[] = [];
+  readonly #all: Manifest[];
+  readonly #removed = new Set<Manifest>();
+
+  constructor(manifests: readonly Manifest[], options: HardenOptions) {
+    this.#all = manifests.map((manifest) => ({ ...manifest }));
+    this.options = options;
+  }
+
+  get manifests(): Manifest[] {
+    return this.#all.filter((manifest) => !this.#removed.has(manifest));
+  }
+
+  /** For each manifest given: the very same object, a changed copy, or nothing. */
+  get objects(): (KubeObject | undefined)[] {
+    return this.#all.map((manifest) => (this.#removed.has(manifest) ? undefined : manifest.object));
+  }
+
+  installed(): Snapshot {
+    const { tool, kubeVersion, capturedAt } = this.options;
+    return installedSnapshot(tool, this.manifests, { kubeVersion, capturedAt });
+  }
+
+  /** What the user has silenced is not fixed either. */
+  isIgnored(rule: RuleId, object: KubeObject, webhook?: string): boolean {
+    return isSilenced({ rule, object: refOf(object), webhook }, object, this.options.ignore ?? []);
+  }
+
+  change(manifest: Manifest, rule: RuleId, text: string, edit: (copy: KubeObject) => void): void {
+    // The copy parts the values that a YAML alias shares.
+    const copy = plainCopy(manifest.object);
+    edit(copy);
+    manifest.object = copy;
+    this.changes.push({ rule, object: refOf(copy), text });
+  }
+
+  annotate(manifest: Manifest, rule: RuleId, text: string, annotation: string, value: string): void {
+    this.change(manifest, rule, text, ({ metadata }) => {
+      metadata.annotations = { ...metadata.annotations, [annotation]: value };
+    });
+  }
+
+  remove(manifest: Manifest, rule: RuleId, text: string): void {
+    this.#removed.add(manifest);
+    this.changes.push({ rule, object: refOf(manifest.object), text });
+  }
+
+  leave({ object }: Manifest, rule: RuleId, text: string): void {
+    this.left.push({ rule, object: refOf(object), text });
+  }
+}

@@ -1,0 +1,94 @@
+import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
+import { groupBy } from '../../model/groups.ts';
+import type { WebhookConfiguration } from '../../model/kinds.ts';
+import { keyOf, refKey } from '../../model/objects.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { exemptionsForLeases, passageCondition, passagesBlockedBy, passagesForWaking } from '../temporary-exemption.ts';
+import { groupsOf } from '../repair.ts';
+import { type Standstill, standstillOf, standstillsOf } from '../../analysis/restart/analysis.ts';
+import { smallestCut } from '../../analysis/restart/deadlocks.ts';
+import type { Exemption } from '../../analysis/restart/exemption.ts';
+import { type RestartNode, reach } from '../../analysis/restart/graph.ts';
+import { HEAL_PREFIX, named, type Opening } from '../../commands/guard/temporary-exemptions.ts';
+import { MOST_SUBJECTS, type Subject } from '../heal-record.ts';
+
+/** One configuration's share in a heal. */
+export interface HealStep {
+  configuration: WebhookConfiguration;
+  /** None where the configuration only stands in the way of the write that wakes a controller. */
+  exemptions: Exemption[];
+  openings: Opening[];
+  waitsFor: Subject[];
+  wakes: Subject[];
+}
+
+export interface HealPlan {
+  steps: HealStep[];
+  /** The ids of the webhooks whose backends stay down all the same. */
+  staysDown: Set<string>;
+}
+
+interface Permissions {
+  /** Its deadlock has lasted long enough, and it may be edited. */
+  isDue: (callout: AdmissionCallout) => boolean;
+  canEdit: (callout: AdmissionCallout) => boolean;
+}
+
+function subjectId({ subject }: Exemption): string {
+  return subject ? refKey(subject) : '';
+}
+
+function subjectsOf(nodes: RestartNode[]): Subject[] {
+  return nodes.flatMap(({ object }) => (object ? [object as Subject] : [])).slice(0, MOST_SUBJECTS);
+}
+
+function afterExempting({ holding }: Standstill, exemptions: Exemption[]): Standstill {
+  const lifted = new Set(exemptions.map((exemption) => `${subjectId(exemption)} ${exemption.callout}`));
+  return standstillOf(holding.filter(({ from, callout }) => !lifted.has(`${from} ${callout}`)));
+}
+
+function passageAt(snapshot: Snapshot, callout: AdmissionCallout, woken: Subject[]): Opening[] {
+  const passages = passagesForWaking(snapshot, woken);
+  const condition = passageCondition(snapshot, passagesBlockedBy(snapshot, callout, passages));
+  return condition ? [{ webhook: callout.name, addition: { field: 'matchConditions', condition } }] : [];
+}
+
+/** What ends the deadlocks that are due. An exemption whose pods something else would still block is left out. */
+export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): HealPlan {
+  const { graph, now } = standstillsOf(snapshot);
+  const cut = smallestCut(snapshot, { activeOnly: true, canEdit: isDue }).exemptions;
+  const { down } = afterExempting(now, cut);
+  const exemptions = cut.filter((exemption) => !down.has(subjectId(exemption)));
+  const exempted = new Set(exemptions.map(subjectId));
+  const onCycle = new Set([...now.onCycle].map(({ from }) => from));
+  const freed = [...graph.nodes.values()].filter(({ id }) => now.down.has(id) && !down.has(id));
+  const needsWaking = ({ id, type }: RestartNode): boolean => type === 'workload' || exempted.has(id);
+  const knots = groupBy(now.onCycle, ({ from }) => from);
+  const dependants = groupBy(now.holding, ({ to }) => to);
+
+  const serviceOf = new Map(freed.flatMap(({ id, callouts }) => callouts.map((callout) => [callout, id])));
+  const shares = webhooksOf(snapshot).flatMap((callout) => {
+    const service = serviceOf.get(callout.id);
+    if (service === undefined || !canEdit(callout)) return [];
+    const own = [
+      ...exemptions.filter((exemption) => exemption.callout === callout.id),
+      ...exemptionsForLeases(snapshot, callout),
+    ];
+    const knot = reach(service, knots, 'to');
+    const woken = subjectsOf(freed.filter((node) => knot.has(node.id) && onCycle.has(node.id) && needsWaking(node)));
+    const openings = [...own, ...passageAt(snapshot, callout, woken)].map((opening) => named(opening, HEAL_PREFIX));
+    return openings.length > 0 ? [{ callout, own, openings, knot, behind: reach(service, dependants, 'from') }] : [];
+  });
+  const steps = groupsOf(shares, ({ callout }) => keyOf(callout.source)).map((siblings) => {
+    const awaited = freed.filter(({ id }) => siblings.some(({ knot }) => knot.has(id)));
+    const behind = freed.filter(({ id }) => siblings.some((share) => share.behind.has(id)));
+    return {
+      configuration: siblings[0].callout.source,
+      exemptions: siblings.flatMap(({ own }) => own),
+      openings: siblings.flatMap(({ openings }) => openings),
+      waitsFor: subjectsOf(awaited),
+      wakes: subjectsOf([...new Set([...awaited, ...behind])].filter(needsWaking)),
+    };
+  });
+  return { steps, staysDown: new Set([...down].flatMap((id) => graph.nodes.get(id)?.callouts ?? [])) };
+}

@@ -1,0 +1,130 @@
+import { matchWebhook } from '../analysis/admission/match.ts';
+import { type AdmissionRequest, requestFor } from '../analysis/admission/request.ts';
+import type { AdmissionCallout } from '../model/callout.ts';
+import type { MatchCondition, WebhookEntry, Workload } from '../model/kinds.ts';
+import { hasMatchConditions } from '../model/kube-version.ts';
+import { controllerOf, type KubeObject, type ObjectRef } from '../model/objects.ts';
+import { literalPattern } from '../model/phrases.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { serviceAccountIn, templateOf } from '../model/workloads.ts';
+import { locksOut } from '../analysis/restart/control-plane.ts';
+import { controlPlaneExemption, type Exemption } from '../analysis/restart/exemption.ts';
+import { LONGEST_NAME_PREFIX, RANDOM } from '../analysis/restart/startup-order.ts';
+
+/** Writes that a repair needs, and that the broken webhook itself would refuse. They pass for as long as it takes. */
+export interface Passage {
+  /** Samples, to tell which webhooks are in the way. */
+  requests: AdmissionRequest[];
+  /** CEL that is true of the writes. It may read `request.namespace`. */
+  expression: string;
+}
+
+const CONDITION_NAME = 'webhook-doctor/passage';
+// What Kubernetes appends to a name has no vowels, so `hook-other` is not taken for one of `hook`'s objects.
+const GENERATED_SUFFIX = '(-[bcdfghjklmnpqrstvwxz0-9]+){0,2}-?';
+const CONTROL_PLANE = '^system:(kube-controller-manager$|kube-scheduler$|node:|serviceaccount:kube-system:)';
+
+function cel(text: string | undefined): string {
+  return JSON.stringify(text ?? '');
+}
+
+/** Updates of one object, or of its subresource. */
+export function passageForUpdate(snapshot: Snapshot, object: KubeObject, subresource?: string): Passage {
+  const request = requestFor(object, 'UPDATE', snapshot, { subresource, oldObject: object });
+  const tests = [
+    `request.namespace == ${cel(request.namespace)}`,
+    'request.operation == "UPDATE"',
+    `request.resource.group == ${cel(request.group)}`,
+    `request.resource.resource == ${cel(request.resource)}`,
+    `(has(request.subResource) ? request.subResource : "") == ${cel(subresource)}`,
+    `has(request.name) && request.name == ${cel(request.name)}`,
+  ];
+  return { requests: [request], expression: tests.join(' && ') };
+}
+
+function namedAfter(names: string[], field: string): string {
+  // The server cuts a long name before it appends to it.
+  const cut = names
+    .filter(({ length }) => length >= LONGEST_NAME_PREFIX)
+    .map((name) => `${literalPattern(name.slice(0, LONGEST_NAME_PREFIX))}[${RANDOM}]{5}`);
+  const patterns = [...new Set([...names.map(literalPattern), ...cut])];
+  return `${field}.matches(${cel(`^(${patterns.join('|')})${GENERATED_SUFFIX}$`)})`;
+}
+
+function passagesForStatus(snapshot: Snapshot, workload: Workload): Passage[] {
+  const { name, namespace } = workload.metadata;
+  const own = passageForUpdate(snapshot, workload, 'status');
+  if (workload.kind !== 'Deployment') return [own];
+  const sets = snapshot.all('ReplicaSet', namespace).filter((set) => controllerOf(set)?.name === name);
+  const samples = sets.length > 0 ? sets : [{ ...workload, kind: 'ReplicaSet' }];
+  const tests = [
+    `request.namespace == ${cel(namespace)}`,
+    'request.resource.group == "apps" && request.resource.resource == "replicasets"',
+    'has(request.subResource) && request.subResource == "status"',
+    `has(request.name) && ${namedAfter([name], 'request.name')}`,
+  ];
+  const requests = samples.flatMap((set) => passageForUpdate(snapshot, set, 'status').requests);
+  return [own, { requests, expression: tests.join(' && ') }];
+}
+
+/** What `wakeWorkload` and `wakeService` write to these objects. */
+export function passagesForWaking(snapshot: Snapshot, refs: readonly ObjectRef[]): Passage[] {
+  return refs
+    .flatMap((ref) => snapshot.find(ref) ?? [])
+    .flatMap((one) => (one.kind === 'Service' ? passageForUpdate(snapshot, one) : passagesForStatus(snapshot, one)));
+}
+
+/** What the control plane writes in order to replace a workload's pods behind these Services. */
+export function passageForRollout(snapshot: Snapshot, workload: Workload, services: string[]): Passage {
+  const { name, namespace } = workload.metadata;
+  const { metadata, spec } = templateOf(workload);
+  const sample = (apiVersion: string, kind: string): KubeObject => ({
+    apiVersion,
+    kind,
+    metadata: { ...metadata, name, namespace },
+  });
+  const pod = { ...sample('v1', 'Pod'), spec };
+  const maker = sample('apps/v1', workload.kind === 'Deployment' ? 'ReplicaSet' : 'ControllerRevision');
+  const requests = [
+    ...[pod, maker].map((object) => requestFor(object, 'CREATE', snapshot)),
+    ...[maker, sample('discovery.k8s.io/v1', 'EndpointSlice')].map((object) => requestFor(object, 'UPDATE', snapshot)),
+    ...[pod, maker, workload].map((object) => requestFor(object, 'UPDATE', snapshot, { subresource: 'status' })),
+    requestFor(pod, 'CREATE', snapshot, { subresource: 'binding' }),
+    requestFor(pod, 'DELETE', snapshot),
+  ];
+  const generated = 'object != null && has(object.metadata.generateName) ? object.metadata.generateName : ""';
+  const subject = `(has(request.name) && request.name != "" ? request.name : ${generated})`;
+  const tests = [
+    `request.namespace == ${cel(namespace)}`,
+    `request.userInfo.username.matches(${cel(CONTROL_PLANE)})`,
+    namedAfter([name, ...services, serviceAccountIn(spec)], subject),
+  ];
+  return { requests, expression: tests.join(' && ') };
+}
+
+/** No pod is created without a leader, and none is placed on a node that misses its heartbeats. */
+export function exemptionsForLeases(snapshot: Snapshot, callout: AdmissionCallout): Exemption[] {
+  const isLockedOut = locksOut(snapshot, callout, 'leadership') || locksOut(snapshot, callout, 'heartbeat');
+  const exemption = isLockedOut ? controlPlaneExemption(snapshot, callout) : undefined;
+  return exemption ? [exemption] : [];
+}
+
+/** The passages that this webhook stands in the way of. */
+export function passagesBlockedBy(snapshot: Snapshot, callout: AdmissionCallout, passages: Passage[]): Passage[] {
+  if (!callout.failsClosed) return [];
+  return passages.filter(({ requests }) =>
+    requests.some((request) => matchWebhook(callout.webhook, request, snapshot).verdict !== 'skipped'),
+  );
+}
+
+/** The match condition that opens them. Undefined where none is needed, or the cluster is too old to have any. */
+export function passageCondition(snapshot: Snapshot, passages: Passage[]): MatchCondition | undefined {
+  if (passages.length === 0 || !hasMatchConditions(snapshot.data.kubeVersion)) return undefined;
+  const alternatives = [...new Set(passages.map(({ expression }) => `(${expression})`))];
+  return { name: CONDITION_NAME, expression: `!(has(request.namespace) && (${alternatives.join(' || ')}))` };
+}
+
+export function withPassage(entry: WebhookEntry, condition: MatchCondition): WebhookEntry {
+  const others = (entry.matchConditions ?? []).filter(({ name }) => name !== condition.name);
+  return { ...entry, matchConditions: [...others, condition] };
+}

@@ -1,0 +1,75 @@
+import { type Callout, calloutsOf, formatTarget, probeOf } from '../model/callout.ts';
+import { expiryOf } from '../analysis/certificates/x509.ts';
+import type { Finding, Unknown } from '../model/finding.ts';
+import { describeIntercepts } from '../analysis/admission/intercepts.ts';
+import { formatRef } from '../model/objects.ts';
+import { ownerOf } from '../analysis/ownership/owners.ts';
+import { formatTime } from '../model/phrases.ts';
+import type { CalloutStatus, Report } from '../model/report.ts';
+import { servingChainOf } from '../analysis/certificates/serving-secret.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { withOffers } from '../repairs/offers.ts';
+import { analyseRestart } from '../analysis/restart/analysis.ts';
+import { summariseRestart } from '../analysis/restart/summary.ts';
+import { chainOf } from './chains.ts';
+import { type RunOptions, runRules } from '../rules/run.ts';
+
+export type Diagnosed = Required<Pick<Report, 'findings' | 'unknown' | 'silenced' | 'summary' | 'topologies'>> &
+  Pick<Report, 'callouts'>;
+
+export function stateOf(snapshot: Snapshot, callout: Callout, cause?: Finding): Pick<CalloutStatus, 'state' | 'why'> {
+  const probe = probeOf(snapshot, callout);
+  if (probe && probe.state !== 'unknown') return { state: probe.state, why: probe.detail };
+  if (cause?.active && cause.severity === 'error') return { state: 'failing', why: cause.message };
+  return { state: 'unknown', why: probe?.detail ?? 'not probed' };
+}
+
+function statusOf(snapshot: Snapshot, callout: Callout, cause?: Finding): CalloutStatus {
+  const [leaf] = servingChainOf(snapshot, callout);
+  return {
+    object: callout.object,
+    webhook: callout.webhook?.name,
+    cluster: snapshot.data.cluster,
+    ...stateOf(snapshot, callout, cause),
+    type: callout.type,
+    intercepts: describeIntercepts(callout),
+    failurePolicy: callout.failsClosed ? 'Fail' : 'Ignore',
+    backend: formatTarget(callout),
+    owner: ownerOf(snapshot, callout.source),
+    certificateExpires: leaf && formatTime(expiryOf(leaf)),
+    latencyMs: probeOf(snapshot, callout)?.latencyMs,
+  };
+}
+
+function unproven({ state, webhook, object, why }: CalloutStatus): Unknown[] {
+  return state === 'unknown' ? [{ what: `whether ${webhook ?? formatRef(object)} answers`, why }] : [];
+}
+
+export function unreadRegistrations(snapshot: Snapshot): Unknown[] {
+  const kinds = {
+    MutatingWebhookConfiguration: 'mutating webhooks',
+    ValidatingWebhookConfiguration: 'validating webhooks',
+    CustomResourceDefinition: 'conversion webhooks',
+    APIService: 'aggregated APIs',
+  };
+  return snapshot.data.gaps.flatMap(({ kind, name, why }) =>
+    Object.entries(kinds).flatMap(([unread, what]) =>
+      unread === kind ? [{ what: name ? `${kind}/${name}` : what, why }] : [],
+    ),
+  );
+}
+
+/** Everything that a report says about a snapshot. */
+export function diagnose(snapshot: Snapshot, options: RunOptions = {}): Diagnosed {
+  const { findings, unknown, silenced, causes } = withOffers(snapshot, runRules(snapshot, options));
+  const { cluster } = snapshot.data;
+  const examined = options.callouts ?? calloutsOf(snapshot);
+  const summary =
+    examined.length > 0 || !snapshot.isLive ? [summariseRestart(snapshot, new Set(examined.map(({ id }) => id)))] : [];
+  const chains = examined.map((callout) => chainOf(snapshot, callout, causes.get(callout.id)));
+  const common = { findings, silenced, summary, topologies: [{ cluster, chains, startup: analyseRestart(snapshot) }] };
+  if (!snapshot.isLive) return { ...common, unknown };
+  const callouts = examined.map((callout) => statusOf(snapshot, callout, causes.get(callout.id)));
+  const allUnknown = [...unreadRegistrations(snapshot), ...callouts.flatMap(unproven), ...unknown];
+  return { ...common, unknown: allUnknown.map((entry) => ({ ...entry, cluster })), callouts };
+}

@@ -1,0 +1,43 @@
+import type { RepairStatus, Report } from '../../model/report.ts';
+import { distinctRepairs, patchAdvice } from '../repair-parts.ts';
+import { labelled, marked, paint, printable, type TextStyle, type Tone } from './style.ts';
+
+const MARKS: Record<RepairStatus['state'], [Tone, string]> = {
+  planned: ['cyan', '→'],
+  applied: ['yellow', '? applied'],
+  verified: ['green', '✓ verified'],
+  failed: ['red', '✗ failed'],
+  undone: ['green', '✓ undone'],
+};
+
+const DIFF_TONES: Record<string, Tone> = { '@': 'bold', '-': 'red', '+': 'green' };
+
+function diffLine(style: TextStyle, line: string): string {
+  const text = printable(line).replaceAll('\n', ' ');
+  const tone = DIFF_TONES[text.charAt(0)];
+  return `  ${tone ? paint(style, tone, text) : text}`;
+}
+
+function renderRepair(repair: RepairStatus, style: TextStyle): string[] {
+  const { state, summary, causes, diff, notes, patch, why } = repair;
+  const [tone, mark] = MARKS[state];
+  const plan = [
+    ...labelled(style, 'Cause', causes),
+    ...diff.map((line) => diffLine(style, line)),
+    ...labelled(style, 'Note', notes),
+  ];
+  const lasting = patch?.split('\n').map((line) => `  ${line}`) ?? [];
+  return [
+    ...marked(style, tone, state === 'planned' ? mark : `${mark}:`, summary),
+    ...(state === 'planned' ? plan : []),
+    ...labelled(style, 'Why', why ? [why] : []),
+    ...labelled(style, 'To last', patch ? [patchAdvice(repair), ...lasting] : []),
+  ];
+}
+
+export function repairsSection({ repairs }: Report, style: TextStyle): string[] {
+  return distinctRepairs(repairs).flatMap((repair, index) => [
+    ...(index > 0 ? [''] : []),
+    ...renderRepair(repair, style),
+  ]);
+}

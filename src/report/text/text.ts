@@ -1,0 +1,51 @@
+import { count } from '../../model/phrases.ts';
+import type { Report, Verdict } from '../../model/report.ts';
+import { calloutsSection } from './callouts.ts';
+import { callsSection } from './calls.ts';
+import { changesSection } from './changes.ts';
+import { findingsSection, unknownSection } from './findings.ts';
+import { repairsSection } from './repairs.ts';
+import { marked, paint, type TextStyle, type Tone, wrap } from './style.ts';
+import { symptomsSection } from './symptoms.ts';
+import { closingLines, groupFindings, verdictOf } from '../verdict.ts';
+
+type Section = (report: Report, style: TextStyle) => string[];
+
+const MARKS: Record<Verdict['level'], [Tone, string]> = {
+  error: ['red', '✗'],
+  warning: ['yellow', '!'],
+  unknown: ['yellow', '?'],
+  clean: ['green', '✓'],
+};
+
+function verdictSection(report: Report, style: TextStyle): string[] {
+  const { level, text } = verdictOf(report);
+  return marked(style, ...MARKS[level], text);
+}
+
+function closingSection(report: Report, style: TextStyle): string[] {
+  const advice = style.verbose
+    ? 0
+    : groupFindings(report.findings.filter(({ severity }) => severity === 'info')).length;
+  const hint = advice > 0 ? [`-v shows ${count(advice, 'piece of advice', 'pieces of advice')}.`] : [];
+  return [...closingLines(report), ...hint]
+    .flatMap((line) => wrap(style, line))
+    .map((line) => (line.startsWith('$ ') ? `  ${paint(style, 'cyan', line.slice(2))}` : line));
+}
+
+const SECTIONS: Section[] = [
+  verdictSection,
+  symptomsSection,
+  repairsSection,
+  findingsSection,
+  changesSection,
+  calloutsSection,
+  callsSection,
+  unknownSection,
+  closingSection,
+];
+
+export function renderText(report: Report, style: TextStyle): string {
+  const blocks = SECTIONS.map((section) => section(report, style)).filter((lines) => lines.length > 0);
+  return `${blocks.map((lines) => lines.join('\n')).join('\n\n')}\n`;
+}

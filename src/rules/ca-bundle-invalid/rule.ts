@@ -1,0 +1,120 @@
+import { backendOf, podSpecsOf } from '../../analysis/backends/backend.ts';
+import { isBadAnswer } from '../../analysis/backends/call-failure.ts';
+import { type Callout, callsApiServer } from '../../model/callout.ts';
+import { decodeCertificates } from '../../analysis/certificates/x509.ts';
+import type { Unknown } from '../../model/finding.ts';
+import { findCondition } from '../../model/kinds.ts';
+import { formatRef } from '../../model/objects.ts';
+import { count } from '../../model/phrases.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { serviceAccountIn } from '../../model/workloads.ts';
+import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
+import { docs } from './docs.ts';
+import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
+import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
+
+type Cause = 'empty' | 'placeholder' | 'unparseable';
+
+const LONGEST_PLACEHOLDER = 64;
+
+function describeBundle(bundle: string | undefined): { cause: Cause; state: string; seen: string } {
+  if (!bundle)
+    return {
+      cause: 'empty',
+      state: 'is empty',
+      seen: "with no bundle, the API server trusts only its host's public roots",
+    };
+  const text = Buffer.from(bundle, 'base64').toString('latin1');
+  const seen = `it decodes to ${count(text.length, 'byte')} without a PEM certificate that the API server can read`;
+  if (decodeCertificates(text).length > 0) return { cause: 'unparseable', state: 'is base64-encoded twice', seen };
+  return text.length <= LONGEST_PLACEHOLDER
+    ? { cause: 'placeholder', state: 'is a placeholder', seen }
+    : { cause: 'unparseable', state: 'cannot be parsed', seen };
+}
+
+/** What is wrong with the cert-manager Certificate that the bundle should come from. */
+function injectionSourceFault(snapshot: Snapshot, { source }: Callout): string | undefined {
+  const reference = source.metadata.annotations?.['cert-manager.io/inject-ca-from'];
+  if (!reference) return undefined;
+  const [namespace, name] = reference.split('/');
+  if (!namespace || !name) return `"${reference}" is not of the form NAMESPACE/CERTIFICATE`;
+  const certificate = snapshot.lookup('Certificate', name, namespace);
+  if (certificate.state === 'absent') return `Certificate ${reference} does not exist`;
+  if (certificate.state === 'unknown') {
+    const twin = snapshot.all('Certificate').find(({ metadata }) => metadata.name === name)?.metadata.namespace;
+    return twin && twin !== 'default' && !snapshot.isLive
+      ? `Certificate ${name} is delivered to ${twin}, not to ${namespace}`
+      : undefined;
+  }
+  const ready = findCondition(certificate.object.status?.conditions, 'Ready');
+  return ready?.status === 'False'
+    ? `Certificate ${reference} is not ready: ${ready.message ?? ready.reason}`
+    : undefined;
+}
+
+/** Whether the manifests show all that the backend may do, so that it is sure not to fill the bundle itself. */
+function showsAllPermissions(snapshot: Snapshot, callout: Callout): boolean {
+  const backend = backendOf(snapshot, callout);
+  if (!backend) return true;
+  const accounts = podSpecsOf(backend).map(serviceAccountIn);
+  const delivered = (name: string): boolean =>
+    name === 'default' || snapshot.get('ServiceAccount', name, backend.target.namespace) !== undefined;
+  return accounts.length > 0 && accounts.every(delivered);
+}
+
+function inManifests(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause> | Unknown | undefined {
+  const { cause, state, seen } = describeBundle(callout.caBundle);
+  const fault = injectionSourceFault(snapshot, callout);
+  if (!fault && bundleFillerOf(snapshot, callout)) return undefined;
+  if (!fault && !showsAllPermissions(snapshot, callout)) {
+    return {
+      what: `whether anything fills the caBundle of ${formatRef(callout.object)}`,
+      why: "its backend's permissions are not in the input",
+    };
+  }
+  return {
+    ...outage(snapshot, callout),
+    cause,
+    message: `Its caBundle ${state}, and nothing will fill it.`,
+    evidence: [seen, fault ?? 'no annotation asks an injector for it, and no role in the input may update this object'],
+    remedy: fault
+      ? 'Point cert-manager.io/inject-ca-from at the Certificate of the backend, as NAMESPACE/NAME.'
+      : 'Set caBundle to the CA that signs the serving certificate, or have an injector fill it, as cert-manager does for the annotation cert-manager.io/inject-ca-from.',
+  };
+}
+
+function inCluster(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause> {
+  const { cause, state, seen } = describeBundle(callout.caBundle);
+  const filler = bundleFillerOf(snapshot, callout);
+  const fault = injectionSourceFault(snapshot, callout);
+  return {
+    ...outage(snapshot, callout),
+    cause,
+    message: `Its caBundle ${state}, so the API server cannot trust the backend.`,
+    evidence: [
+      seen,
+      ...(filler ? [`${filler.description} has not filled it`] : []),
+      ...(fault ? [fault] : []),
+      ...probeEvidence(snapshot, callout),
+    ],
+    remedy: filler
+      ? `Restore ${filler.description}${fault ? `, starting here: ${fault}` : ': check that it runs, and read its log'}.`
+      : "Set caBundle to the CA that signs the server's certificate.",
+  };
+}
+
+export const caBundleInvalid: Rule<'ca-bundle-invalid', Cause> = defineCauseRule({
+  id: 'ca-bundle-invalid',
+  docs,
+  examine(callout, snapshot) {
+    const failure = provenFailure(snapshot, callout);
+    if (failure === 'bad-bundle') return inCluster(snapshot, callout);
+    if (!callout.verifiesCertificate || decodeCertificates(callout.caBundle).length > 0) return undefined;
+    if (isAnswering(snapshot, callout) || isNeverCalled(snapshot, callout) || callsApiServer(callout)) return undefined;
+    // The API server may have roots of its own that sign it. Its check of an aggregated API shows nothing about that.
+    if (!callout.caBundle && callout.type !== 'apiservice' && isBadAnswer(failure)) return undefined;
+    // A publicly trusted URL needs no bundle.
+    if (!callout.service && !callout.caBundle && failure !== 'unknown-authority') return undefined;
+    return (snapshot.isLive ? inCluster : inManifests)(snapshot, callout);
+  },
+});

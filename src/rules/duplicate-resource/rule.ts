@@ -1,0 +1,162 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Delivery } from '../../analysis/delivery/delivery.ts';
+import { duplicatesIn } from '../../analysis/delivery/duplicates.ts';
+import { helmEventsOf, runsOn } from '../../analysis/delivery/hooks.ts';
+import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
+import { differingFields } from '../../analysis/delivery/merge.ts';
+import type { DeliveryModel } from '../../analysis/delivery/model.ts';
+import { modelOf } from '../../analysis/delivery/models.ts';
+import type { Change, Transition } from '../../analysis/delivery/transition.ts';
+import { keyOf, type Manifest, refKey } from '../../model/objects.ts';
+import { listSome } from '../../model/phrases.ts';
+import { formatRelease, type Release } from '../../model/release.ts';
+import { commandLine } from '../../model/shell.ts';
+import { docs } from './docs.ts';
+import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
+import { releasesInScope } from '../scope.ts';
+
+type Cause = 'refused' | 'deleted-by-twin' | 'race' | 'last-wins' | 'owned-elsewhere';
+
+type Verdict = Pick<Diagnosis<Cause>, 'severity' | 'cause'> & { outcome: string };
+
+function placeOf({ location }: Manifest): string {
+  return `${location.file}:${location.line}`;
+}
+
+function areAlike(copies: readonly Manifest[]): boolean {
+  return copies.every(({ object }) => isDeepStrictEqual(object, copies[0]?.object));
+}
+
+function underHelm(
+  model: DeliveryModel,
+  copies: Manifest[],
+  transitions: Transition[],
+  key: string,
+): Verdict | undefined {
+  const ordinary = copies.filter((copy) => model.roleOf(copy).type === 'ordinary');
+  for (const { operation, changes, before, after } of transitions) {
+    const change = changes.find(({ object }) => refKey(object) === key);
+    if (change?.reason === 'duplicate' || (change?.reason === 'owned-elsewhere' && !before.has(key))) {
+      return {
+        severity: 'error',
+        cause: 'refused',
+        outcome: `the ${operation} fails under ${model.title}, since the first copy already exists when the next is created`,
+      };
+    }
+    if (operation !== 'uninstall' && ordinary.length > 0 && !after.has(key)) {
+      return {
+        severity: 'warning',
+        cause: 'deleted-by-twin',
+        outcome: `no copy wins: the hook's delete policy removes the ordinary copy on ${operation}`,
+      };
+    }
+  }
+  if (ordinary.length < 2) return undefined;
+  const isFresh = transitions[0]?.operation === 'install';
+  const outcome = isFresh
+    ? 'the winner of an install is a race; on upgrade the last copy wins'
+    : `the last copy wins this upgrade${model.tool === 'helm3' ? ', but a fresh install would fail' : ''}`;
+  return { severity: areAlike(ordinary) && model.tool !== 'helm3' ? 'info' : 'warning', cause: 'race', outcome };
+}
+
+function underOthers(model: DeliveryModel, copies: Manifest[], last: Manifest): Verdict {
+  if (model.tool === 'flux-kustomize') {
+    return {
+      severity: 'error',
+      cause: 'refused',
+      outcome: 'kustomize refuses to build it: "may not add resource with an already registered id"',
+    };
+  }
+  const wins = `keeps only the last copy (${placeOf(last)})`;
+  if (model.tool === 'kubectl')
+    return { severity: areAlike(copies) ? 'info' : 'warning', cause: 'last-wins', outcome: `kubectl ${wins}` };
+  const isApplied = (copy: Manifest): boolean => runsOn(model.roleOf(copy), 'install');
+  const loss = !isApplied(last) && copies.some(isApplied) ? ', which no sync applies, so it is never created' : '';
+  return {
+    severity: 'warning',
+    cause: 'last-wins',
+    outcome: `Argo CD raises RepeatedResourceWarning and ${wins}${loss}`,
+  };
+}
+
+function describeCopy(copy: Manifest, index: number): string {
+  const events = helmEventsOf(copy.object).join(', ');
+  return `copy ${index + 1} is at ${placeOf(copy)}${events && `, a ${events} hook`}${copy.fromCrdsFolder ? ', in crds/' : ''}`;
+}
+
+function diagnoseCopies({ tool }: Delivery, copies: Manifest[], transitions: Transition[]): Diagnosis<Cause>[] {
+  const [first, last] = [copies[0], copies.at(-1)];
+  if (!first || !last) return [];
+  const model = modelOf(tool);
+  const verdict = model.isHelm
+    ? underHelm(model, copies, transitions, keyOf(last.object))
+    : underOthers(model, copies, last);
+  if (!verdict) return [];
+  const differences = listSome(differingFields(first.object, last.object));
+  return [
+    {
+      object: last.object,
+      location: last.location,
+      severity: verdict.severity,
+      cause: verdict.cause,
+      active: false,
+      message: `It is rendered ${copies.length === 2 ? 'twice' : `${copies.length} times`}, and ${verdict.outcome}.`,
+      evidence: [
+        ...copies.slice(-6).map((copy) => describeCopy(copy, copies.indexOf(copy))),
+        differences ? `they differ in ${differences}` : 'they are identical',
+      ],
+      remedy: `Render it once, or rename a copy. If the chart is not yours, pass its output through:\n${commandLine('webhook-doctor', 'harden', '--via', tool)}`,
+    },
+  ];
+}
+
+function ownedElsewhere({ manifest, why }: Change): Diagnosis<Cause> {
+  return {
+    object: manifest.object,
+    location: manifest.location,
+    severity: 'error',
+    cause: 'owned-elsewhere',
+    active: false,
+    message: 'The new version adds it, but it exists already, so Helm stops with "invalid ownership metadata".',
+    evidence: [why, 'Helm puts no such markers on a hook or on what comes from crds/'],
+    remedy: 'If this release should own it, upgrade with --take-ownership. Otherwise rename it in the chart.',
+  };
+}
+
+function repeatedIn(release: Release): Diagnosis<Cause>[] {
+  return (release.repeated ?? []).map((object) => ({
+    object,
+    owner: release,
+    severity: 'warning',
+    cause: 'last-wins',
+    active: false,
+    message: 'It is rendered more than once, and Argo CD keeps only the last copy.',
+    evidence: [`${formatRelease(release)} has the condition RepeatedResourceWarning for it`],
+    remedy: `Render it once. This shows where the copies are:\n${commandLine('webhook-doctor', 'lint', 'CHART', '--via', 'argocd')}`,
+  }));
+}
+
+export const duplicateResource: Rule<'duplicate-resource', Cause> = defineRule({
+  id: 'duplicate-resource',
+  docs,
+  *check(context) {
+    const { delivery, snapshot } = context;
+    if (!delivery) {
+      yield* releasesInScope(context).flatMap(repeatedIn);
+      return;
+    }
+    const transitions = transitionsOf(delivery, snapshot);
+    for (const copies of duplicatesIn(delivery.render.manifests)) yield* diagnoseCopies(delivery, copies, transitions);
+    if (delivery.plan?.transition.operation === 'uninstall') {
+      const hooks = duplicatesIn(delivery.plan.previous.manifests).flatMap((copies) =>
+        diagnoseCopies(delivery, copies, transitions),
+      );
+      yield* modelOf(delivery.tool).isHelm ? hooks.filter(({ cause }) => cause === 'refused') : [];
+    }
+    const existing = delivery.plan?.transition.before;
+    const changes = delivery.plan?.transition.changes ?? [];
+    yield* changes
+      .filter(({ reason, object }) => reason === 'owned-elsewhere' && existing?.has(refKey(object)))
+      .map(ownedElsewhere);
+  },
+});

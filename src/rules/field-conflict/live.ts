@@ -1,0 +1,78 @@
+import { bundleFieldOf, type ContestedField, fieldsOwnedByRivals } from '../../analysis/delivery/contested.ts';
+import { isPatchedTwoWay } from '../../analysis/delivery/helm.ts';
+import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
+import { applyOver } from '../../analysis/delivery/merge.ts';
+import { modelOf } from '../../analysis/delivery/models.ts';
+import { type DeliveryTool, toolOf } from '../../analysis/delivery/tool.ts';
+import { calloutsIn } from '../../model/callout.ts';
+import { decodeCertificates } from '../../analysis/certificates/x509.ts';
+import type { Unknown } from '../../model/finding.ts';
+import { lastAppliedOf } from '../../model/last-applied.ts';
+import { formatObject, type KubeObject, keyOf, refKey, refOf } from '../../model/objects.ts';
+import { standingOf } from '../../analysis/ownership/owners.ts';
+import { membersNamed, type Release } from '../../model/release.ts';
+import { optsOut } from '../../analysis/ownership/reverters.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { bundleFillerOf, bundleManagersOf, isDeliveryManager } from '../../analysis/ownership/writers.ts';
+
+const RECONCILER = /^(argocd|kustomize-controller)/;
+
+/** Helm 4 merges as Helm 3 does, for a release that is on client-side apply. */
+function mergerOf(release: Release | undefined): DeliveryTool {
+  const tool = release ? toolOf(release) : 'kubectl';
+  return tool === 'helm4' && release?.applyMethod !== 'ssa' ? 'helm3' : tool;
+}
+
+/** Server-side apply leaves no copy of the manifest, so the sign is a placeholder that the reconciler has just put back. */
+function foughtOver(snapshot: Snapshot, live: KubeObject): ContestedField[] {
+  return calloutsIn(live).flatMap((callout) => {
+    const filler = bundleFillerOf(snapshot, callout);
+    const isHeld = bundleManagersOf(callout).some((manager) => RECONCILER.test(manager));
+    const isOverwritten = isHeld && decodeCertificates(callout.caBundle).length === 0;
+    if (!filler || !isOverwritten || optsOut(live)) return [];
+    return [{ ...bundleFieldOf(callout).field, writer: filler.description, certain: true }];
+  });
+}
+
+/** The fields of other writers that a registration's manifest sets otherwise. Undefined where that is not known. */
+export function overwrittenIn(snapshot: Snapshot, live: KubeObject): ContestedField[] | undefined {
+  if (snapshot.data.derived) return snapshot.data.derived.overwritten[keyOf(live)];
+  const { release } = standingOf(snapshot, live);
+  const tool = mergerOf(release);
+  const member = membersNamed(release?.current, refOf(live)).find(({ hook }) => !hook);
+  const wanted = member?.declared ?? (tool === 'argocd' || tool === 'kubectl' ? lastAppliedOf(live) : undefined);
+  if (!wanted) return undefined;
+  return tool === 'helm4'
+    ? fieldsOwnedByRivals(live, wanted, (manager) => !manager.startsWith('helm'))
+    : fieldsOwnedByRivals(live, applyOver(live, wanted, wanted), (manager) => !isDeliveryManager(manager));
+}
+
+/** The fields of a live registration that its next delivery will take from another writer, or stop at. */
+export function contestedInCluster(
+  snapshot: Snapshot,
+  live: KubeObject,
+): { tool: DeliveryTool; fields: ContestedField[] } {
+  const { state, release } = standingOf(snapshot, live);
+  const tool = mergerOf(release);
+  const member = membersNamed(release?.current, refOf(live)).find(({ hook }) => !hook);
+  const isDelivered = state === 'unclaimed' || member !== undefined;
+  const fields = overwrittenIn(snapshot, live);
+  // A placeholder that has just been put back equals the manifest, so being synced says nothing there.
+  if (member && !fields) return { tool, fields: markIgnored(foughtOver(snapshot, live), live, release?.policy) };
+  const isTwoWay = modelOf(tool).isHelm && release?.applyMethod !== 'ssa' && isPatchedTwoWay(live);
+  if (!isDelivered || !fields || isTwoWay) return { tool, fields: [] };
+  const isSynced = release?.drifting?.every((ref) => refKey(ref) !== keyOf(live));
+  return { tool, fields: markIgnored(fields, live, release?.policy, isSynced) };
+}
+
+/** Under server-side apply, an Application shows that a filled-in object differs from its manifest, but not where. */
+export function unexplainedDrift(snapshot: Snapshot, live: KubeObject): Unknown | undefined {
+  const { release } = standingOf(snapshot, live);
+  const isFilled = calloutsIn(live).some((callout) => bundleFillerOf(snapshot, callout));
+  if (!isFilled || lastAppliedOf(live) || !release?.drifting?.some((ref) => refKey(ref) === keyOf(live)))
+    return undefined;
+  return {
+    what: `whether each sync overwrites the caBundle of ${formatObject(live)}`,
+    why: 'it stays OutOfSync, and server-side apply keeps no copy of its manifest; "plan --release" with the manifests tells',
+  };
+}

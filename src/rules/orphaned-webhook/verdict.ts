@@ -1,0 +1,263 @@
+import { helmEventsOf } from '../../analysis/delivery/hooks.ts';
+import { alternativesTo, tieTo } from '../../analysis/backends/alternatives.ts';
+import { type Backend, backendOf } from '../../analysis/backends/backend.ts';
+import { type Absence, absenceOf, holderOfService } from '../../analysis/backends/absence.ts';
+import type { CallFailure } from '../../analysis/backends/call-failure.ts';
+import { type Callout, formatTarget, probeOf } from '../../model/callout.ts';
+import { isClaimedBy, isHook, trackingIdOf } from '../../analysis/ownership/metadata.ts';
+import type { Unknown } from '../../model/finding.ts';
+import type { Workload } from '../../model/kinds.ts';
+import { formatObject, formatRef, refOf } from '../../model/objects.ts';
+import { keeperOf, releasesOf, type Standing, standingOf } from '../../analysis/ownership/owners.ts';
+import { formatSpan, listSome } from '../../model/phrases.ts';
+import {
+  formatRelease,
+  helmReleasesIn,
+  mayBeAfter,
+  mayBeBefore,
+  membersNamed,
+  type Release,
+} from '../../model/release.ts';
+import { registrarOf } from '../../analysis/ownership/reverters.ts';
+import { ageOf, type Snapshot } from '../../model/snapshot.ts';
+import { labelGap } from '../../model/versions.ts';
+import { desiredPods, workloadsOf } from '../../model/workloads.ts';
+import { isAdopted, signsOfWant } from './wanted.ts';
+import { isAnswering, isDownNow, provenFailure, refusesPath } from '../../analysis/backends/symptoms.ts';
+
+/** Twice what Helm gives an install by default. A younger registration may still be waiting for its backend. */
+const INSTALL_GRACE_MS = 10 * 60_000;
+
+// A backend that is ready answers in these ways. Whatever else fails may be a drain, a rollout or the network.
+const LASTING_FAILURES: CallFailure[] = [
+  'not-found',
+  'rejected',
+  'not-a-review',
+  'no-port',
+  'bad-bundle',
+  'unknown-authority',
+  'wrong-name',
+];
+
+const NO_RECORD = 'no record shows that it was removed on purpose, and an install or a restore looks the same';
+const COPY = 'it was created after that revision, so it may be a copy that someone wants';
+
+export interface Orphan {
+  /**
+   * `dropped`: its release is deployed without it. `uninstalled`: its release is gone.
+   * `backend-gone`: it has neither a backend nor an owner. `outdated`: it is from an older chart than the backend that refuses it.
+   * `superseded`: only Helm's record holds it, and a reconciler has taken over its backend.
+   */
+  cause: 'dropped' | 'uninstalled' | 'backend-gone' | 'outdated' | 'superseded';
+  /** `dead`: it fails in a way that does not pass by itself. `down`: it fails, as a wanted webhook does during a drain. */
+  state: 'answering' | 'unknown' | 'down' | 'dead';
+  release?: Release;
+  evidence: string[];
+  /** What could not be confirmed. Empty only on positive evidence. */
+  doubts: string[];
+  /** An owner's record may still hold it. */
+  mayBeOwned?: boolean;
+  /** It may as well be waiting for its backend, and so is not called an orphan. */
+  isYoung?: boolean;
+}
+
+/** What `fix` needs to know of a registration that it may delete. */
+export interface Removal extends Pick<Orphan, 'doubts'> {
+  isDead: boolean;
+}
+
+export function removalOf({ type }: Callout, { mayBeOwned, state, doubts }: Orphan): Removal | undefined {
+  return type === 'conversion' || mayBeOwned ? undefined : { isDead: state === 'dead', doubts };
+}
+
+/** A CRD is often rendered for the chart's default namespace, while the Service goes to the release's. */
+function isMisdirected(snapshot: Snapshot, callout: Callout, { service }: Backend): boolean {
+  return (
+    service.state === 'absent' && alternativesTo(snapshot, callout).some((other) => tieTo(snapshot, callout, other))
+  );
+}
+
+function isBeingDelivered(snapshot: Snapshot, { target, workloads }: Backend): boolean {
+  const own = workloads.flatMap((workload) => standingOf(snapshot, workload).release ?? []);
+  const beside =
+    workloads.length > 0
+      ? []
+      : releasesOf(snapshot).filter((release) => (release.storage ?? release).namespace === target.namespace);
+  return [...own, ...beside].some(({ state }) => state === 'changing');
+}
+
+/** An operator may register a webhook for a backend elsewhere. Field managers are named after their programs. */
+function hasRunningRegistrar(snapshot: Snapshot, callout: Callout): boolean {
+  const registrar = registrarOf(callout);
+  return workloadsOf(snapshot).some(
+    ({ metadata: { name }, status }) =>
+      registrar && `${name}-`.startsWith(`${registrar}-`) && (status?.readyReplicas || status?.numberReady),
+  );
+}
+
+/** Helm creates a post-install hook after the Service, so it cannot be waiting for one. */
+function cameAfterBackend({ source }: Callout): boolean {
+  const isHelms = source.metadata.managedFields?.some(({ manager }) => manager === 'helm') ?? false;
+  const events = helmEventsOf(source);
+  return isHelms && events.length > 0 && events.every((event) => event.startsWith('post-'));
+}
+
+/** Marks travel with a copy, and a revision cannot have dropped what did not exist yet. */
+function mayBeCopy({ source, object }: Callout, { current, earlier }: Release): boolean {
+  return mayBeAfter(source.metadata.creationTimestamp, current) && membersNamed(earlier, object).length === 0;
+}
+
+function withoutBackend(
+  snapshot: Snapshot,
+  callout: Callout,
+  { target }: Backend,
+  { state, release }: Standing,
+  absence: Absence,
+): Orphan | undefined {
+  if (release?.state === 'failed' || hasRunningRegistrar(snapshot, callout)) return undefined;
+  const found = (cause: Orphan['cause'], ...doubts: (string | false | undefined)[]): Orphan => ({
+    cause,
+    state: 'dead',
+    release,
+    evidence: [absence.evidence],
+    doubts: [...doubts, ...Object.values(signsOfWant(callout, release)), absence.doubt].flatMap((doubt) => doubt || []),
+  });
+  if (state === 'dropped') return found('dropped', mayBeCopy(callout, release) && COPY);
+  if (release) return found('uninstalled', release.state === 'absent' && NO_RECORD);
+  const age = ageOf(snapshot, callout.source);
+  const unread = absence.withNamespace ? undefined : snapshot.whyUnread(helmReleasesIn(target.namespace));
+  if (unread && isHook(callout.source)) return undefined;
+  const namesakes = listSome(alternativesTo(snapshot, callout).map(formatTarget));
+  const since = age !== undefined && age >= 0 ? [`it was created ${formatSpan(age)} ago`] : [];
+  return {
+    ...found(
+      'backend-gone',
+      NO_RECORD,
+      unread && `the Helm releases in ${target.namespace} are unknown: ${unread}`,
+      namesakes && `it may have meant ${namesakes}, though only the name suggests so`,
+    ),
+    evidence: [absence.evidence, 'no release or controller claims it', ...since],
+    isYoung: !absence.withNamespace && (age ?? 0) < INSTALL_GRACE_MS && !cameAfterBackend(callout),
+  };
+}
+
+function outdatedBy(callout: Callout, { workloads }: Backend): string | undefined {
+  for (const workload of workloads) {
+    const gap = labelGap(callout.source, workload);
+    if (gap && gap.order < 0) return `it is labelled ${gap.first}, and ${formatObject(workload)} ${gap.second}`;
+  }
+  return undefined;
+}
+
+/** Whether the release has dropped the Service as well, so that nothing will bring it back. */
+function hasLostService(snapshot: Snapshot, backend: Backend, release: Release | undefined): boolean {
+  const { namespace } = backend.target;
+  const deliversThere = release?.current?.members.some(({ object }) => object.namespace === namespace) ?? false;
+  return backend.service.state === 'absent' && deliversThere && !holderOfService(snapshot, backend);
+}
+
+function stateOf(snapshot: Snapshot, callout: Callout, backend?: Backend, release?: Release): Orphan['state'] {
+  const probe = probeOf(snapshot, callout);
+  if (probe?.state === 'answering') return 'answering';
+  const failure = provenFailure(snapshot, callout);
+  if (failure && !probe?.intermittent && LASTING_FAILURES.includes(failure)) return 'dead';
+  if (backend && hasLostService(snapshot, backend, release)) return 'dead';
+  return isDownNow(snapshot, callout) ? 'down' : 'unknown';
+}
+
+function withBackend(
+  snapshot: Snapshot,
+  callout: Callout,
+  backend: Backend | undefined,
+  standing: Standing,
+): Orphan | undefined {
+  const { release } = standing;
+  const state = stateOf(snapshot, callout, backend, release);
+  const isRefused = refusesPath(snapshot, callout);
+  const { kept, applied } = signsOfWant(callout, release, backend?.workloads);
+  // One that is merely kept has nobody to maintain it, which is worth a warning, though not during an outage.
+  if (state !== 'dead' && !isRefused && (applied || (kept && state === 'down'))) return undefined;
+  const older = backend && outdatedBy(callout, backend);
+  const found = (cause: Orphan['cause'], doubt?: string | false): Orphan => ({
+    cause,
+    state,
+    release,
+    evidence: older ? [older] : [],
+    doubts: [kept, applied, doubt].flatMap((each) => each || []),
+  });
+  const isOutdated = older !== undefined && isRefused;
+  // A controller may copy its own labels to what it registers, but not a tracking id that names that object.
+  const isRegistered = !isRefused && registrarOf(callout) !== undefined && !trackingIdOf(callout.source);
+  if (standing.state === 'dropped' && !isRegistered) {
+    const isPremature =
+      !isRefused &&
+      (standing.release.awaitsSync || standing.release.state === 'failed' || isAdopted(callout, standing.release));
+    // A Kustomization that fails halfway keeps its old inventory, without what it has just added.
+    const mayBeNew = !older && standing.release.tool === 'flux-kustomize' && standing.release.state === 'failed';
+    if (isPremature || mayBeNew) return undefined;
+    return found('dropped', !isRefused && !older && mayBeCopy(callout, standing.release) && COPY);
+  }
+  if (standing.state === 'abandoned' && !isRegistered) {
+    if (standing.release.state === 'uninstalled') return found('uninstalled');
+    // A backend that runs on under the same marks suggests a record that is kept elsewhere, or was lost.
+    const isSucceeded = backend?.workloads.some((workload) => standingOf(snapshot, workload).state === 'held');
+    if (isSucceeded && isRefused) return found('uninstalled', !isOutdated && NO_RECORD);
+  }
+  if (!isOutdated) return undefined;
+  if (standing.state !== 'unread') return found('outdated');
+  const doubt = `${formatRelease(standing.release)} is unknown: ${standing.release.detail}`;
+  return { ...found('outdated', doubt), mayBeOwned: true };
+}
+
+/** The reconciler that now delivers a workload which Helm's record lists too. */
+function successorFor(snapshot: Snapshot, workload: Workload, { current }: Release): Release | undefined {
+  const { state, release } = standingOf(snapshot, workload);
+  if (state !== 'held' || release.tool === 'helm' || membersNamed(current, refOf(workload)).length === 0)
+    return undefined;
+  const writes = (workload.metadata.managedFields ?? []).filter(({ manager = '' }) =>
+    /^(argocd|kustomize-controller)/.test(manager),
+  );
+  const hasHelmRunSince = writes.length > 0 && writes.every(({ time }) => mayBeBefore(time, current));
+  return release.state === 'deployed' && !release.awaitsSync && !hasHelmRunSince ? release : undefined;
+}
+
+/** Nobody uninstalls a Helm release on moving it to a reconciler. Its record still speaks for the object, so this is no proof. */
+function superseded(snapshot: Snapshot, callout: Callout, helm: Release): Orphan | undefined {
+  const { source, type } = callout;
+  const backend = backendOf(snapshot, callout);
+  if (helm.tool !== 'helm' || helm.state === 'changing' || type === 'conversion' || !backend) return undefined;
+  const running = backend.workloads.filter((workload) => desiredPods(workload) !== 0);
+  const [release] = running.flatMap((workload) => successorFor(snapshot, workload, helm) ?? []);
+  if (!release || (release.hooksUnknown && isHook(source))) return undefined;
+  const older = outdatedBy(callout, backend);
+  // Without one of these signs, the two may share the work on purpose.
+  const wasDropped = isClaimedBy(source, release) && !isAdopted(callout, helm);
+  if (!wasDropped && !refusesPath(snapshot, callout)) return undefined;
+  const doubt = `${formatRelease(helm)} still lists it, but that record seems to be from before the move`;
+  const state = stateOf(snapshot, callout);
+  return { cause: 'superseded', state, release, evidence: older ? [older] : [], doubts: [doubt], mayBeOwned: true };
+}
+
+/** Whether a live callout is an orphan. Undefined where it is wanted, or where nothing suggests otherwise. */
+export function judgeOrphan(snapshot: Snapshot, callout: Callout): Orphan | Unknown | undefined {
+  if (!snapshot.isLive || keeperOf(callout.source)) return undefined;
+  const standing = standingOf(snapshot, callout.source);
+  if (standing.state === 'held') return superseded(snapshot, callout, standing.release);
+  if (standing.state === 'changing') return undefined;
+  const backend = backendOf(snapshot, callout);
+  const isScaledDown = backend?.workloads.length && backend.workloads.every((workload) => desiredPods(workload) === 0);
+  if (backend && (isScaledDown || isBeingDelivered(snapshot, backend) || isMisdirected(snapshot, callout, backend)))
+    return undefined;
+  const absence = backend && !isAnswering(snapshot, callout) ? absenceOf(snapshot, callout, backend) : undefined;
+  if (backend && absence && standing.state !== 'unread')
+    return withoutBackend(snapshot, callout, backend, standing, absence);
+  // A CRD stays for the sake of its objects, and needs its converter for as long as one is there.
+  const verdict = callout.type === 'conversion' ? undefined : withBackend(snapshot, callout, backend, standing);
+  if (verdict || standing.state !== 'unread') return verdict;
+  // A dump holds no release, and saying so for each healthy webhook would bury what matters.
+  if (snapshot.data.origin === 'dump' && !absence) return undefined;
+  return {
+    what: `whether ${formatRelease(standing.release)} still wants ${formatRef(callout.object)}`,
+    why: standing.release.detail,
+  };
+}

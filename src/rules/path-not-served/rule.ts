@@ -1,0 +1,65 @@
+import { backendOf } from '../../analysis/backends/backend.ts';
+import type { CallFailure } from '../../analysis/backends/call-failure.ts';
+import type { Callout } from '../../model/callout.ts';
+import { refOf } from '../../model/objects.ts';
+import { kubectlOn } from '../../model/shell.ts';
+import { docs } from './docs.ts';
+import { defineCauseRule, type Rule } from '../rule.ts';
+import { hasFailingRelay, observedFailure, observedOutage, probeEvidence } from '../../analysis/backends/symptoms.ts';
+
+type Cause = CallFailure;
+
+const CHECK_PATH =
+  'Make the path one that the running image serves. A chart and an image of different versions often disagree on it.';
+
+const CHECK_CREDENTIALS =
+  "Check that the backend accepts the API server's front-proxy client certificate: the server needs --proxy-client-cert-file, and the backend reads the CA from the ConfigMap kube-system/extension-apiserver-authentication.";
+
+const ANSWERS: Partial<Record<CallFailure, { says: string; remedy: string }>> = {
+  'not-found': { says: 'has no handler for', remedy: CHECK_PATH },
+  rejected: { says: 'refuses', remedy: CHECK_PATH },
+  'server-error': {
+    says: 'answers with a server error on',
+    remedy: 'The error comes from the backend, or from a proxy in its pod, and not from the network.',
+  },
+  'not-a-review': {
+    says: 'sends back no valid review on',
+    remedy:
+      'Check that the path is the handler, not a health or default page, and that the backend speaks the first of the review versions listed.',
+  },
+};
+
+function pathOf(callout: Callout): string {
+  if (callout.type === 'apiservice') return `/apis/${callout.source.spec?.group}/${callout.source.spec?.version}`;
+  return callout.url ?? callout.service?.path ?? '/';
+}
+
+export const pathNotServed: Rule<'path-not-served', Cause> = defineCauseRule({
+  id: 'path-not-served',
+  docs,
+  examine(callout, snapshot) {
+    const failure = observedFailure(snapshot, callout);
+    const answer = failure && ANSWERS[failure];
+    if (!failure || !answer || hasFailingRelay(snapshot, callout)) return undefined;
+    const remedy = callout.type === 'apiservice' && failure === 'rejected' ? CHECK_CREDENTIALS : answer.remedy;
+    const [workload] = backendOf(snapshot, callout)?.workloads ?? [];
+    const images = (workload?.spec?.template?.spec?.containers ?? []).flatMap(({ image }) => image ?? []);
+    const versions =
+      failure === 'not-a-review' && callout.webhook
+        ? [`admissionReviewVersions: ${callout.webhook.admissionReviewVersions.join(', ')}`]
+        : [];
+    return {
+      ...observedOutage(snapshot, callout),
+      cause: failure,
+      message: `The backend is reached, but it ${answer.says} ${pathOf(callout)}.`,
+      evidence: [
+        ...probeEvidence(snapshot, callout),
+        ...versions,
+        ...(images.length > 0 ? [`it runs ${images.join(', ')}`] : []),
+      ],
+      remedy: workload
+        ? `${remedy} Its log shows the call:\n${kubectlOn('logs', refOf(workload), '--tail=50')}`
+        : remedy,
+    };
+  },
+});

@@ -1,0 +1,121 @@
+import { type Callout, calloutsOf } from '../../model/callout.ts';
+import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
+import { keyOf } from '../../model/objects.ts';
+import { listSome } from '../../model/phrases.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { type Deadlock, deadlocksOf } from '../../analysis/restart/deadlocks.ts';
+import { infrastructureOf } from '../../analysis/restart/infrastructure.ts';
+import { restartUnknowns } from '../../analysis/restart/unknowns.ts';
+import { exemptionYaml } from '../exemption-remedy.ts';
+import { docs } from './docs.ts';
+import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
+import { isDownNow, probeEvidence } from '../../analysis/backends/symptoms.ts';
+
+type Cause = 'self' | 'mutual' | 'network' | 'tunnel';
+
+export interface DeadlockFacts {
+  deadlock: Deadlock;
+  /** Those of the whole cluster, since one may have to be broken together with another. */
+  all: readonly Deadlock[];
+}
+
+const MOST_SHOWN = 8;
+
+function shapeOf({ cycle }: Deadlock): { cause: Cause; how: string } {
+  const has = (type: string): boolean => cycle.some((edge) => edge.type === type);
+  const others = cycle.filter(({ type }) => type === 'admission').length - 1;
+  if (others > 0) {
+    const rest =
+      others === 1 ? 'another webhook, which blocks it in turn' : `other webhooks, in a cycle of ${others + 1}`;
+    return { cause: 'mutual', how: `blocks the start of ${rest}` };
+  }
+  if (has('network')) return { cause: 'network', how: 'blocks the network plugin that its own backend needs' };
+  if (has('tunnel')) return { cause: 'tunnel', how: 'blocks the agent of the tunnel through which it is called' };
+  return { cause: 'self', how: 'blocks the start of its own backend' };
+}
+
+function remedyFor(snapshot: Snapshot, deadlock: Deadlock): string {
+  const { exemptions, moreExemptions, inSmallestCut, cutAt } = deadlock;
+  const elsewhere = listSome(cutAt.map(({ name }) => name));
+  const command = snapshot.isLive ? [] : ['For manifests that you cannot edit, "webhook-doctor harden" adds it.'];
+  return [
+    ...(inSmallestCut || !elsewhere ? [] : [`An exemption on ${elsewhere} is enough. To break it here instead:`]),
+    `Exempt ${listSome(exemptions.map(({ covers }) => covers))}, by adding to this webhook:`,
+    ...exemptionYaml(exemptions),
+    ...(moreExemptions > 0 ? [`It needs ${moreExemptions} more of these, for other workloads.`] : []),
+    ...new Set(exemptions.map(({ openTo }) => openTo)),
+    ...command,
+  ].join('\n');
+}
+
+function linksOf({ cycle }: Deadlock): string[] {
+  const reasons = cycle.map(({ reason }) => reason);
+  const hidden = reasons.length - 2 * MOST_SHOWN;
+  return hidden > 1 ? reasons.toSpliced(MOST_SHOWN, hidden, `and so on, through ${hidden} more links`) : reasons;
+}
+
+function otherCycles(snapshot: Snapshot, { alsoBlocks }: Deadlock): string[] {
+  const { network, tunnel } = infrastructureOf(snapshot);
+  const roleOf = (id: string): string => {
+    if (network.some((workload) => keyOf(workload) === id)) return 'the network plugin ';
+    return tunnel.some((workload) => keyOf(workload) === id) ? 'the tunnel agent ' : '';
+  };
+  return alsoBlocks.slice(0, MOST_SHOWN).map(({ from, reason }) => `in another cycle, ${roleOf(from)}${reason}`);
+}
+
+function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): Diagnosis<Cause, DeadlockFacts> {
+  const { callout, active, staysDown } = deadlock;
+  const { cause, how } = shapeOf(deadlock);
+  const outlook =
+    cause === 'self' && isDownNow(snapshot, callout)
+      ? 'It is down now for another reason, so new pods cannot start until they are exempt.'
+      : 'Once all pods are gone, as after a cluster stop, they cannot come back.';
+  const labels = staysDown.filter(({ type }) => type !== 'workload').map(({ label }) => label);
+  return {
+    callout,
+    severity: 'error',
+    active,
+    cause,
+    message: active
+      ? `Deadlocked: it fails closed and ${how}. This will not clear by itself.`
+      : `It fails closed and ${how}. ${outlook}`,
+    evidence: [
+      ...linksOf(deadlock),
+      ...otherCycles(snapshot, deadlock),
+      ...(active ? probeEvidence(snapshot, callout) : []),
+    ],
+    blocks: [
+      ...(active ? [] : describeIntercepts(callout).map((request) => `Would fail: ${request}`)),
+      `${active ? 'Stays down' : 'Would stay down'}: ${listSome(labels, MOST_SHOWN)}`,
+    ],
+    remedy: remedyFor(snapshot, deadlock),
+    explains,
+    facts: { deadlock, all: deadlocksOf(snapshot) },
+  };
+}
+
+export const restartDeadlock: Rule<'restart-deadlock', Cause, DeadlockFacts> = defineRule({
+  id: 'restart-deadlock',
+  docs,
+  *check(context) {
+    const { snapshot, callouts } = context;
+    const examined = new Set(callouts.map(({ id }) => id));
+    const byId = new Map(calloutsOf(snapshot).map((callout) => [callout.id, callout]));
+    // The one to repair comes first, and so is the cause of all that is only stuck behind the cycle.
+    const deadlocks = deadlocksOf(snapshot).toSorted((a, b) => Number(b.inSmallestCut) - Number(a.inSmallestCut));
+    const held = new Set(deadlocks.flatMap(({ active, callout }) => (active ? callout.id : [])));
+    for (const deadlock of deadlocks) {
+      if (context.causeOf(deadlock.callout) === 'orphaned-webhook') continue;
+      const down = deadlock.active ? deadlock.staysDown.flatMap((node) => node.callouts) : [];
+      // A webhook that is not under examination is reported all the same if it keeps down one that is.
+      if (![deadlock.callout.id, ...down].some((id) => examined.has(id))) continue;
+      const explained = down.filter((id) => id === deadlock.callout.id || !held.has(id));
+      yield describe(
+        snapshot,
+        deadlock,
+        explained.flatMap((id) => byId.get(id) ?? []),
+      );
+    }
+    yield* restartUnknowns(snapshot, examined);
+  },
+});

@@ -1,0 +1,122 @@
+import { expect, it } from 'vitest';
+import { conversionFixture, rule, webhookFixture } from '../../../test/cluster/fixtures.ts';
+import { annotated, asHook, configMap, job, linted, planned, verdicts } from '../../../test/delivering.ts';
+
+const RACE = ['warning startup-race'];
+const custom = (kind: string, name = 'z') => ({
+  apiVersion: 'example.com/v1',
+  kind,
+  metadata: { name, namespace: 'hook' },
+});
+const guarding = (operations = ['CREATE'], webhook = {}) =>
+  webhookFixture({ name: 'hook', type: 'mutating', rules: [rule(['*'], operations, ['example.com'])], webhook });
+const hook = guarding();
+
+it.each([
+  ['helm3', custom('Issuer'), []],
+  ['helm3', custom('Provisioner'), RACE],
+  ['helm4', custom('Issuer'), RACE],
+  ['flux-helm', custom('Issuer'), RACE],
+  ['argocd', custom('Provisioner', 'a'), []],
+  ['argocd', custom('Issuer', 'z'), RACE],
+  ['argocd', annotated(custom('Issuer'), { 'argocd.argoproj.io/sync-wave': '1' }), []],
+  ['flux-kustomize', custom('Provisioner'), []],
+  ['kubectl', custom('Issuer'), RACE],
+  ['helm4', asHook(custom('Issuer'), 'post-install'), RACE],
+  ['flux-helm', asHook(custom('Issuer'), 'post-install'), []],
+  ['helm4', asHook(custom('Issuer'), 'pre-install'), []],
+] as const)('case %# follows the order of %s', (tool, object, expected) => {
+  expect(verdicts(linted(tool, [...hook.objects, object]))).toEqual(expected);
+});
+
+it('is silent when it fails open, exempts the object, has its backend elsewhere, or a Job may wait for it', () => {
+  const exempting = { objectSelector: { matchLabels: { checked: 'yes' } } };
+  for (const chart of [
+    [...guarding(['CREATE'], { failurePolicy: 'Ignore' }).objects, custom('Issuer')],
+    [...guarding(['CREATE'], exempting).objects, custom('Issuer')],
+    [hook.configuration, custom('Issuer')],
+    [...hook.objects, asHook(job('wait'), 'post-install'), asHook(custom('Issuer'), 'post-install', undefined, 1)],
+  ]) {
+    expect(verdicts(linted('helm4', chart))).toEqual([]);
+  }
+});
+
+it('is an error where the webhook keeps its own backend from being applied', () => {
+  const { backend, configuration } = webhookFixture({
+    name: 'hook',
+    rules: [rule(['deployments'], ['CREATE'], ['apps'])],
+  });
+  expect(linted('kubectl', [configuration, ...backend]).findings).toMatchObject([
+    { rule: 'startup-race', severity: 'error', cause: 'unborn' },
+  ]);
+  expect(verdicts(linted('kubectl', [...backend, configuration]))).toEqual([]);
+});
+
+it('sees Helm 3 remove the backend before an object that needs it', () => {
+  const chart = [...guarding(['DELETE']).objects.slice(1), custom('Issuer')];
+  expect(linted('helm3', chart).findings).toMatchObject([{ rule: 'startup-race', cause: 'removed' }]);
+  expect(verdicts(linted('helm4', chart))).toEqual([]);
+});
+
+it('covers a conversion webhook', () => {
+  const { objects, sample } = conversionFixture({ name: 'hook' });
+  expect(verdicts(linted('helm3', [...objects, sample]))).toEqual(RACE);
+  expect(verdicts(linted('helm3', [...objects, { ...sample, apiVersion: 'hook.example.com/v1' }]))).toEqual([]);
+});
+
+it('on upgrade minds only a path that the running image may lack', () => {
+  const newer = structuredClone(hook.backend);
+  newer[2]!.spec.template.spec.containers[0].image = 'registry.example/hook:2.0.0';
+  const next = [...newer, hook.configuration, custom('Issuer')];
+  expect(verdicts(planned('helm4', hook.objects, next))).toEqual([]);
+  expect(planned('helm4', hook.backend, next).findings).toMatchObject([{ rule: 'startup-race', cause: 'outdated' }]);
+});
+
+it('is an error under a Flux Kustomization, whose dry run needs a converter that is not applied yet', () => {
+  const { objects, sample } = conversionFixture({ name: 'hook' });
+  expect(linted('flux-kustomize', [...objects, sample]).findings).toMatchObject([
+    { rule: 'startup-race', severity: 'error', cause: 'unborn', remedy: expect.stringContaining('dependsOn') },
+  ]);
+  expect(verdicts(planned('flux-kustomize', objects, [...objects, sample]))).toEqual([]);
+});
+
+it.each(['argocd', 'kubectl'] as const)('under %s is an error only if the backend is held up too', (tool) => {
+  const severities = (options: object, map: any) => {
+    const { backend, configuration } = webhookFixture({ name: 'hook', rules: [rule(['configmaps'])], ...options });
+    const early = annotated(configuration, { 'argocd.argoproj.io/sync-wave': '-2' });
+    const findings = linted(tool, [early, map, ...backend]).findings;
+    return findings.filter(({ rule }) => rule === 'startup-race').map(({ severity }) => severity);
+  };
+  const map = configMap('settings');
+  expect(severities({}, map)).toEqual(['warning']);
+  expect(severities({ container: { envFrom: [{ configMapRef: { name: 'settings' } }] } }, map)).toEqual(['error']);
+  const inEarlierWave = annotated(map, { 'argocd.argoproj.io/sync-wave': '-1' });
+  expect(severities({}, inEarlierWave)).toEqual([tool === 'argocd' ? 'error' : 'warning']);
+});
+
+it('is no error under a Flux Kustomization while the old pods can answer its dry run', () => {
+  const { objects } = hook;
+  const deployment = objects.find(({ kind }) => kind === 'Deployment');
+  const recreated = (name: string, image: string) => {
+    const copy: any = structuredClone(deployment);
+    copy.metadata.name = name;
+    copy.spec.strategy = { type: 'Recreate' };
+    copy.spec.template.spec.containers[0].image = image;
+    return copy;
+  };
+  const rest = objects.filter((object) => object !== deployment);
+  const before = [...rest, recreated('hook', 'hook:1')];
+  const next = [...rest, recreated('hook', 'hook:2'), recreated('canary', 'hook:2'), custom('Issuer')];
+  expect(verdicts(planned('flux-kustomize', before, next))).toEqual(RACE);
+});
+
+it('is no error where the refused write only updates what the backend needs', () => {
+  const { backend, configuration } = webhookFixture({
+    name: 'hook',
+    rules: [rule(['configmaps'], ['CREATE', 'UPDATE'])],
+    container: { envFrom: [{ configMapRef: { name: 'settings' } }] },
+  });
+  const map = configMap('settings');
+  const next = [configuration, annotated(map, { team: 'platform' }), ...backend];
+  expect(verdicts(planned('kubectl', [map], next))).toEqual(RACE);
+});

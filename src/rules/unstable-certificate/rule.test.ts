@@ -1,0 +1,57 @@
+import { expect, it } from 'vitest';
+import { webhookFixture } from '../../../test/cluster/fixtures.ts';
+import { annotate, labelWithChart, linted, manifestsOf, releaseOf } from '../../../test/releases.ts';
+import { ANSWERED, findingsOf, liveWebhook } from '../../../test/snapshots.ts';
+import { refOf } from '../../model/objects.ts';
+
+const RULE = 'unstable-certificate';
+
+function renderedTwice(tool, { usesLookup = false, installHooks = [] as string[] } = {}) {
+  const [first, second] = [1, 2].map(() => {
+    const fixture = webhookFixture({ name: 'hook' });
+    for (const part of installHooks) annotate(fixture[part], { 'helm.sh/hook': 'pre-install' });
+    return manifestsOf(fixture.objects, { usesLookup });
+  });
+  return linted(RULE, [], tool, { manifests: first, second }).findings.map(
+    ({ severity, cause }) => `${severity} ${cause}`,
+  );
+}
+
+it.each([
+  ['helm3', false, ['warning generated']],
+  ['helm4', true, []],
+  ['flux-helm', true, []],
+  ['argocd', true, ['warning empty-lookup']],
+  ['kubectl', true, ['warning empty-lookup']],
+])('under %s, with lookup %s', (tool, usesLookup, expected) => {
+  expect(renderedTwice(tool, { usesLookup })).toEqual(expected);
+});
+
+it('is certain to break where an upgrade replaces only one half, and harmless where it replaces neither', () => {
+  expect(renderedTwice('helm3', { installHooks: ['secret'] })).toEqual(['error half-replaced']);
+  expect(renderedTwice('helm3', { installHooks: ['secret', 'configuration'] })).toEqual([]);
+});
+
+it('is silent on equal renders, and unknown for a single one', () => {
+  const { objects, secret } = webhookFixture({ name: 'hook' });
+  labelWithChart(secret, '1.0.0');
+  const doubt = expect.objectContaining({ what: expect.stringContaining('each render') });
+  const twice = linted(RULE, objects, 'argocd', { second: manifestsOf(objects) });
+  expect(twice.findings).toEqual([]);
+  expect(twice.unknown).not.toContainEqual(doubt);
+  expect(linted(RULE, objects, 'argocd').unknown).toContainEqual(doubt);
+});
+
+it('needs both Secret and bundle to drift under Argo CD', () => {
+  const { objects, configuration, secret } = liveWebhook();
+  const fieldsV1 = { 'f:webhooks': { 'k:{"name":"hook.example.com"}': { 'f:clientConfig': { 'f:caBundle': {} } } } };
+  configuration.metadata.managedFields = [{ manager: 'argocd-controller', fieldsV1 }];
+  const drifting = (...parts) =>
+    findingsOf(objects, {
+      probe: ANSWERED,
+      releases: [releaseOf(objects, { tool: 'argocd', drifting: parts.map(refOf) })],
+    });
+  expect(drifting(configuration, secret)).toMatchObject([{ rule: RULE, severity: 'warning' }]);
+  expect(drifting(configuration)).toEqual([]);
+  expect(drifting(secret)).toEqual([]);
+});
