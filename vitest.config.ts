@@ -4,7 +4,7 @@ const MINUTE = 60_000;
 
 export default defineConfig({
   test: {
-    globalSetup: ['test/cluster/global-setup.ts'],
+    globalSetup: ['test/support/cluster/global-setup.ts'],
     projects: [
       {
         test: {

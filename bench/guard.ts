@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster } from '../test/cluster/cluster.ts';
-import { eventually } from '../test/cluster/eventually.ts';
-import { webhookFixture } from '../test/cluster/fixtures.ts';
-import { podHook, RECORD, sampleOf, startGuard } from '../test/guarding.ts';
+import type { Cluster } from '../test/support/cluster/cluster.ts';
+import { eventually } from '../test/support/cluster/eventually.ts';
+import { webhookFixture } from '../test/support/cluster/fixtures.ts';
+import { podHook, RECORD, sampleOf, startGuard } from '../test/support/guarding.ts';
 import type { Target } from './measure.ts';
 import { range, withCluster } from './population.ts';
 

@@ -1,4 +1,4 @@
-import { webhookFixture } from '../test/cluster/fixtures.ts';
+import { webhookFixture } from '../test/support/cluster/fixtures.ts';
 import { measure, scanProgram, type Target } from './measure.ts';
 import { range, withCluster } from './population.ts';
 

@@ -2,9 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
-import { rule, webhookFixture } from '../test/cluster/fixtures.ts';
-import { scratchFolder } from '../test/cluster/scratch.ts';
-import { productPath } from '../test/product.ts';
+import { rule, webhookFixture } from '../test/support/cluster/fixtures.ts';
+import { scratchFolder } from '../test/support/cluster/scratch.ts';
+import { productPath } from '../test/support/product.ts';
 import { measure, nodeProgram, type Target } from './measure.ts';
 import { largeDefinition } from './population.ts';
 

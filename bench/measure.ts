@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { start } from '../test/cluster/run.ts';
-import { scratchFolder } from '../test/cluster/scratch.ts';
-import { productPath } from '../test/product.ts';
+import { start } from '../test/support/cluster/run.ts';
+import { scratchFolder } from '../test/support/cluster/scratch.ts';
+import { productPath } from '../test/support/product.ts';
 
 export interface Usage {
   wallMs: number;

@@ -1,7 +1,7 @@
-import type { Manifest } from '../test/cluster/api.ts';
-import type { Cluster } from '../test/cluster/cluster.ts';
-import { podObject, webhookFixture } from '../test/cluster/fixtures.ts';
-import { programPath } from '../test/cluster/programs.ts';
+import type { Manifest } from '../test/support/cluster/api.ts';
+import type { Cluster } from '../test/support/cluster/cluster.ts';
+import { podObject, webhookFixture } from '../test/support/cluster/fixtures.ts';
+import { programPath } from '../test/support/cluster/programs.ts';
 import { measure, program, scanProgram, type Target } from './measure.ts';
 import { createAll, range, withCluster } from './population.ts';
 

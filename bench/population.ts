@@ -1,6 +1,6 @@
 import { limiter } from '../src/io/kube/limiter.ts';
-import type { Manifest } from '../test/cluster/api.ts';
-import { type Cluster, startCluster } from '../test/cluster/cluster.ts';
+import type { Manifest } from '../test/support/cluster/api.ts';
+import { type Cluster, startCluster } from '../test/support/cluster/cluster.ts';
 
 const PROSE = 'Says how the controller treats this part of the resource, and what it does when that is left out. ';
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Manifest } from '../test/cluster/api.ts';
-import type { Cluster } from '../test/cluster/cluster.ts';
-import { eventually } from '../test/cluster/eventually.ts';
-import { namespaceObject, rule, webhookFixture } from '../test/cluster/fixtures.ts';
+import type { Manifest } from '../test/support/cluster/api.ts';
+import type { Cluster } from '../test/support/cluster/cluster.ts';
+import { eventually } from '../test/support/cluster/eventually.ts';
+import { namespaceObject, rule, webhookFixture } from '../test/support/cluster/fixtures.ts';
 import { measure, scanProgram, type Target, type Usage } from './measure.ts';
 import { createAll, largeDefinition, range, withCluster } from './population.ts';
 

@@ -1,4 +1,4 @@
-import { productPath } from '../test/product.ts';
+import { productPath } from '../test/support/product.ts';
 import { measure, program, type Target } from './measure.ts';
 
 export async function startup(): Promise<Target[]> {

@@ -1,5 +1,5 @@
 import { COMMANDS } from '../src/cli/overview.ts';
-import { runProduct } from '../test/product.ts';
+import { runProduct } from '../test/support/product.ts';
 
 const PAGES: Readonly<Record<string, string>> = {
   scan: 'clusters.md',

@@ -3,10 +3,10 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { SnapshotData } from '../src/model/snapshot.ts';
-import { type Cluster, startCluster } from '../test/cluster/cluster.ts';
-import { scratchFolder } from '../test/cluster/scratch.ts';
-import * as stages from '../test/incidents/stage.ts';
-import { runProduct } from '../test/product.ts';
+import { type Cluster, startCluster } from '../test/support/cluster/cluster.ts';
+import { scratchFolder } from '../test/support/cluster/scratch.ts';
+import * as stages from '../test/support/incidents/stage.ts';
+import { runProduct } from '../test/support/product.ts';
 
 const FOLDER = fileURLToPath(new URL('../src/commands/demo/recordings', import.meta.url));
 

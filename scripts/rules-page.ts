@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { RULE_IDS } from '../src/model/finding.ts';
 import { RULES } from '../src/rules/index.ts';
 import type { AnyRule } from '../src/rules/rule.ts';
-import { runProduct } from '../test/product.ts';
+import { runProduct } from '../test/support/product.ts';
 
 const FOLDER = fileURLToPath(new URL('../src/rules', import.meta.url));
 const COMMAND_LINE = /^# webhook-doctor (.*)\n/;

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { base64, createCa } from '../../test/cluster/certificates.ts';
-import { webhookFixture } from '../../test/cluster/fixtures.ts';
+import { base64, createCa } from '../../test/support/cluster/certificates.ts';
+import { webhookFixture } from '../../test/support/cluster/fixtures.ts';
 import { renderText } from '../report/text/text.ts';
 import { diffOf } from './diff.ts';
 import { repairOf } from './repair.ts';

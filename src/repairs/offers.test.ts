@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { base64, createCa } from '../../test/cluster/certificates.ts';
-import { rule } from '../../test/cluster/fixtures.ts';
-import { advice, plan } from '../../test/planning.ts';
-import { annotate } from '../../test/releases.ts';
-import { ANSWERED, failed, liveWebhook, without } from '../../test/snapshots.ts';
+import { base64, createCa } from '../../test/support/cluster/certificates.ts';
+import { rule } from '../../test/support/cluster/fixtures.ts';
+import { advice, plan } from '../../test/support/planning.ts';
+import { annotate } from '../../test/support/releases.ts';
+import { ANSWERED, failed, liveWebhook, without } from '../../test/support/snapshots.ts';
 
 const STRANGER = base64(createCa().cert);
 const TWISTS = {

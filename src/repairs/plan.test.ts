@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { base64, createCa } from '../../test/cluster/certificates.ts';
-import { rule, workloadObject } from '../../test/cluster/fixtures.ts';
-import { plan } from '../../test/planning.ts';
-import { releaseOf } from '../../test/releases.ts';
-import { ANSWERED, failed, findingsOf, liveWebhook, snapshotOf, without } from '../../test/snapshots.ts';
+import { base64, createCa } from '../../test/support/cluster/certificates.ts';
+import { rule, workloadObject } from '../../test/support/cluster/fixtures.ts';
+import { plan } from '../../test/support/planning.ts';
+import { releaseOf } from '../../test/support/releases.ts';
+import { ANSWERED, failed, findingsOf, liveWebhook, snapshotOf, without } from '../../test/support/snapshots.ts';
 import { calloutsOf } from '../model/callout.ts';
 import { stuckBehind } from '../analysis/backends/blocked-workloads.ts';
 import { refOf } from '../model/objects.ts';

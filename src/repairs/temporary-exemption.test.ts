@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { podObject, rule } from '../../test/cluster/fixtures.ts';
-import { liveWebhook, snapshotOf } from '../../test/snapshots.ts';
+import { podObject, rule } from '../../test/support/cluster/fixtures.ts';
+import { liveWebhook, snapshotOf } from '../../test/support/snapshots.ts';
 import { matchWebhook } from '../analysis/admission/match.ts';
 import { requestFor } from '../analysis/admission/request.ts';
 import { webhooksOf } from '../model/callout.ts';

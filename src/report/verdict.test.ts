@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../test/snapshots.ts';
+import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../test/support/snapshots.ts';
 import { mergeReports } from '../commands/scan/fleet.ts';
 import { diagnose } from './diagnose.ts';
 import { againstBaseline } from './baseline.ts';

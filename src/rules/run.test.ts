@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { ANSWERED, failed, findingsOf, liveWebhook } from '../../test/snapshots.ts';
+import { ANSWERED, failed, findingsOf, liveWebhook } from '../../test/support/snapshots.ts';
 import { RULE_IDS } from '../model/finding.ts';
 import { RULES } from './index.ts';
 import { parseSuppression } from './suppression.ts';

@@ -15,9 +15,9 @@ import {
   eventually,
   issueCertificate,
   scratchFolder,
-} from '../cluster/index.ts';
-import { httpProxyTo, mockApiServer, socksProxyTo } from '../cluster/mock-servers.ts';
-import { runProduct } from '../product.ts';
+} from '../support/cluster/index.ts';
+import { httpProxyTo, mockApiServer, socksProxyTo } from '../support/cluster/mock-servers.ts';
+import { runProduct } from '../support/product.ts';
 
 function write(content: unknown, name: string = randomUUID(), folder = scratchFolder()): string {
   const path = join(folder, name);

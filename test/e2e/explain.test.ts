@@ -13,9 +13,9 @@ import {
   scratchFolder,
   webhookFixture,
   workloadObject,
-} from '../cluster/index.ts';
-import { DISGUISES } from '../disguises.ts';
-import { runProduct, runProductJson } from '../product.ts';
+} from '../support/cluster/index.ts';
+import { DISGUISES } from '../support/disguises.ts';
+import { runProduct, runProductJson } from '../support/product.ts';
 
 type Hook = ReturnType<typeof webhookFixture>;
 

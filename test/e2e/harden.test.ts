@@ -1,8 +1,8 @@
 import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
-import { describeCluster, eventually, podObject, rule, webhookFixture } from '../cluster/index.ts';
-import { scratchFolder } from '../cluster/scratch.ts';
-import { chartOf, guardedRelease, pathWith } from '../harden-fixtures.ts';
+import { describeCluster, eventually, podObject, rule, webhookFixture } from '../support/cluster/index.ts';
+import { scratchFolder } from '../support/cluster/scratch.ts';
+import { chartOf, guardedRelease, pathWith } from '../support/harden-fixtures.ts';
 
 const PLUGIN = fileURLToPath(new URL('../../integrations/helm', import.meta.url));
 

@@ -19,7 +19,7 @@ import {
   tlsSecret,
   webhookFixture,
   workloadObject,
-} from '../cluster/index.ts';
+} from '../support/cluster/index.ts';
 
 const submit = (cluster, object) => cluster.api.create(object, { dryRun: true });
 const refusal = (cluster, object, text) => eventually(() => expect(submit(cluster, object)).rejects.toThrow(text));

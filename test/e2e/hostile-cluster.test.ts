@@ -20,9 +20,9 @@ import {
   scratchFolder,
   webhookFixture,
   workloadObject,
-} from '../cluster/index.ts';
-import { frontOf, mockApiServer, statusObject } from '../cluster/mock-servers.ts';
-import { runProduct, runProductJson } from '../product.ts';
+} from '../support/cluster/index.ts';
+import { frontOf, mockApiServer, statusObject } from '../support/cluster/mock-servers.ts';
+import { runProduct, runProductJson } from '../support/product.ts';
 
 const read = async (kubeconfig: string, options = {}, flags = {}) =>
   new Snapshot(await readCluster(connect({ kubeconfig, ...flags }, {}), options));

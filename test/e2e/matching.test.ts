@@ -2,11 +2,11 @@ import fc from 'fast-check';
 import { beforeAll, expect, it } from 'vitest';
 import { matchWebhook } from '../../src/analysis/admission/match.ts';
 import { webhooksOf } from '../../src/model/callout.ts';
-import { describeCluster, podObject, rule } from '../cluster/index.ts';
-import { compare, prepareWrites, register, send, type Write } from '../matching/differential.ts';
-import { EXPRESSIONS } from '../matching/expressions.ts';
-import { webhook } from '../matching/world.ts';
-import { runProductJson } from '../product.ts';
+import { describeCluster, podObject, rule } from '../support/cluster/index.ts';
+import { compare, prepareWrites, register, send, type Write } from '../support/matching/differential.ts';
+import { EXPRESSIONS } from '../support/matching/expressions.ts';
+import { webhook } from '../support/matching/world.ts';
+import { runProductJson } from '../support/product.ts';
 
 const seed = Number(process.env.MATCHING_SEED ?? 1);
 const EVERYTHING = [rule(['*/*'], ['*'], ['*'])];

@@ -2,9 +2,9 @@ import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, expect, it } from 'vitest';
-import { describeCluster, programPath, scratchFolder, webhookFixture } from '../cluster/index.ts';
-import { start } from '../cluster/run.ts';
-import { folderWith } from '../folder-with.ts';
+import { describeCluster, programPath, scratchFolder, webhookFixture } from '../support/cluster/index.ts';
+import { start } from '../support/cluster/run.ts';
+import { folderWith } from '../support/folder-with.ts';
 
 const MANIFESTS = resolve('src/rules/restart-deadlock/example.yaml');
 

@@ -18,10 +18,10 @@ import {
   rule,
   scratchFolder,
   webhookFixture,
-} from '../cluster/index.ts';
-import { folderWith } from '../folder-with.ts';
-import { application, FLUX, fluxLabels, kustomization, marked, tracked } from '../incidents/gitops.ts';
-import { runProduct, runProductJson } from '../product.ts';
+} from '../support/cluster/index.ts';
+import { folderWith } from '../support/folder-with.ts';
+import { application, FLUX, fluxLabels, kustomization, marked, tracked } from '../support/incidents/gitops.ts';
+import { runProduct, runProductJson } from '../support/product.ts';
 
 const yamlOf = (objects: object[]) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
 const fileOf = (...objects: object[]) => join(folderWith({ 'objects.yaml': yamlOf(objects) }), 'objects.yaml');

@@ -11,9 +11,9 @@ import {
   rule,
   scratchFolder,
   webhookFixture,
-} from '../cluster/index.ts';
-import { application, FLUX, kustomization, marked, resourceEntry } from '../incidents/gitops.ts';
-import { productCommand, runProduct, runProductJson, spawnProduct } from '../product.ts';
+} from '../support/cluster/index.ts';
+import { application, FLUX, kustomization, marked, resourceEntry } from '../support/incidents/gitops.ts';
+import { productCommand, runProduct, runProductJson, spawnProduct } from '../support/product.ts';
 
 const asYaml = (objects: object[]) => objects.map((object) => JSON.stringify(object)).join('\n---\n');
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { namespaceObject, rule, webhookFixture } from '../../../test/cluster/fixtures.ts';
-import { snapshotOf } from '../../../test/snapshots.ts';
+import { namespaceObject, rule, webhookFixture } from '../../../test/support/cluster/fixtures.ts';
+import { snapshotOf } from '../../../test/support/snapshots.ts';
 import { webhooksOf } from '../../model/callout.ts';
 import { webhooksSelecting } from './candidates.ts';
 import { matchWebhook } from './match.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { namespaceObject, podObject, rule, webhookFixture } from '../../../test/cluster/fixtures.ts';
-import { snapshotOf } from '../../../test/snapshots.ts';
+import { namespaceObject, podObject, rule, webhookFixture } from '../../../test/support/cluster/fixtures.ts';
+import { snapshotOf } from '../../../test/support/snapshots.ts';
 import { webhooksOf } from '../../model/callout.ts';
 import { matchWebhook } from './match.ts';
 import { impersonated, requestFor } from './request.ts';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { backendOf, hasWorkingEndpoint, readyEndpoints } from './backend.ts';
 import { calloutsOf } from '../../model/callout.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { ANSWERED, findingsOf, liveWebhook, without } from '../../../test/snapshots.ts';
+import { ANSWERED, findingsOf, liveWebhook, without } from '../../../test/support/snapshots.ts';
 
 describe('an answer over an old connection', () => {
   it.each<[string, string, (hook: any) => any[]]>([

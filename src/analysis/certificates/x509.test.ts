@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { clientOnlyCertificate } from '../../../test/client-certificate.ts';
-import { createCa, issueCertificate } from '../../../test/cluster/certificates.ts';
-import { tlsSecret } from '../../../test/cluster/fixtures.ts';
-import { liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { clientOnlyCertificate } from '../../../test/support/client-certificate.ts';
+import { createCa, issueCertificate } from '../../../test/support/cluster/certificates.ts';
+import { tlsSecret } from '../../../test/support/cluster/fixtures.ts';
+import { liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { parseCertificates, verifyChain } from './x509.ts';
 import { servingSecretOf } from './serving-secret.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { releaseOf } from '../../../test/releases.ts';
+import { releaseOf } from '../../../test/support/releases.ts';
 import { formatRef, refOf } from '../../model/objects.ts';
 import { isUnused, useOf } from './hook-use.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { annotated, asHook, configMap, inCrds, job, manifestsOf } from '../../../test/delivering.ts';
+import { annotated, asHook, configMap, inCrds, job, manifestsOf } from '../../../test/support/delivering.ts';
 import { modelOf } from './models.ts';
 import { simulate } from './simulate.ts';
 import type { DeliveryTool } from './tool.ts';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { workloadObject } from '../../../test/cluster/fixtures.ts';
+import { workloadObject } from '../../../test/support/cluster/fixtures.ts';
 import { strandedEarlier } from './settings-history.ts';
 
 /** Each revision is a setting and an image, the oldest first. Gives the revisions to blame, and how many were read. */

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { workloadObject } from '../../../test/cluster/fixtures.ts';
-import { asHook, configMap, job, manifestsOf } from '../../../test/delivering.ts';
+import { workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { asHook, configMap, job, manifestsOf } from '../../../test/support/delivering.ts';
 import { helmRoleOf } from './helm.ts';
 import { hasUpgradeTwin, strandedSettings } from './settings.ts';
 

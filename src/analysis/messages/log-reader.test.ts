@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { DISGUISES } from '../../../test/disguises.ts';
+import { DISGUISES } from '../../../test/support/disguises.ts';
 import { LogReader, MOST_SIGHTINGS } from './log-reader.ts';
 
 function read(...chunks) {

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { annotate, markForHelm, releaseOf } from '../../../test/releases.ts';
-import { liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { annotate, markForHelm, releaseOf } from '../../../test/support/releases.ts';
+import { liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { revertersOf } from './reverters.ts';
 
 const HEALING = { automated: true, prune: true, selfHeal: true };

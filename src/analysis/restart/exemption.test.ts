@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { cniDaemonSet, rule, webhookFixture, workloadObject } from '../../../test/cluster/fixtures.ts';
-import { snapshotOf } from '../../../test/snapshots.ts';
+import { cniDaemonSet, rule, webhookFixture, workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { snapshotOf } from '../../../test/support/snapshots.ts';
 import { matchWebhook } from '../admission/match.ts';
 import { webhooksOf } from '../../model/callout.ts';
 import { deadlocksOf, smallestCut } from './deadlocks.ts';

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { rule } from '../../../test/cluster/fixtures.ts';
-import { liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { rule } from '../../../test/support/cluster/fixtures.ts';
+import { liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { whyInfrastructureUnread } from './unknowns.ts';
 
 it.each([

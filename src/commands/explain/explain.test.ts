@@ -1,6 +1,6 @@
 import { dump } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
-import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { explain } from './explain.ts';
 import { LogReader } from '../../analysis/messages/log-reader.ts';
 

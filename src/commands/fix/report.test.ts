@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { runRules } from '../../rules/run.ts';
 import { fixEnding } from './report.ts';

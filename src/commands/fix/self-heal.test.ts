@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { base64, createCa, rule } from '../../../test/cluster/index.ts';
-import { releaseOf } from '../../../test/releases.ts';
-import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { base64, createCa, rule } from '../../../test/support/cluster/index.ts';
+import { releaseOf } from '../../../test/support/releases.ts';
+import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { ApiError } from '../../io/kube/errors.ts';
 import { faultsIn } from '../../repairs/faults.ts';
 import { planRepairs } from '../../repairs/plan.ts';

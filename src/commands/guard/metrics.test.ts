@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { ANSWERED, liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { ANSWERED, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { diagnose } from '../../report/diagnose.ts';
 import { Metrics } from './metrics.ts';

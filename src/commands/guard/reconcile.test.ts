@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { mockApiServer } from '../../../test/cluster/mock-servers.ts';
-import { podHook } from '../../../test/guarding.ts';
-import { liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { mockApiServer } from '../../../test/support/cluster/mock-servers.ts';
+import { podHook } from '../../../test/support/guarding.ts';
+import { liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { connect } from '../../io/kube/connect.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import { Metrics } from './metrics.ts';

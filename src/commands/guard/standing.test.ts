@@ -1,10 +1,10 @@
 import { json } from 'node:stream/consumers';
 import { load } from 'js-yaml';
 import { expect, it, onTestFinished } from 'vitest';
-import { workloadObject } from '../../../test/cluster/fixtures.ts';
-import { mockApiServer } from '../../../test/cluster/mock-servers.ts';
-import { podHook } from '../../../test/guarding.ts';
-import { snapshotOf } from '../../../test/snapshots.ts';
+import { workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { mockApiServer } from '../../../test/support/cluster/mock-servers.ts';
+import { podHook } from '../../../test/support/guarding.ts';
+import { snapshotOf } from '../../../test/support/snapshots.ts';
 import { connect } from '../../io/kube/connect.ts';
 import { blockersOf } from './own-workload.ts';
 import { describeBlocker, StandingExemption } from './standing.ts';

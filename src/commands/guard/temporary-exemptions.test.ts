@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { webhookFixture } from '../../../test/cluster/fixtures.ts';
+import { webhookFixture } from '../../../test/support/cluster/fixtures.ts';
 import { HEAL_PREFIX, isIntact, named, open, restored } from './temporary-exemptions.ts';
 import { RECORD_ANNOTATION, readRecord, withRecord } from '../../repairs/heal-record.ts';
 

@@ -5,7 +5,7 @@ import {
   rule,
   webhookFixture,
   workloadObject,
-} from '../../../test/cluster/fixtures.ts';
+} from '../../../test/support/cluster/fixtures.ts';
 import { harden } from './harden.ts';
 
 const NS = 'hook';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { webhookFixture } from '../../../test/cluster/fixtures.ts';
-import { annotate, manifestsOf } from '../../../test/releases.ts';
+import { webhookFixture } from '../../../test/support/cluster/fixtures.ts';
+import { annotate, manifestsOf } from '../../../test/support/releases.ts';
 import { plan } from './plan.ts';
 import { startFromFiles } from './start.ts';
 

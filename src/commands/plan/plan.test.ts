@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { conversionFixture, rule, webhookFixture } from '../../../test/cluster/fixtures.ts';
+import { conversionFixture, rule, webhookFixture } from '../../../test/support/cluster/fixtures.ts';
 import {
   annotated,
   asHook,
@@ -11,7 +11,7 @@ import {
   manifestsOf,
   planned,
   verdicts,
-} from '../../../test/delivering.ts';
+} from '../../../test/support/delivering.ts';
 import { lint } from '../lint/lint.ts';
 
 const { backend, configuration, objects, service } = webhookFixture({ name: 'hook' });

@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { webhookFixture } from '../../../test/cluster/fixtures.ts';
-import { annotated, asHook, configMap, inCrds, job, manifestsOf, planned } from '../../../test/delivering.ts';
-import { application, fluxLabels, kustomization } from '../../../test/incidents/gitops.ts';
-import { releaseOf } from '../../../test/releases.ts';
-import { ANSWERED, findingsOf, liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { webhookFixture } from '../../../test/support/cluster/fixtures.ts';
+import { annotated, asHook, configMap, inCrds, job, manifestsOf, planned } from '../../../test/support/delivering.ts';
+import { application, fluxLabels, kustomization } from '../../../test/support/incidents/gitops.ts';
+import { releaseOf } from '../../../test/support/releases.ts';
+import { ANSWERED, findingsOf, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { simulate } from '../../analysis/delivery/simulate.ts';
 import { BUILT_IN_RESOURCES, ResourceCatalog } from '../../model/resources.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { annotated, asHook, configMap, job, linted, planned, verdicts } from '../../../test/delivering.ts';
+import { annotated, asHook, configMap, job, linted, planned, verdicts } from '../../../test/support/delivering.ts';
 
 const expiring = (task, ttlSecondsAfterFinished) => ({ ...task, spec: { ...task.spec, ttlSecondsAfterFinished } });
 const versions = (shape) => [[shape(job('task'))], [shape(job('task', 'hook', '2.0.0'))]] as const;

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { webhookFixture } from '../../../test/cluster/fixtures.ts';
+import { webhookFixture } from '../../../test/support/cluster/fixtures.ts';
 import { ApiError, ConnectionError } from '../../io/kube/errors.ts';
 import { calloutsIn } from '../../model/callout.ts';
 import { awaitAnswers, type Round } from './gate.ts';

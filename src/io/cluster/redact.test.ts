@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { base64 } from '../../../test/cluster/certificates.ts';
-import { liveWebhook } from '../../../test/snapshots.ts';
+import { base64 } from '../../../test/support/cluster/certificates.ts';
+import { liveWebhook } from '../../../test/support/snapshots.ts';
 import { managersOf } from '../../analysis/ownership/writers.ts';
 import { trimmed } from './trim.ts';
 import { redactSecret } from './redact.ts';

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { expect, it } from 'vitest';
-import { base64, createCa } from '../../../test/cluster/certificates.ts';
-import { webhookFixture } from '../../../test/cluster/fixtures.ts';
-import { scratchFolder } from '../../../test/cluster/scratch.ts';
+import { base64, createCa } from '../../../test/support/cluster/certificates.ts';
+import { webhookFixture } from '../../../test/support/cluster/fixtures.ts';
+import { scratchFolder } from '../../../test/support/cluster/scratch.ts';
 import { applyEdits, invertEdits } from '../../repairs/edits.ts';
 import { repairOf } from '../../repairs/repair.ts';
 import { deleting, updating } from '../../repairs/step.ts';

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { scratchFolder } from '../../../test/cluster/scratch.ts';
+import { scratchFolder } from '../../../test/support/cluster/scratch.ts';
 import { isRunning, Journal, journalRoot } from './journal.ts';
 import { parseFixRecord } from './format.ts';
 import { reversalsOf } from '../../repairs/planners/undo.ts';

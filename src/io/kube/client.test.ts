@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { eventually } from '../../../test/cluster/eventually.ts';
-import { type Call, mockApiServer, statusObject } from '../../../test/cluster/mock-servers.ts';
+import { eventually } from '../../../test/support/cluster/eventually.ts';
+import { type Call, mockApiServer, statusObject } from '../../../test/support/cluster/mock-servers.ts';
 import { connect } from './connect.ts';
 import { discover } from './discovery.ts';
 import { pathOf } from './paths.ts';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { mockApiServer } from '../../../test/cluster/mock-servers.ts';
+import { mockApiServer } from '../../../test/support/cluster/mock-servers.ts';
 import { ClusterClock } from './clock.ts';
 import { connect } from './connect.ts';
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { folderWith } from '../../../test/folder-with.ts';
+import { folderWith } from '../../../test/support/folder-with.ts';
 import { firstDownloadOf } from './downloads.ts';
 
 const URL = 'https://example.com/a.yaml';

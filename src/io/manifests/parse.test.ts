@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { dump, loadAll } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
-import { CONFIGURATION, DEPLOYMENT, RELEASE, SERVICE } from '../../../test/saved-manifests.ts';
+import { CONFIGURATION, DEPLOYMENT, RELEASE, SERVICE } from '../../../test/support/saved-manifests.ts';
 import { calloutsIn } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import { parseDocuments, parseManifests } from './parse.ts';

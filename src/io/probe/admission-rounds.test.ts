@@ -1,6 +1,6 @@
 import { afterEach, expect, it, vi } from 'vitest';
-import { namespaceObject, rule, webhookFixture } from '../../../test/cluster/fixtures.ts';
-import { snapshotOf } from '../../../test/snapshots.ts';
+import { namespaceObject, rule, webhookFixture } from '../../../test/support/cluster/fixtures.ts';
+import { snapshotOf } from '../../../test/support/snapshots.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { probeCallouts } from './probe.ts';
 

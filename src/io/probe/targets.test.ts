@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { namespaceObject, rule, webhookFixture } from '../../../test/cluster/fixtures.ts';
-import { snapshotOf } from '../../../test/snapshots.ts';
+import { namespaceObject, rule, webhookFixture } from '../../../test/support/cluster/fixtures.ts';
+import { snapshotOf } from '../../../test/support/snapshots.ts';
 import { webhooksOf } from '../../model/callout.ts';
 import { quietestTargetsFor } from './targets.ts';
 

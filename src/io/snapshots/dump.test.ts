@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { namespaceObject } from '../../../test/cluster/fixtures.ts';
-import { liveWebhook } from '../../../test/snapshots.ts';
+import { namespaceObject } from '../../../test/support/cluster/fixtures.ts';
+import { liveWebhook } from '../../../test/support/snapshots.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import { snapshotOfDump } from './dump.ts';
 import { parseDocuments } from '../manifests/parse.ts';

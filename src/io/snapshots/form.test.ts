@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { base64 } from '../../../test/cluster/certificates.ts';
-import { cniDaemonSet, rule, workloadObject } from '../../../test/cluster/fixtures.ts';
-import { expectSameWhenSaved } from '../../../test/saving.ts';
-import { failed, findingsOf, liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { base64 } from '../../../test/support/cluster/certificates.ts';
+import { cniDaemonSet, rule, workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { expectSameWhenSaved } from '../../../test/support/saving.ts';
+import { failed, findingsOf, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { SCENES } from '../../commands/demo/scenes.ts';
 import { classifyWholeError } from '../../analysis/backends/call-failure.ts';
 import { LAST_APPLIED } from '../../model/last-applied.ts';

@@ -1,9 +1,9 @@
 import { lstatSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { base64 } from '../../../test/cluster/certificates.ts';
-import { scratchFolder } from '../../../test/cluster/scratch.ts';
-import { liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { base64 } from '../../../test/support/cluster/certificates.ts';
+import { scratchFolder } from '../../../test/support/cluster/scratch.ts';
+import { liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import { diagnose } from '../../report/diagnose.ts';
 import { loadSnapshot, saveSnapshot } from './saved-snapshot.ts';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { apiServiceFixture, conversionFixture, webhookFixture } from '../../../test/cluster/fixtures.ts';
+import { apiServiceFixture, conversionFixture, webhookFixture } from '../../../test/support/cluster/fixtures.ts';
 import { applyEdits } from '../../repairs/edits.ts';
 import { invertUpdate, updating } from '../../repairs/step.ts';
 import { holdsChange, traceOf } from './copies.ts';

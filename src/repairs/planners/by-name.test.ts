@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { rule } from '../../../test/cluster/fixtures.ts';
-import { configMap, job } from '../../../test/delivering.ts';
-import { releaseOf } from '../../../test/releases.ts';
-import { ANSWERED, failed, liveWebhook, snapshotOf, without } from '../../../test/snapshots.ts';
+import { rule } from '../../../test/support/cluster/fixtures.ts';
+import { configMap, job } from '../../../test/support/delivering.ts';
+import { releaseOf } from '../../../test/support/releases.ts';
+import { ANSWERED, failed, liveWebhook, snapshotOf, without } from '../../../test/support/snapshots.ts';
 import { keyOf, refOf } from '../../model/objects.ts';
 import { runRules } from '../../rules/run.ts';
 import { faultsIn } from '../faults.ts';

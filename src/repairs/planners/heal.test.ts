@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { cniDaemonSet, rule, workloadObject } from '../../../test/cluster/fixtures.ts';
-import { podHook } from '../../../test/guarding.ts';
-import { snapshotOf } from '../../../test/snapshots.ts';
+import { cniDaemonSet, rule, workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { podHook } from '../../../test/support/guarding.ts';
+import { snapshotOf } from '../../../test/support/snapshots.ts';
 import { planHeal } from './heal.ts';
 import { blockersOf } from '../../commands/guard/own-workload.ts';
 import { nextComingOfAge } from '../../commands/guard/watches.ts';

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { backendFixture, workloadObject } from '../../../test/cluster/fixtures.ts';
-import { advice, plan } from '../../../test/planning.ts';
-import { annotate, labelWithChart, markForHelm, releaseOf, revisionOf } from '../../../test/releases.ts';
-import { ANSWERED, DAY_MS, failed, liveWebhook, runningPod, without } from '../../../test/snapshots.ts';
+import { backendFixture, workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { advice, plan } from '../../../test/support/planning.ts';
+import { annotate, labelWithChart, markForHelm, releaseOf, revisionOf } from '../../../test/support/releases.ts';
+import { ANSWERED, DAY_MS, failed, liveWebhook, runningPod, without } from '../../../test/support/snapshots.ts';
 
 const REFUSED = failed('the server could not find the requested resource');
 const NO_ENDPOINTS = failed('no endpoints available for service "hook"');

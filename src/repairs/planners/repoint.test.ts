@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { apiServiceFixture, conversionFixture, namespaceObject, rule } from '../../../test/cluster/fixtures.ts';
-import { advice, plan } from '../../../test/planning.ts';
-import { annotate, markForHelm, releaseOf } from '../../../test/releases.ts';
-import { liveWebhook, snapshotOf, without } from '../../../test/snapshots.ts';
+import { apiServiceFixture, conversionFixture, namespaceObject, rule } from '../../../test/support/cluster/fixtures.ts';
+import { advice, plan } from '../../../test/support/planning.ts';
+import { annotate, markForHelm, releaseOf } from '../../../test/support/releases.ts';
+import { liveWebhook, snapshotOf, without } from '../../../test/support/snapshots.ts';
 import { eligibleAlternatives } from '../../analysis/backends/alternatives.ts';
 import { calloutsOf } from '../../model/callout.ts';
 

@@ -7,7 +7,7 @@ import {
   liveWebhook,
   snapshotOf,
   without,
-} from '../../../test/snapshots.ts';
+} from '../../../test/support/snapshots.ts';
 import { runRules } from '../run.ts';
 
 function down(status, options = {}) {

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { rule } from '../../../test/cluster/fixtures.ts';
-import { findingsOf, liveWebhook, without } from '../../../test/snapshots.ts';
+import { rule } from '../../../test/support/cluster/fixtures.ts';
+import { findingsOf, liveWebhook, without } from '../../../test/support/snapshots.ts';
 
 function commandsFor(rules: object[], webhook = {}) {
   const { objects, workload } = liveWebhook({ rules, webhook });

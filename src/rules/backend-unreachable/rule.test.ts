@@ -1,6 +1,6 @@
 import { load } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
-import { ANSWERED, failed, findingsOf, lintFindingsOf, liveWebhook } from '../../../test/snapshots.ts';
+import { ANSWERED, failed, findingsOf, lintFindingsOf, liveWebhook } from '../../../test/support/snapshots.ts';
 
 const DROPPED = failed('dial tcp 10.244.0.2:8443: i/o timeout');
 

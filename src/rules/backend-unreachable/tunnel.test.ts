@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { workloadObject } from '../../../test/cluster/fixtures.ts';
-import { failed, findingsOf, liveWebhook } from '../../../test/snapshots.ts';
+import { workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { failed, findingsOf, liveWebhook } from '../../../test/support/snapshots.ts';
 
 const BAD_GATEWAY = 'proxy error from 127.0.0.1:6443 while dialing 10.244.0.2:8443, code 502: 502 Bad Gateway';
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { rule } from '../../../test/cluster/fixtures.ts';
-import { failed, findingsOf, liveWebhook, snapshotOf, without } from '../../../test/snapshots.ts';
+import { rule } from '../../../test/support/cluster/fixtures.ts';
+import { failed, findingsOf, liveWebhook, snapshotOf, without } from '../../../test/support/snapshots.ts';
 import { webhooksOf } from '../../model/callout.ts';
 import { controlPlaneExemption, withExemption } from '../../analysis/restart/exemption.ts';
 import { summariseRestart } from '../../analysis/restart/summary.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { createCa, issueCertificate } from '../../../test/cluster/certificates.ts';
-import { ANSWERED, DAY_MS, failed, findingsOf, liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { createCa, issueCertificate } from '../../../test/support/cluster/certificates.ts';
+import { ANSWERED, DAY_MS, failed, findingsOf, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { runRules } from '../run.ts';
 
 const EXPIRED = 'x509: certificate has expired or is not yet valid';

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { clientOnlyCertificate } from '../../../test/client-certificate.ts';
-import { createCa, issueCertificate } from '../../../test/cluster/certificates.ts';
-import { advice } from '../../../test/planning.ts';
-import { ANSWERED, failed, findingsOf, lintFindingsOf, liveWebhook } from '../../../test/snapshots.ts';
+import { clientOnlyCertificate } from '../../../test/support/client-certificate.ts';
+import { createCa, issueCertificate } from '../../../test/support/cluster/certificates.ts';
+import { advice } from '../../../test/support/planning.ts';
+import { ANSWERED, failed, findingsOf, lintFindingsOf, liveWebhook } from '../../../test/support/snapshots.ts';
 
 const UNTRUSTED = 'tls: failed to verify certificate: x509: certificate signed by unknown authority';
 const stranger = (names = ['hook.hook.svc']) => issueCertificate(createCa(), { names });

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { asHook, configMap, job, linted, planned, verdicts } from '../../../test/delivering.ts';
+import { asHook, configMap, job, linted, planned, verdicts } from '../../../test/support/delivering.ts';
 import { DELIVERY_TOOLS } from '../../analysis/delivery/tool.ts';
 
 const [first, second] = [configMap('x', 'a'), configMap('x', 'b')];

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { liveWebhook, runningPod, snapshotOf } from '../../../test/snapshots.ts';
+import { liveWebhook, runningPod, snapshotOf } from '../../../test/support/snapshots.ts';
 import { runRules } from '../run.ts';
 
 const weaknesses = (objects, options = {}) =>

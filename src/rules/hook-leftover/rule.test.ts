@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { webhookFixture } from '../../../test/cluster/fixtures.ts';
-import { asHook, bound, configMap, configurationRole, job, linted, planned, verdicts } from '../../../test/delivering.ts';
-import { findingsOf } from '../../../test/snapshots.ts';
+import { webhookFixture } from '../../../test/support/cluster/fixtures.ts';
+import { asHook, bound, configMap, configurationRole, job, linted, planned, verdicts } from '../../../test/support/delivering.ts';
+import { findingsOf } from '../../../test/support/snapshots.ts';
 import { refOf } from '../../model/objects.ts';
 
 const task = configMap('task');

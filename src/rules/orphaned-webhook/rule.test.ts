@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { apiServiceFixture, conversionFixture, namespaceObject, workloadObject } from '../../../test/cluster/fixtures.ts';
-import { annotate, labelWithChart, markForHelm, releaseOf, revisionOf } from '../../../test/releases.ts';
-import { ANSWERED, DAY_MS, failed, findingsOf, liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { apiServiceFixture, conversionFixture, namespaceObject, workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { annotate, labelWithChart, markForHelm, releaseOf, revisionOf } from '../../../test/support/releases.ts';
+import { ANSWERED, DAY_MS, failed, findingsOf, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { judgeOrphan } from './verdict.ts';
 import { runRules } from '../run.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { apiServiceFixture } from '../../../test/cluster/fixtures.ts';
-import { failed, findingsOf, liveWebhook, snapshotOf, without } from '../../../test/snapshots.ts';
+import { apiServiceFixture } from '../../../test/support/cluster/fixtures.ts';
+import { failed, findingsOf, liveWebhook, snapshotOf, without } from '../../../test/support/snapshots.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { runRules } from '../run.ts';
 

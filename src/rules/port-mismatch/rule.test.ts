@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { failed, findingsOf, lintFindingsOf, liveWebhook } from '../../../test/snapshots.ts';
+import { failed, findingsOf, lintFindingsOf, liveWebhook } from '../../../test/support/snapshots.ts';
 
 describe('port-mismatch', () => {
   it("fires when the callout names the pod's port instead of the Service's", () => {

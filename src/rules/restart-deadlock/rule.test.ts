@@ -5,7 +5,7 @@ import {
   conversionFixture,
   rule,
   workloadObject,
-} from '../../../test/cluster/fixtures.ts';
+} from '../../../test/support/cluster/fixtures.ts';
 import {
   ANSWERED,
   failed,
@@ -15,7 +15,7 @@ import {
   runningPod,
   snapshotOf,
   without,
-} from '../../../test/snapshots.ts';
+} from '../../../test/support/snapshots.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { summariseRestart } from '../../analysis/restart/summary.ts';
 import { runRules } from '../run.ts';

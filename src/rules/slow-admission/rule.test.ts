@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { rule } from '../../../test/cluster/fixtures.ts';
-import { ANSWERED, findingsOf, liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { rule } from '../../../test/support/cluster/fixtures.ts';
+import { ANSWERED, findingsOf, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { runRules } from '../run.ts';
 
 function slow(name, type, webhook = {}) {

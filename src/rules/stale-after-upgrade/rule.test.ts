@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { webhookFixture, workloadObject } from '../../../test/cluster/fixtures.ts';
-import { annotate, linted, manifestsOf, releaseOf, revisionOf } from '../../../test/releases.ts';
-import { ANSWERED, DAY_MS, findingsOf, liveWebhook, snapshotOf } from '../../../test/snapshots.ts';
+import { webhookFixture, workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { annotate, linted, manifestsOf, releaseOf, revisionOf } from '../../../test/support/releases.ts';
+import { ANSWERED, DAY_MS, findingsOf, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { refOf } from '../../model/objects.ts';
 import { plan } from '../../commands/plan/plan.ts';
 import { startFromFiles } from '../../commands/plan/start.ts';

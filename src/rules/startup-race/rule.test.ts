@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { conversionFixture, rule, webhookFixture } from '../../../test/cluster/fixtures.ts';
-import { annotated, asHook, configMap, job, linted, planned, verdicts } from '../../../test/delivering.ts';
+import { conversionFixture, rule, webhookFixture } from '../../../test/support/cluster/fixtures.ts';
+import { annotated, asHook, configMap, job, linted, planned, verdicts } from '../../../test/support/delivering.ts';
 
 const RACE = ['warning startup-race'];
 const custom = (kind: string, name = 'z') => ({

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { webhookFixture } from '../../../test/cluster/fixtures.ts';
-import { annotate, labelWithChart, linted, manifestsOf, releaseOf } from '../../../test/releases.ts';
-import { ANSWERED, findingsOf, liveWebhook } from '../../../test/snapshots.ts';
+import { webhookFixture } from '../../../test/support/cluster/fixtures.ts';
+import { annotate, labelWithChart, linted, manifestsOf, releaseOf } from '../../../test/support/releases.ts';
+import { ANSWERED, findingsOf, liveWebhook } from '../../../test/support/snapshots.ts';
 import { refOf } from '../../model/objects.ts';
 
 const RULE = 'unstable-certificate';

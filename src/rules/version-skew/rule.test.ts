@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { conversionFixture, rule, webhookFixture, workloadObject } from '../../../test/cluster/fixtures.ts';
-import { labelWithChart, linted, manifestsOf, markForHelm, releaseOf } from '../../../test/releases.ts';
-import { ANSWERED, failed, findingsOf, liveWebhook } from '../../../test/snapshots.ts';
+import { conversionFixture, rule, webhookFixture, workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { labelWithChart, linted, manifestsOf, markForHelm, releaseOf } from '../../../test/support/releases.ts';
+import { ANSWERED, failed, findingsOf, liveWebhook } from '../../../test/support/snapshots.ts';
 import { plan } from '../../commands/plan/plan.ts';
 import { startFromFiles } from '../../commands/plan/start.ts';
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { backendFixture, webhookFixture, workloadObject } from '../../../test/cluster/fixtures.ts';
-import { linted, releaseOf } from '../../../test/releases.ts';
-import { ANSWERED, findingsOf, liveWebhook, without } from '../../../test/snapshots.ts';
+import { backendFixture, webhookFixture, workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { linted, releaseOf } from '../../../test/support/releases.ts';
+import { ANSWERED, findingsOf, liveWebhook, without } from '../../../test/support/snapshots.ts';
 import { absencesIn } from '../../analysis/backends/logged-absence.ts';
 import { refOf } from '../../model/objects.ts';
 

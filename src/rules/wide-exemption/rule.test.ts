@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { rule } from '../../../test/cluster/fixtures.ts';
-import { annotate, releaseOf } from '../../../test/releases.ts';
-import { ANSWERED, findingsOf, liveWebhook } from '../../../test/snapshots.ts';
+import { rule } from '../../../test/support/cluster/fixtures.ts';
+import { annotate, releaseOf } from '../../../test/support/releases.ts';
+import { ANSWERED, findingsOf, liveWebhook } from '../../../test/support/snapshots.ts';
 import { refOf } from '../../model/objects.ts';
 import { annotationFor } from '../../analysis/restart/wide-exemptions.ts';
 

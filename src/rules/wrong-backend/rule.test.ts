@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { workloadObject } from '../../../test/cluster/fixtures.ts';
-import { ANSWERED, failed, findingsOf, lintFindingsOf, liveWebhook, runningPod } from '../../../test/snapshots.ts';
+import { workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { ANSWERED, failed, findingsOf, lintFindingsOf, liveWebhook, runningPod } from '../../../test/support/snapshots.ts';
 
 function withNeighbour(hook, neighbour = workloadObject({ name: 'dashboard', namespace: 'hook' })) {
   neighbour.spec.template.metadata.labels = { app: 'hook' };

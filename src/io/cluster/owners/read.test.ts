@@ -1,9 +1,9 @@
 import { gzipSync } from 'node:zlib';
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { namespaceObject, webhookFixture } from '../../../../test/cluster/fixtures.ts';
-import { application, fluxLabels, kustomization, marked, tracked } from '../../../../test/incidents/gitops.ts';
-import { markForHelm } from '../../../../test/releases.ts';
-import { snapshotOf } from '../../../../test/snapshots.ts';
+import { namespaceObject, webhookFixture } from '../../../../test/support/cluster/fixtures.ts';
+import { application, fluxLabels, kustomization, marked, tracked } from '../../../../test/support/incidents/gitops.ts';
+import { markForHelm } from '../../../../test/support/releases.ts';
+import { snapshotOf } from '../../../../test/support/snapshots.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { resourceOf } from '../../kube/paths.ts';
 import { claimsOn } from '../../../analysis/ownership/metadata.ts';

@@ -1,0 +1,57 @@
+import { spawnSync } from 'node:child_process';
+import { closeSync, openSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, it } from 'vitest';
+import { rule, webhookFixture } from '../support/cluster/fixtures.ts';
+import { folderWith } from '../support/folder-with.ts';
+import { productPath, runProduct } from '../support/product.ts';
+
+const LIST_LOADED = `process.on('exit', () => console.error(Object.keys(require.cache).join('\\n')));`;
+
+async function chunksLoadedBy(args: string[], input = ''): Promise<string[]> {
+  const hook = join(folderWith({ 'list.cjs': LIST_LOADED }), 'list.cjs');
+  const { code, stderr } = await runProduct(args, {
+    input,
+    env: { NODE_OPTIONS: `--require ${JSON.stringify(hook)}` },
+  });
+  expect(code, stderr).toBeLessThan(2);
+  return [...stderr.matchAll(/\/chunks\/([\w-]+)\.cjs$/gm)].map(([, name]) => name).sort();
+}
+
+function manifestsWith(webhook: object): string {
+  const { objects } = webhookFixture({ name: 'hook', rules: [rule(['pods'])], webhook });
+  return JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects });
+}
+
+it('loads nothing for the overview, and one file for a command', async () => {
+  expect(await chunksLoadedBy(['--help'])).toEqual([]);
+  expect(await chunksLoadedBy(['--context', 'fix', 'scan', '--help'])).toEqual(['scan']);
+  expect(await chunksLoadedBy(['help', 'guard'])).toEqual(['guard']);
+  expect(await chunksLoadedBy(['lint', '-'], manifestsWith({}))).toEqual(['lint']);
+});
+
+it('loads a large package when it is used', async () => {
+  const matchConditions = [{ name: 'some', expression: "request.namespace.matches('^h')" }];
+  expect(await chunksLoadedBy(['lint', '-'], manifestsWith({ matchConditions }))).toEqual(['cel', 'lint', 're2']);
+  expect(await chunksLoadedBy(['demo', 'restart-deadlock', '-o', 'html'])).toEqual(['dagre', 'demo']);
+});
+
+it.each(['cel', 'no-command', '../webhook-doctor', 'constructor'])('takes no file for a command: %s', async (name) => {
+  expect(await runProduct([name])).toMatchObject({ code: 2, stderr: expect.stringContaining('unknown command') });
+});
+
+it('says so where the overview cannot be written', async () => {
+  const readOnly = openSync(import.meta.filename, 'r');
+  const { status, stderr } = spawnSync(process.execPath, [await productPath(), '--help'], {
+    stdio: ['ignore', readOnly, 'pipe'],
+    encoding: 'utf8',
+  });
+  closeSync(readOnly);
+  expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining('cannot write the output') });
+});
+
+it('runs in strict mode, as the source does', async () => {
+  const chunks = join(dirname(await productPath()), 'chunks');
+  const openings = readdirSync(chunks).map((file) => readFileSync(join(chunks, file), 'utf8').slice(0, 13));
+  expect([...new Set(openings)]).toEqual(["'use strict';"]);
+});

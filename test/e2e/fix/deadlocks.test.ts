@@ -1,0 +1,313 @@
+import { afterEach, expect, it } from 'vitest';
+import {
+  type Cluster,
+  cniDaemonSet,
+  describeCluster,
+  eventually,
+  type Fixture,
+  namespaceObject,
+  podObject,
+  rule,
+  webhookFixture,
+  workloadObject,
+} from '../../support/cluster/index.ts';
+import { admitted, contentsOf, operator, refused } from '../../support/repairing.ts';
+import { startWriteProxy } from '../../support/write-proxy.ts';
+
+const PODS = [rule(['pods'])];
+const WORKLOADS = [...PODS, rule(['deployments', 'replicasets', 'statefulsets', 'daemonsets'], ['*'], ['apps'])];
+const EVERYTHING = [rule(['*/*'], ['*'], ['*'])];
+
+function outside(namespace: string) {
+  const matchExpressions = [{ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [namespace] }];
+  return { namespaceSelector: { matchExpressions } };
+}
+
+async function deadlock(cluster: Cluster, ...hooks: Fixture[]) {
+  await cluster.install(...hooks);
+  await cluster.coldStart();
+  await refused(cluster, podObject('app'));
+}
+
+async function clear(cluster: Cluster) {
+  await cluster.reset();
+  for (const kind of ['deployments', 'statefulsets', 'daemonsets']) {
+    for (const workload of await cluster.api.list(`/apis/apps/v1/${kind}`)) await cluster.api.delete(workload);
+  }
+}
+
+describeCluster('fix, for deadlocks', { tunnel: 'healthy' }, (cluster) => {
+  afterEach(() => clear(cluster));
+
+  it('ends a mutual deadlock, refuses impostors meanwhile, and needs no help at the next cold start', async () => {
+    const behaviour = { denyLabel: 'impostor' };
+    const [a, b] = ['left', 'right'].map((name) =>
+      webhookFixture({ name, rules: PODS, webhook: outside(name), behaviour }),
+    ) as [any, any];
+    await deadlock(cluster, a, b);
+    const before = await contentsOf(cluster, a.configuration, b.configuration);
+    const impostors = [a, b].map(({ pods }) => {
+      const pod = podObject('', pods.namespace, { ...pods.labels, impostor: 'yes' });
+      return { ...pod, metadata: { ...pod.metadata, generateName: `${pods.namespace}-5d4f7c9b8-` } };
+    });
+    const proxy = await startWriteProxy(cluster);
+    const verdicts: string[] = [];
+    proxy.intercept = async ({ isDryRun }, moment) => {
+      if (isDryRun || moment === 'before') return;
+      for (const pod of impostors)
+        verdicts.push(
+          await cluster.api.create(pod, { dryRun: true }).then(
+            () => 'admitted',
+            () => 'refused',
+          ),
+        );
+    };
+    const user = operator(cluster, proxy.kubeconfig);
+
+    const { json } = await user.fixes(['exempt-pods']);
+    expect(json.repairs).toHaveLength(1);
+    expect(json.repairs[0].notes.join()).toContain('a bare pod or a workload of another name cannot');
+    expect(new Set(verdicts)).toEqual(new Set(['refused']));
+    await admitted(cluster, podObject('app'));
+    await user.leavesAlone();
+
+    // The exemption must outlive the name of the present ReplicaSet.
+    for (const { workload } of [a, b]) {
+      await cluster.api.patch(workload, { spec: { template: { metadata: { annotations: { release: '2' } } } } });
+      await cluster.kubectl([
+        'rollout',
+        'status',
+        `deployment/${workload.metadata.name}`,
+        '-n',
+        workload.metadata.namespace,
+      ]);
+    }
+    await cluster.coldStart();
+    for (const { pods } of [a, b]) await cluster.waitForPods(pods, 1);
+
+    await user.undoes();
+    expect(await contentsOf(cluster, a.configuration, b.configuration)).toEqual(before);
+    proxy.close();
+  });
+
+  it.each([
+    ['Deployment', 'every workload kind', WORKLOADS],
+    ['Deployment', 'even the status', EVERYTHING],
+    ['StatefulSet', 'even the status', EVERYTHING],
+    ['DaemonSet', 'every workload kind', WORKLOADS],
+  ] as const)('wakes a %s whose webhook intercepts %s', async (workloadKind, _what, rules) => {
+    const name = `${workloadKind.toLowerCase()}-${rules.length}`;
+    const hook = webhookFixture({ name, workloadKind, rules: [...rules] });
+    await deadlock(cluster, hook);
+    const before = await contentsOf(cluster, hook.configuration, hook.workload);
+    const proxy = await startWriteProxy(cluster);
+    const user = operator(cluster, proxy.kubeconfig);
+
+    await user.fixes(rules === EVERYTHING ? ['exclude-control-plane', 'exempt-pods'] : ['exempt-pods']);
+    await admitted(cluster, podObject('app'));
+    const wakes = proxy.writes.filter(({ path, isDryRun }) => path.includes('/status') && !isDryRun);
+    expect(wakes.map(({ status }) => status)).toContain(200);
+    expect(await contentsOf(cluster, hook.workload)).toEqual([before[1]]);
+    const stored = [hook.configuration, hook.workload, `/apis/apps/v1/namespaces/${name}/replicasets`].map((target) =>
+      cluster.api.get(target),
+    );
+    expect(JSON.stringify(await Promise.all(stored))).not.toMatch(
+      /passage|WebhookDoctorWake|"manager":"webhook-doctor"/,
+    );
+
+    await user.undoes();
+    expect(await contentsOf(cluster, hook.configuration, hook.workload)).toEqual(before);
+    proxy.close();
+  });
+
+  it('wakes by an annotation for a user who may not write the status', async () => {
+    const hook = webhookFixture({ name: 'modest', rules: PODS });
+    await cluster.kubeconfigForUser('modest', [
+      { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] },
+      {
+        apiGroups: ['*'],
+        resources: ['pods', 'replicasets', 'validatingwebhookconfigurations'],
+        verbs: ['create', 'patch'],
+      },
+    ]);
+    await deadlock(cluster, hook);
+    const proxy = await startWriteProxy(cluster);
+
+    await operator(cluster, proxy.kubeconfig).fixes(['exempt-pods'], '--as', 'modest');
+    const wakes = proxy.writes.filter(({ path }) => path.includes('/replicasets/'));
+    expect(wakes.slice(0, 3).map(({ status }) => status)).toEqual([403, 200, 200]);
+    expect(JSON.stringify(await cluster.api.list('/apis/apps/v1/namespaces/modest/replicasets'))).not.toContain(
+      'webhook-doctor',
+    );
+    proxy.close();
+  });
+
+  it('ends a deadlock on its own EndpointSlices', async () => {
+    const hook = webhookFixture({
+      name: 'slices',
+      rules: [
+        rule(['endpointslices'], ['CREATE', 'UPDATE'], ['discovery.k8s.io']),
+        rule(['configmaps', 'services'], ['*']),
+      ],
+    });
+    await cluster.install(hook);
+    await cluster.coldStart();
+    await cluster.waitForPods(hook.pods, 1);
+    await refused(cluster, hook.sample);
+    const before = await contentsOf(cluster, hook.configuration, hook.service);
+    const user = operator(cluster);
+
+    await user.fixes(['exempt-pods']);
+    await admitted(cluster, hook.sample);
+    await user.undoes();
+    expect(await contentsOf(cluster, hook.configuration, hook.service)).toEqual(before);
+  });
+
+  it('brings back the network plugin and the tunnel agent that the webhook blocks', async () => {
+    const cni = cniDaemonSet('wires', 'plumbing');
+    const agent = workloadObject({
+      name: 'link',
+      namespace: 'plumbing',
+      container: { args: ['--proxy-server-host=10.0.0.1'] },
+    });
+    const hook = webhookFixture({ name: 'upstairs', rules: PODS, webhook: outside('upstairs') });
+    const [plugin, link] = ['wires', 'link'].map((app) => ({ namespace: 'plumbing', labels: { app } })) as [any, any];
+    await cluster.api.apply(namespaceObject('plumbing'), cni, agent);
+    await Promise.all([cluster.waitForPods(plugin, 2), cluster.waitForPods(link, 1)]);
+    await cluster.requireCni(plugin);
+    await cluster.setTunnel({ agent: link });
+    await deadlock(cluster, hook);
+    const before = await contentsOf(cluster, hook.configuration);
+    const user = operator(cluster);
+
+    await user.fixes(['exempt-pods']);
+    await admitted(cluster, podObject('app'));
+    await user.undoes();
+    expect(await contentsOf(cluster, hook.configuration)).toEqual(before);
+  });
+
+  it('exempts for a latent deadlock only by name, and not a workload with a similar name', async () => {
+    const hook = webhookFixture({ name: 'latent', rules: PODS, behaviour: { denyLabel: 'app=latent-other' } });
+    await cluster.install(hook);
+    const user = operator(cluster);
+    expect((await user.leavesAlone()).code).toBe(0);
+
+    const { json } = await user.fixes(['exempt-pods'], 'latent.example.com');
+    const other = workloadObject({ name: 'latent-other', namespace: 'latent' });
+    await cluster.api.apply(other);
+    await eventually(async () =>
+      expect(JSON.stringify((await cluster.api.get(other)).status)).toContain('denied the request'),
+    );
+
+    // The patch to commit gives the same configuration.
+    const repaired = await contentsOf(cluster, hook.configuration);
+    await user.undoes();
+    await cluster.kubectl(['patch', 'validatingwebhookconfiguration', 'latent', '-p', json.repairs[0].patch]);
+    expect(await contentsOf(cluster, hook.configuration)).toEqual(repaired);
+    await cluster.coldStart();
+    await cluster.waitForPods(hook.pods, 1);
+  });
+
+  it('frees Leases and Nodes from a webhook that it cannot bring back, and exits 1', async () => {
+    const hook = webhookFixture({
+      name: 'crashing',
+      rules: EVERYTHING,
+      webhook: outside('crashing'),
+      behaviour: { state: 'crash-loop' },
+    });
+    await cluster.api.apply(hook.backend);
+    await eventually(async () => expect(JSON.stringify(await cluster.pods(hook.pods))).toContain('CrashLoopBackOff'));
+    await cluster.api.apply(hook.configuration);
+    const lease = {
+      apiVersion: 'coordination.k8s.io/v1',
+      kind: 'Lease',
+      metadata: { name: 'leader', namespace: 'kube-system' },
+    };
+    await refused(cluster, lease);
+    const user = operator(cluster);
+
+    const { code, json } = await user.json('fix', '--yes');
+    expect(code).toBe(1);
+    expect(json.repairs).toMatchObject([{ action: 'exclude-control-plane', state: 'verified' }]);
+    expect(json.findings).toMatchObject([
+      { rule: 'backend-unavailable', remedy: expect.stringContaining('--fail-open') },
+    ]);
+    await admitted(cluster, lease);
+    await refused(cluster, hook.sample);
+    await user.undoes();
+    await refused(cluster, lease);
+  });
+});
+
+describeCluster('fix, before match conditions', { version: '1.24' }, (cluster) => {
+  afterEach(() => clear(cluster));
+
+  it('lets new pods past a stale certificate with a selector, and takes that out again', async () => {
+    const hook = webhookFixture({ name: 'stale', rules: PODS });
+    await cluster.install(hook);
+    const renewed = webhookFixture({ name: 'stale', rules: PODS });
+    await cluster.api.apply(renewed.secret, renewed.configuration);
+    await refused(cluster, podObject('app'), 'unknown authority');
+    const before = await contentsOf(cluster, hook.configuration);
+
+    await operator(cluster).fixes(['restart-pods']);
+    await admitted(cluster, podObject('app'));
+    expect(await contentsOf(cluster, hook.configuration)).toEqual(before);
+  });
+
+  it('keeps the lasting selector that a restart in the same run would have added for a time', async () => {
+    await cluster.install(webhookFixture({ name: 'both', rules: PODS }));
+    const renewed = webhookFixture({ name: 'both', rules: PODS });
+    await cluster.api.apply(renewed.secret, renewed.configuration);
+    await refused(cluster, podObject('app'), 'unknown authority');
+    const before = await contentsOf(cluster, renewed.configuration);
+    const user = operator(cluster);
+
+    await user.fixes(['exempt-pods', 'restart-pods'], 'both');
+    await cluster.coldStart();
+    await cluster.waitForPods(renewed.pods);
+    await user.undoes();
+    expect(await contentsOf(cluster, renewed.configuration)).toEqual(before);
+  });
+
+  it.each([
+    ['elder', WORKLOADS],
+    ['eldest', EVERYTHING],
+  ])('ends the deadlock of %s without its name, and leaves no exemption', async (name, rules) => {
+    const hook = webhookFixture({ name, rules, behaviour: { denyLabel: 'impostor' } });
+    await deadlock(cluster, hook);
+    const before = await contentsOf(cluster, hook.configuration);
+    const user = operator(cluster);
+
+    const { json } = await user.fixes(['exempt-pods']);
+    expect(json.repairs[0].notes.join()).toContain(`only if you name ${name}`);
+    await admitted(cluster, podObject('app'));
+    await refused(cluster, podObject('app', 'default', { ...hook.pods.labels, impostor: 'yes' }), 'denied');
+    expect(await contentsOf(cluster, hook.configuration)).toEqual(before);
+    expect((await user.text('undo', '--yes')).stdout).toContain('there is no fix to undo');
+  });
+
+  it('adds a lasting selector by name, and scan warns until it is undone or removed', async () => {
+    const hook = webhookFixture({ name: 'named', rules: WORKLOADS });
+    await deadlock(cluster, hook);
+    const before = await contentsOf(cluster, hook.configuration);
+    const user = operator(cluster);
+    const warnings = async () =>
+      (await user.json('scan', '--no-probe')).json.findings.filter(({ rule }) => rule === 'wide-exemption');
+
+    const { json } = await user.fixes(['exempt-pods'], 'named');
+    expect(json.repairs[0].notes.join()).toContain('Anyone can use it');
+    await admitted(cluster, podObject('app'));
+    expect(await warnings()).toMatchObject([{ severity: 'warning', object: { name: 'named' } }]);
+    await user.undoes();
+    expect(await contentsOf(cluster, hook.configuration)).toEqual(before);
+    expect(await warnings()).toEqual([]);
+
+    // Without its annotation, it is known by the field that nobody manages.
+    await user.fixes(['exempt-pods'], 'named');
+    await cluster.api.patch(hook.configuration, { metadata: { annotations: null } });
+    const [{ remedy }] = await warnings();
+    await cluster.api.patch(hook.configuration, JSON.parse(/-p '(.*)'/.exec(remedy)[1]), 'json');
+    expect(await warnings()).toEqual([]);
+  });
+});
