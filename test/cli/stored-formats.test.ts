@@ -2,9 +2,9 @@
 // Only the journal's private keys were replaced, and the last of its repairs was a run of its own.
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { isIntact, restored, standingPrefix } from '../../src/commands/guard/temporary-exemptions.ts';
+import { isIntact, restored, standingPrefix } from '../../src/repairs/heal-exemptions.ts';
 import { readRecord } from '../../src/repairs/heal-record.ts';
-import { parseFixRecord } from '../../src/io/journal/format.ts';
+import { parseFixRecord } from '../../src/repairs/journal/format.ts';
 import { reversalsOf } from '../../src/repairs/planners/undo.ts';
 import annotated from '../fixtures/annotations-v1.json' with { type: 'json' };
 import { ANSWERED, findingsOf, liveWebhook } from '../support/snapshots.ts';

@@ -14,7 +14,7 @@ import { type Delete, isLasting, isSecretUpdate, type Step, type Update } from '
 import { runRules } from '../../rules/run.ts';
 import type { Suppression } from '../../rules/suppression.ts';
 import { prepareIssuer } from './reissue.ts';
-import type { RecordedRepair } from '../../io/journal/format.ts';
+import type { RecordedRepair } from '../../repairs/journal/format.ts';
 import type { Workplace } from '../repair-context.ts';
 
 // They destroy nothing, and their backend is down or hanging, so that a second look would only lengthen the outage.

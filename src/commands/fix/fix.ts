@@ -16,7 +16,7 @@ import { checkEvidence } from './evidence.ts';
 import { type Execution, execute, rehearse } from '../../io/write/execute.ts';
 import { fixEnding, planReport } from './report.ts';
 import { prepareIssuer } from './reissue.ts';
-import type { FixRecord, RecordedRepair } from '../../io/journal/format.ts';
+import type { FixRecord, RecordedRepair } from '../../repairs/journal/format.ts';
 import { storageLines, withStorageNote } from '../../io/journal/notice.ts';
 import { abandon, faultsToReissue, hasLostKey, interruptedAmong, isUnfinished, shownAsAbandoned } from './resume.ts';
 import { judge, verify } from './verify.ts';

@@ -11,7 +11,7 @@ import { statusesOf } from '../../repairs/status.ts';
 import { extentOf, groupFindings } from '../../report/verdict.ts';
 import { stateOf, unreadRegistrations } from '../../report/diagnose.ts';
 import type { RunResult } from '../../rules/run.ts';
-import type { FixRecord } from '../../io/journal/format.ts';
+import type { FixRecord } from '../../repairs/journal/format.ts';
 import { describeCluster, type Ending } from '../repair-context.ts';
 
 export function planReport(client: KubeClient, id: string, repairs: readonly Repair[], isResumed: boolean): Report {

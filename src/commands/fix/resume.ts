@@ -7,7 +7,7 @@ import { closesPassage, isSecretUpdate, type Step } from '../../repairs/step.ts'
 import type { RunResult } from '../../rules/run.ts';
 import { type Execution, makeChanges } from '../../io/write/execute.ts';
 import { isRunning } from '../../io/journal/journal.ts';
-import type { FixRecord, RecordedRepair } from '../../io/journal/format.ts';
+import type { FixRecord, RecordedRepair } from '../../repairs/journal/format.ts';
 import { readObject } from '../../io/write/write.ts';
 
 const LOST_KEY =

@@ -11,7 +11,7 @@ import { byLastWriter, isLastingFailure, updateConfiguration } from './configura
 import type { HealStep } from '../../repairs/planners/heal.ts';
 import type { Log } from './log.ts';
 import type { HealResult, Metrics } from './metrics.ts';
-import { hasHealConditions, hasSelectors, isIntact, open, restored } from './temporary-exemptions.ts';
+import { hasHealConditions, hasSelectors, isIntact, open, restored } from '../../repairs/heal-exemptions.ts';
 import {
   type HealRecord,
   MOST_SUBJECTS,

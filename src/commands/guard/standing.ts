@@ -17,7 +17,7 @@ import {
   updateConfiguration,
 } from './configurations.ts';
 import type { Entry, Log } from './log.ts';
-import { named, open, standingPrefix, withoutConditions } from './temporary-exemptions.ts';
+import { named, open, standingPrefix, withoutConditions } from '../../repairs/heal-exemptions.ts';
 import type { Blocker } from './own-workload.ts';
 
 // The first write, and a sync or two in close succession.

@@ -9,7 +9,7 @@ import { releaseFields } from '../../io/write/field-owners.ts';
 import { readObject } from '../../io/write/write.ts';
 import { mayTidy, updateConfiguration } from './configurations.ts';
 import type { Entry, Log } from './log.ts';
-import { restored, standingPrefix, withoutConditions } from './temporary-exemptions.ts';
+import { restored, standingPrefix, withoutConditions } from '../../repairs/heal-exemptions.ts';
 import { type HealRecord, readRecord } from '../../repairs/heal-record.ts';
 import { guardName } from './standing.ts';
 

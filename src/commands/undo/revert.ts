@@ -8,7 +8,7 @@ import { type Create, canBeBlocked, isSecretUpdate, passageIn, type Update } fro
 import { type Applied, type ApplyOptions, applyChange, OvertakenError } from '../../io/write/apply.ts';
 import { awaitRollout } from '../../io/write/await-pods.ts';
 import { failsOneRepair, SETTLING_MS } from '../../io/write/execute.ts';
-import type { FixRecord } from '../../io/journal/format.ts';
+import type { FixRecord } from '../../repairs/journal/format.ts';
 import { aliasesOf, type Reversal, reversalsOf } from '../../repairs/planners/undo.ts';
 import { clearWakeMarks } from '../../io/write/requeue.ts';
 import type { Workplace } from '../repair-context.ts';

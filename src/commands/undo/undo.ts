@@ -8,7 +8,7 @@ import { statusesOf } from '../../repairs/status.ts';
 import { applyChange, failedWebhookIn, StalledError } from '../../io/write/apply.ts';
 import { failsOneRepair } from '../../io/write/execute.ts';
 import { isRunning, type Journal } from '../../io/journal/journal.ts';
-import type { FixRecord } from '../../io/journal/format.ts';
+import type { FixRecord } from '../../repairs/journal/format.ts';
 import { storageLines, withStorageNote } from '../../io/journal/notice.ts';
 import { isRevertible, lossesOf, type Reversal, reversalsOf } from '../../repairs/planners/undo.ts';
 import { optionsFor, revert } from './revert.ts';

@@ -18,8 +18,8 @@ import { hasStatus } from '../kube/errors.ts';
 import type { Environment } from '../kube/kubeconfig.ts';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { isRecord } from '../../model/objects.ts';
-import { storedForm } from './contents.ts';
-import { type ClusterIdentity, type FixRecord, JOURNAL_VERSION, parseFixRecord } from './format.ts';
+import { storedForm } from '../../repairs/journal/contents.ts';
+import { type ClusterIdentity, type FixRecord, JOURNAL_VERSION, parseFixRecord } from '../../repairs/journal/format.ts';
 
 // A process that has recorded nothing for so long is taken for another one with the same number.
 const RUN_LIFETIME_MS = 10 * 60_000;

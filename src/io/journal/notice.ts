@@ -5,8 +5,8 @@ import { commandLine } from '../../model/shell.ts';
 import type { Repair } from '../../repairs/repair.ts';
 import { isInEffect, isSecretUpdate, type Step } from '../../repairs/step.ts';
 import type { Journal } from './journal.ts';
-import { revertible } from './contents.ts';
-import type { FixRecord } from './format.ts';
+import { revertible } from '../../repairs/journal/contents.ts';
+import type { FixRecord } from '../../repairs/journal/format.ts';
 
 const KEY_HEADER = /PRIVATE KEY-----/;
 // Of the kinds that a repair deletes, these hold whatever their author put there.

@@ -9,7 +9,7 @@ import { type Standstill, standstillOf, standstillsOf } from '../../analysis/res
 import { smallestCut } from '../../analysis/restart/deadlocks.ts';
 import type { Exemption } from '../../analysis/restart/exemption.ts';
 import { type RestartNode, reach } from '../../analysis/restart/graph.ts';
-import { HEAL_PREFIX, named, type Opening } from '../../commands/guard/temporary-exemptions.ts';
+import { HEAL_PREFIX, named, type Opening } from '../heal-exemptions.ts';
 import { MOST_SUBJECTS, type Subject } from '../heal-record.ts';
 
 /** One configuration's share in a heal. */

@@ -11,8 +11,8 @@ import {
   type Step,
   type Update,
 } from '../step.ts';
-import { creatable } from '../../io/journal/contents.ts';
-import type { FixRecord } from '../../io/journal/format.ts';
+import { creatable } from '../journal/contents.ts';
+import type { FixRecord } from '../journal/format.ts';
 
 /** A step of a repair, and the change that takes it back. A wake has none. */
 export interface Reversal {

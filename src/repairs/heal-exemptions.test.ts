@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { webhookFixture } from '../../../test/support/cluster/fixtures.ts';
-import { HEAL_PREFIX, isIntact, named, open, restored } from './temporary-exemptions.ts';
-import { RECORD_ANNOTATION, readRecord, withRecord } from '../../repairs/heal-record.ts';
+import { webhookFixture } from '../../test/support/cluster/fixtures.ts';
+import { HEAL_PREFIX, isIntact, named, open, restored } from './heal-exemptions.ts';
+import { RECORD_ANNOTATION, readRecord, withRecord } from './heal-record.ts';
 
 const NOW = Date.parse('2030-01-01T00:00:00Z');
 const WEBHOOK = 'hook.example.com';

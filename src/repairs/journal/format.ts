@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import { UserError } from '../../model/errors.ts';
 import { isRecord } from '../../model/objects.ts';
-import type { Repair } from '../../repairs/repair.ts';
-import type { Step } from '../../repairs/step.ts';
+import type { Repair } from '../repair.ts';
+import type { Step } from '../step.ts';
 
 export const JOURNAL_VERSION = 2;
 

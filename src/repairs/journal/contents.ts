@@ -1,9 +1,9 @@
 // What goes to the disk: what `undo` needs, for as long as it needs it.
 import type { KubeObject } from '../../model/objects.ts';
-import { describeSecretValue } from '../../repairs/diff.ts';
-import { type Edit, isDigest, sha256Of } from '../../repairs/edits.ts';
-import { isUndoable } from '../../repairs/repair.ts';
-import { isInEffect, isPassage, isSecretUpdate, type Step } from '../../repairs/step.ts';
+import { describeSecretValue } from '../diff.ts';
+import { type Edit, isDigest, sha256Of } from '../edits.ts';
+import { isUndoable } from '../repair.ts';
+import { isInEffect, isPassage, isSecretUpdate, type Step } from '../step.ts';
 import type { FixRecord, RecordedRepair } from './format.ts';
 
 /** An object without what the server sets by itself. */
