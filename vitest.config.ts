@@ -10,6 +10,19 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['src/**/*.test.ts', 'test/*.test.ts'],
+          // Loading the source afresh for each file would take longer than the tests.
+          isolate: false,
+          unstubEnvs: true,
+          maxWorkers: 2,
+          testTimeout: 2 * MINUTE,
+        },
+      },
+      {
+        test: {
+          name: 'cli',
+          include: ['test/cli/*.test.ts'],
+          maxWorkers: 2,
+          sequence: { groupOrder: 1 },
           testTimeout: 2 * MINUTE,
           hookTimeout: 2 * MINUTE,
         },
@@ -17,10 +30,10 @@ export default defineConfig({
       {
         test: {
           name: 'e2e',
-          include: ['test/e2e/*.test.ts'],
+          include: ['test/e2e/**/*.test.ts'],
           // Each file runs a control plane of its own.
           maxWorkers: 2,
-          sequence: { groupOrder: 1 },
+          sequence: { groupOrder: 2 },
           testTimeout: 5 * MINUTE,
           hookTimeout: 10 * MINUTE,
         },

@@ -11,7 +11,7 @@ const COMMAND_LINE = /^# webhook-doctor (.*)\n/;
 /** The first two lines of a finding: its rule and object, then its cause. */
 const FINDING = /^\S ([a-z-]+) {2}.*\n {2}Cause .*/gm;
 
-const OPENING = `<!-- Made by "npm run docs" from src/rules/*.docs.ts and src/rules/*.example*. -->
+const OPENING = `<!-- Made by "npm run docs" from src/rules/*/docs.ts and src/rules/*/example*. -->
 
 # Rules
 
@@ -20,7 +20,7 @@ The backend and certificate rules cover all three, and a failing callout gets on
 reconciles is reported only while it fails.
 
 \`webhook-doctor rules ID\` shows a rule in the terminal, and [reports.md](reports.md#silencing-a-finding) says how to silence one.
-The examples run as they stand in [src/rules](../src/rules). Each shows the first two lines of its finding.
+The examples run as they stand in each rule's folder under [src/rules](../src/rules). Each shows the first two lines of its finding.
 `;
 
 interface Example {
@@ -29,22 +29,23 @@ interface Example {
   command: string;
 }
 
-/** `ID.example.yaml` and the chart `ID.example` start with their command. `ID.example.json` is a saved snapshot. */
+/** `example.yaml` and the chart `example` start with their command. `example.json` is a saved snapshot. */
 function exampleOf(id: string): Example {
-  const name = readdirSync(FOLDER).find((entry) => entry.startsWith(`${id}.example`));
-  if (!name) throw new Error(`${id} has no example in src/rules`);
-  const paths = statSync(join(FOLDER, name)).isDirectory()
-    ? readdirSync(join(FOLDER, name), { recursive: true, encoding: 'utf8' }).map((path) => join(name, path))
+  const folder = join(FOLDER, id);
+  const name = readdirSync(folder).find((entry) => entry.startsWith('example'));
+  if (!name) throw new Error(`src/rules/${id} has no example`);
+  const paths = statSync(join(folder, name)).isDirectory()
+    ? readdirSync(join(folder, name), { recursive: true, encoding: 'utf8' }).map((path) => join(name, path))
     : [name];
   const files = paths
-    .filter((path) => statSync(join(FOLDER, path)).isFile())
+    .filter((path) => statSync(join(folder, path)).isFile())
     .sort()
-    .map((path): [string, string] => [path, readFileSync(join(FOLDER, path), 'utf8')]);
+    .map((path): [string, string] => [path, readFileSync(join(folder, path), 'utf8')]);
   return { files, command: COMMAND_LINE.exec(files[0]?.[1] ?? '')?.[1] ?? `scan -f ${name}` };
 }
 
 export function runExample(id: string, ...flags: string[]): ReturnType<typeof runProduct> {
-  return runProduct([...exampleOf(id).command.split(' '), ...flags], { cwd: FOLDER, programs: ['helm3'] });
+  return runProduct([...exampleOf(id).command.split(' '), ...flags], { cwd: join(FOLDER, id), programs: ['helm3'] });
 }
 
 async function findingOf(id: string, command: string): Promise<string> {

@@ -7,7 +7,7 @@ import { describe, expect, it } from 'vitest';
 const SOURCE = fileURLToPath(new URL('../src', import.meta.url));
 
 // Every other folder is pure, so a new one is checked until it is listed here.
-const WITH_IO = ['cli', 'demo', 'guard', 'kube', 'probe', 'repair', 'sources'];
+const WITH_IO = ['io', 'commands', 'cli'];
 const PURE_BUILT_INS = {
   'node:crypto': ['createHash', 'X509Certificate'],
   'node:net': ['isIPv4', 'isIPv6'],
@@ -58,8 +58,8 @@ describe('the pure folders', () => {
   it.each([
     "import { readFile } from 'node:fs/promises';",
     "import { connect } from 'node:net';",
-    "import type { KubeClient } from '../kube/client.ts';",
-    "const lazy = import('../sources/inputs.ts');",
+    "import type { KubeClient } from '../io/kube/client.ts';",
+    "const lazy = import('../io/manifests/inputs.ts');",
     'export const now = Date.now();',
     'export const now = new Date();',
     'export const home = process.env.HOME;',

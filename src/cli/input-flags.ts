@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { minorOf, NEWEST_KUBE_VERSION } from '../model/kube-version.ts';
 import type { InputOptions } from '../io/manifests/parts.ts';
+import { minorOf, NEWEST_KUBE_VERSION } from '../model/kube-version.ts';
 
 export type InputFlags = Pick<
   InputOptions,

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { readBaseline } from '../io/baseline.ts';
 import type { KubeClient } from '../io/kube/client.ts';
 import type { Baseline, Report } from '../model/report.ts';
 import { addressRemedies, type ClusterChoice } from '../report/addressed.ts';
@@ -11,7 +12,6 @@ import { renderMarkdown } from '../report/markdown.ts';
 import { renderSarif } from '../report/sarif.ts';
 import { renderText } from '../report/text/text.ts';
 import { parseSuppression, type Suppression } from '../rules/suppression.ts';
-import { readBaseline } from '../io/baseline.ts';
 import { print, say, showable, textStyle } from './terminal.ts';
 
 const FORMATS = {

@@ -1,10 +1,10 @@
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
+import type { Ending, Workplace } from '../commands/repair-context.ts';
+import { identifyCluster, Journal, JournalError, journalRoot } from '../io/journal/journal.ts';
 import { connect } from '../io/kube/connect.ts';
 import { UserError } from '../model/errors.ts';
 import type { Report } from '../model/report.ts';
-import { identifyCluster, Journal, JournalError, journalRoot } from '../io/journal/journal.ts';
-import type { Ending, Workplace } from '../commands/repair-context.ts';
 import { addressCommands } from '../report/addressed.ts';
 import { withoutDirectives } from '../report/harmless.ts';
 import { renderText } from '../report/text/text.ts';

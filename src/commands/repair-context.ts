@@ -1,7 +1,7 @@
-import type { KubeClient } from '../io/kube/client.ts';
-import type { Report } from '../model/report.ts';
-import type { Waiting } from '../io/write/await-pods.ts';
 import type { Journal } from '../io/journal/journal.ts';
+import type { KubeClient } from '../io/kube/client.ts';
+import type { Waiting } from '../io/write/await-pods.ts';
+import type { Report } from '../model/report.ts';
 
 /** What `fix` and `undo` work with. */
 export interface Workplace extends Waiting {

@@ -1,5 +1,5 @@
-import { calloutId, webhooksOf } from '../model/callout.ts';
 import { workloadsStuckBehind } from '../analysis/backends/blocked-workloads.ts';
+import { calloutId, webhooksOf } from '../model/callout.ts';
 import { uniqueBy } from '../model/groups.ts';
 import { refKey } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';

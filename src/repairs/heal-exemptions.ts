@@ -1,9 +1,9 @@
 // What the guard adds to a configuration, and how it takes that out again. It never changes what is already there.
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import { type Exemption, withExemption } from '../analysis/restart/exemption.ts';
 import type { WebhookConfiguration, WebhookEntry } from '../model/kinds.ts';
 import { applyEdits, type Edit, type PathStep, valueAt } from './edits.ts';
-import { type Exemption, withExemption } from '../analysis/restart/exemption.ts';
 import { type Added, type HealRecord, withRecord } from './heal-record.ts';
 
 export type Opening = Pick<Exemption, 'webhook' | 'addition'>;

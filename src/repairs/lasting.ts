@@ -1,5 +1,5 @@
-import { type KubeObject, refKey } from '../model/objects.ts';
 import { revertersOf } from '../analysis/ownership/reverters.ts';
+import { type KubeObject, refKey } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { applyEdits } from './edits.ts';
 import { groupsOf, type Repair } from './repair.ts';

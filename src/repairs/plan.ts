@@ -1,5 +1,5 @@
-import { calloutId } from '../model/callout.ts';
 import { isProviderManaged } from '../analysis/ownership/managed.ts';
+import { calloutId } from '../model/callout.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { withBystanders } from './blocked-workloads.ts';
 import { withLastingAdvice } from './lasting.ts';

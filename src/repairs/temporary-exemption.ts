@@ -1,5 +1,8 @@
 import { matchWebhook } from '../analysis/admission/match.ts';
 import { type AdmissionRequest, requestFor } from '../analysis/admission/request.ts';
+import { locksOut } from '../analysis/restart/control-plane.ts';
+import { controlPlaneExemption, type Exemption } from '../analysis/restart/exemption.ts';
+import { LONGEST_NAME_PREFIX, RANDOM } from '../analysis/restart/startup-order.ts';
 import type { AdmissionCallout } from '../model/callout.ts';
 import type { MatchCondition, WebhookEntry, Workload } from '../model/kinds.ts';
 import { hasMatchConditions } from '../model/kube-version.ts';
@@ -7,9 +10,6 @@ import { controllerOf, type KubeObject, type ObjectRef } from '../model/objects.
 import { literalPattern } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { serviceAccountIn, templateOf } from '../model/workloads.ts';
-import { locksOut } from '../analysis/restart/control-plane.ts';
-import { controlPlaneExemption, type Exemption } from '../analysis/restart/exemption.ts';
-import { LONGEST_NAME_PREFIX, RANDOM } from '../analysis/restart/startup-order.ts';
 
 /** Writes that a repair needs, and that the broken webhook itself would refuse. They pass for as long as it takes. */
 export interface Passage {

@@ -1,12 +1,12 @@
 import { type Backend, backendOf } from '../analysis/backends/backend.ts';
-import { type Callout, callsApiServer, probeOf } from '../model/callout.ts';
+import { trustOf } from '../analysis/certificates/trust.ts';
 import { expiryOf } from '../analysis/certificates/x509.ts';
+import { type Callout, callsApiServer, probeOf } from '../model/callout.ts';
 import type { Finding, RuleId } from '../model/finding.ts';
 import { formatObject } from '../model/objects.ts';
 import { count, formatTime, listSome } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Chain, ChainLink } from '../model/topology.ts';
-import { trustOf } from '../analysis/certificates/trust.ts';
 
 const BROKEN_STEPS: Partial<Record<RuleId, ChainLink['step']>> = {
   'orphaned-webhook': 'Configuration',

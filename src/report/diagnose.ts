@@ -1,18 +1,18 @@
-import { type Callout, calloutsOf, formatTarget, probeOf } from '../model/callout.ts';
-import { expiryOf } from '../analysis/certificates/x509.ts';
-import type { Finding, Unknown } from '../model/finding.ts';
 import { describeIntercepts } from '../analysis/admission/intercepts.ts';
-import { formatRef } from '../model/objects.ts';
-import { ownerOf } from '../analysis/ownership/owners.ts';
-import { formatTime } from '../model/phrases.ts';
-import type { CalloutStatus, Report } from '../model/report.ts';
 import { servingChainOf } from '../analysis/certificates/serving-secret.ts';
-import type { Snapshot } from '../model/snapshot.ts';
-import { withOffers } from '../repairs/offers.ts';
+import { expiryOf } from '../analysis/certificates/x509.ts';
+import { ownerOf } from '../analysis/ownership/owners.ts';
 import { analyseRestart } from '../analysis/restart/analysis.ts';
 import { summariseRestart } from '../analysis/restart/summary.ts';
-import { chainOf } from './chains.ts';
+import { type Callout, calloutsOf, formatTarget, probeOf } from '../model/callout.ts';
+import type { Finding, Unknown } from '../model/finding.ts';
+import { formatRef } from '../model/objects.ts';
+import { formatTime } from '../model/phrases.ts';
+import type { CalloutStatus, Report } from '../model/report.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { withOffers } from '../repairs/offers.ts';
 import { type RunOptions, runRules } from '../rules/run.ts';
+import { chainOf } from './chains.ts';
 
 export type Diagnosed = Required<Pick<Report, 'findings' | 'unknown' | 'silenced' | 'summary' | 'topologies'>> &
   Pick<Report, 'callouts'>;

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../test/support/snapshots.ts';
 import { mergeReports } from '../commands/scan/fleet.ts';
-import { diagnose } from './diagnose.ts';
 import { againstBaseline } from './baseline.ts';
+import { diagnose } from './diagnose.ts';
 import { verdictOf } from './verdict.ts';
 
 const { objects } = liveWebhook();

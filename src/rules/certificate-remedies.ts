@@ -1,9 +1,9 @@
 import { backendOf } from '../analysis/backends/backend.ts';
+import { lostCertificateOf, renewerOf, trustOf } from '../analysis/certificates/trust.ts';
 import type { Callout } from '../model/callout.ts';
 import { refOf } from '../model/objects.ts';
 import { kubectlOn } from '../model/shell.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { lostCertificateOf, renewerOf, trustOf } from '../analysis/certificates/trust.ts';
 
 export function restartRemedy(snapshot: Snapshot, callout: Callout): string {
   const restarts = (backendOf(snapshot, callout)?.workloads ?? []).map((workload) =>

@@ -1,5 +1,5 @@
-import { manifestLine } from '../model/shell.ts';
 import type { Exemption } from '../analysis/restart/exemption.ts';
+import { manifestLine } from '../model/shell.ts';
 
 function itemLines({ addition }: Exemption): string[] {
   if (addition.field === 'matchConditions') {

@@ -1,9 +1,9 @@
+import { describeIntercepts } from '../analysis/admission/intercepts.ts';
+import { isAnswering } from '../analysis/backends/symptoms.ts';
 import { FAIL_OPEN_ANNOTATION, failOpenMarksOf } from '../model/fail-open.ts';
 import type { RuleId } from '../model/finding.ts';
-import { describeIntercepts } from '../analysis/admission/intercepts.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
 import type { Diagnosis, RuleContext } from './rule.ts';
-import { isAnswering } from '../analysis/backends/symptoms.ts';
 
 /** The webhooks that `fix --fail-open` opened for a fault of this rule. A last resort must not become the rule unseen. */
 export function failedOpen({ snapshot, callouts }: RuleContext, rule: RuleId): Diagnosis<'failed-open'>[] {

@@ -1,10 +1,10 @@
+import { isNeverCalled } from '../analysis/backends/symptoms.ts';
 import type { Delivery } from '../analysis/delivery/delivery.ts';
 import type { Callout } from '../model/callout.ts';
 import type { Finding, Owner, RuleId, Unknown } from '../model/finding.ts';
 import { groupBy } from '../model/groups.ts';
 import type { KubeObject, Location, ObjectRef } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { isNeverCalled } from '../analysis/backends/symptoms.ts';
 
 export interface RuleDocs {
   /** One line. */

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
-import { type Callout, calloutId, calloutsOf, relayOf } from '../model/callout.ts';
-import { stuckBehind } from '../analysis/backends/blocked-workloads.ts';
-import { type Finding, type RuleId, SEVERITIES, type Unknown } from '../model/finding.ts';
 import { describeIntercepts } from '../analysis/admission/intercepts.ts';
+import { stuckBehind } from '../analysis/backends/blocked-workloads.ts';
 import { isProviderManaged } from '../analysis/ownership/managed.ts';
-import { type KubeObject, type ObjectRef, refKey, refOf } from '../model/objects.ts';
 import { ownerOf } from '../analysis/ownership/owners.ts';
+import { type Callout, calloutId, calloutsOf, relayOf } from '../model/callout.ts';
+import { type Finding, type RuleId, SEVERITIES, type Unknown } from '../model/finding.ts';
+import { type KubeObject, type ObjectRef, refKey, refOf } from '../model/objects.ts';
 import { listSome } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { CauseOf, FactsOf } from './causes.ts';

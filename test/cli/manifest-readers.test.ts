@@ -3,12 +3,12 @@ import { symlinkSync, truncateSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { type Input, readManifests, readTexts } from '../../src/io/manifests/inputs.ts';
+import type { InputOptions } from '../../src/io/manifests/parts.ts';
+import { formatObject, type Location } from '../../src/model/objects.ts';
 import { describeWithPrograms } from '../support/cluster/describe.ts';
 import { folderWith } from '../support/folder-with.ts';
 import { CONFIGURATION, DEPLOYMENT, RELEASE, SERVICE } from '../support/saved-manifests.ts';
-import { formatObject, type Location } from '../../src/model/objects.ts';
-import { type Input, readManifests, readTexts } from '../../src/io/manifests/inputs.ts';
-import type { InputOptions } from '../../src/io/manifests/parts.ts';
 
 const object = (kind: string, metadata: string, apiVersion = 'v1') =>
   `apiVersion: ${apiVersion}\nkind: ${kind}\nmetadata:\n  ${metadata}\n`;

@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { devNull } from 'node:os';
 import { expect, it } from 'vitest';
-import { describeWithPrograms } from '../support/cluster/describe.ts';
 import { parseYaml } from '../../src/io/manifests/yaml.ts';
+import { describeWithPrograms } from '../support/cluster/describe.ts';
 
 const TEXT = String.raw`apiVersion: example.com/v1
 kind: Thing

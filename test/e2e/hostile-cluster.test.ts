@@ -1,13 +1,13 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeAll, expect, it } from 'vitest';
-import { connect } from '../../src/io/kube/connect.ts';
 import { backendOf, readyEndpoints } from '../../src/analysis/backends/backend.ts';
-import { calloutsOf } from '../../src/model/callout.ts';
 import { stuckBehind } from '../../src/analysis/backends/blocked-workloads.ts';
-import { Snapshot } from '../../src/model/snapshot.ts';
 import { infrastructureOf } from '../../src/analysis/restart/infrastructure.ts';
 import { readCluster } from '../../src/io/cluster/read.ts';
+import { connect } from '../../src/io/kube/connect.ts';
+import { calloutsOf } from '../../src/model/callout.ts';
+import { Snapshot } from '../../src/model/snapshot.ts';
 import {
   apiServiceFixture,
   base64,

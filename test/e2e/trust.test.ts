@@ -5,11 +5,11 @@ import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { readCluster } from '../../src/io/cluster/read.ts';
 import { connect } from '../../src/io/kube/connect.ts';
+import { probeCallouts } from '../../src/io/probe/probe.ts';
 import { calloutsOf } from '../../src/model/callout.ts';
 import { Snapshot } from '../../src/model/snapshot.ts';
-import { probeCallouts } from '../../src/io/probe/probe.ts';
-import { readCluster } from '../../src/io/cluster/read.ts';
 import {
   APPLICATION_API,
   base64,

@@ -1,9 +1,9 @@
 // Lints and plans plain objects, for unit tests.
 import type { DeliveryTool } from '../../src/analysis/delivery/tool.ts';
-import type { Manifest } from '../../src/model/objects.ts';
 import { lint } from '../../src/commands/lint/lint.ts';
 import { plan } from '../../src/commands/plan/plan.ts';
 import { startFromFiles } from '../../src/commands/plan/start.ts';
+import type { Manifest } from '../../src/model/objects.ts';
 
 const surroundings = () => ({ kubeVersion: '1.34', capturedAt: new Date().toISOString() });
 

@@ -1,8 +1,8 @@
 // Releases and renders for the unit tests of the rules that go by an owner or a delivery.
 import type { DeliveryTool } from '../../src/analysis/delivery/tool.ts';
+import { lint } from '../../src/commands/lint/lint.ts';
 import { type Manifest, refOf } from '../../src/model/objects.ts';
 import type { Release } from '../../src/model/release.ts';
-import { lint } from '../../src/commands/lint/lint.ts';
 
 export function annotate(object: any, annotations: object): any {
   object.metadata.annotations = { ...object.metadata.annotations, ...annotations };

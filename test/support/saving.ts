@@ -1,10 +1,10 @@
 import { expect } from 'vitest';
+import { savedForm } from '../../src/io/snapshots/form.ts';
+import { NOT_SAVED } from '../../src/io/snapshots/text.ts';
 import { maskCredentials } from '../../src/model/mask.ts';
 import { Snapshot } from '../../src/model/snapshot.ts';
 import { diagnose } from '../../src/report/diagnose.ts';
 import type { RunOptions } from '../../src/rules/run.ts';
-import { savedForm } from '../../src/io/snapshots/form.ts';
-import { NOT_SAVED } from '../../src/io/snapshots/text.ts';
 
 /** The live value as a saved snapshot must give it: with addresses masked, and quotations cut where the saved ones are. */
 function comparable(live: any, saved: any): unknown {

@@ -1,18 +1,18 @@
 // Whether a backend whose Service is missing or empty has gone altogether.
 
-import { type Backend, backendOf, formatService } from './backend.ts';
 import { type Callout, calloutsOf } from '../../model/callout.ts';
-import { instanceOf } from '../ownership/metadata.ts';
 import { factsOf } from '../../model/container-facts.ts';
 import type { Pod, Workload } from '../../model/kinds.ts';
 import { controllerOf, type KubeObject } from '../../model/objects.ts';
-import { keeperOf, standingOf } from '../ownership/owners.ts';
 import type { PodTemplate } from '../../model/pod-spec.ts';
 import { isSameRelease, type Release } from '../../model/release.ts';
-import { registrarOf } from '../ownership/reverters.ts';
 import { selects } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodFinished, mountedSecretNames, templateOf, topControllerOf, workloadsOf } from '../../model/workloads.ts';
+import { instanceOf } from '../ownership/metadata.ts';
+import { keeperOf, standingOf } from '../ownership/owners.ts';
+import { registrarOf } from '../ownership/reverters.ts';
+import { type Backend, backendOf, formatService } from './backend.ts';
 
 const PRODUCT_LABELS = ['app.kubernetes.io/name', 'app.kubernetes.io/part-of', 'app'];
 const SERVING_PART = /webhook|admission|tls|cert/;

@@ -1,15 +1,16 @@
 // What a callout to a missing Service or port may have meant.
-import { type Backend, backendOf, formatService } from './backend.ts';
-import { holderOfService, possibleBackendOf, whyWorkloadsUnseen } from './absence.ts';
+
 import { type Callout, calloutsOf, type ServiceTarget, serverNameOf } from '../../model/callout.ts';
-import { namesOf } from '../certificates/x509.ts';
-import { claimsOn, instanceOf } from '../ownership/metadata.ts';
 import type { Service } from '../../model/kinds.ts';
 import { formatObject, formatRef, type KubeObject } from '../../model/objects.ts';
-import { standingOf } from '../ownership/owners.ts';
 import { formatRelease, isSameRelease, type ReleaseRef } from '../../model/release.ts';
-import { servingSecretOf } from '../certificates/serving-secret.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { servingSecretOf } from '../certificates/serving-secret.ts';
+import { namesOf } from '../certificates/x509.ts';
+import { claimsOn, instanceOf } from '../ownership/metadata.ts';
+import { standingOf } from '../ownership/owners.ts';
+import { holderOfService, possibleBackendOf, whyWorkloadsUnseen } from './absence.ts';
+import { type Backend, backendOf, formatService } from './backend.ts';
 
 export const MAX_ALTERNATIVES = 20;
 

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
-import { backendOf, hasWorkingEndpoint, readyEndpoints } from './backend.ts';
 import { calloutsOf } from '../../model/callout.ts';
+import { backendOf, hasWorkingEndpoint, readyEndpoints } from './backend.ts';
 
 const ADDRESSES = { IPv4: '10.244.0.2', IPv6: 'fd00::2' };
 

@@ -1,8 +1,8 @@
-import { backendOf, readyEndpoints } from './backend.ts';
-import { type CallFailure, classifyWholeError, withoutPreamble } from './call-failure.ts';
 import { type Callout, probeOf, relayOf } from '../../model/callout.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { backendOf, readyEndpoints } from './backend.ts';
+import { type CallFailure, classifyWholeError, withoutPreamble } from './call-failure.ts';
 
 const LONGEST_QUOTE = 500;
 

@@ -1,11 +1,11 @@
 import type { X509Certificate } from 'node:crypto';
-import { backendOf } from '../backends/backend.ts';
 import type { Callout } from '../../model/callout.ts';
-import { decodeCertificates, verifyChain } from './x509.ts';
 import { uniqueBy } from '../../model/groups.ts';
-import { secretNamesOf } from './serving-secret.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { backendOf } from '../backends/backend.ts';
+import { secretNamesOf } from './serving-secret.ts';
 import { type CheckedChain, trustOf } from './trust.ts';
+import { decodeCertificates, verifyChain } from './x509.ts';
 
 /** A serving certificate that signs itself is its own CA. Any other would be pinned, and break at its renewal. */
 function mountedAuthorities(snapshot: Snapshot, callout: Callout): X509Certificate[] {

@@ -1,11 +1,11 @@
 import type { X509Certificate } from 'node:crypto';
-import { type Backend, backendOf, podSpecsOf } from '../backends/backend.ts';
 import { type Callout, probeOf, serverNameOf } from '../../model/callout.ts';
-import { allowsServing, coversName, decodeCertificates, parseCertificates } from './x509.ts';
 import { cached } from '../../model/groups.ts';
 import type { Secret } from '../../model/kinds.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { mountedSecretNames } from '../../model/workloads.ts';
+import { type Backend, backendOf, podSpecsOf } from '../backends/backend.ts';
+import { allowsServing, coversName, decodeCertificates, parseCertificates } from './x509.ts';
 
 export interface ServingSecret {
   secret: Secret;

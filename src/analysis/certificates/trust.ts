@@ -1,14 +1,14 @@
 import type { X509Certificate } from 'node:crypto';
-import { backendOf, readyEndpoints } from '../backends/backend.ts';
 import { type Callout, probeOf, serverNameOf } from '../../model/callout.ts';
-import { decodeCertificates, parseCertificates, type Verification, verifyChain } from './x509.ts';
 import { cached } from '../../model/groups.ts';
 import { findCondition, type Secret } from '../../model/kinds.ts';
 import { formatObject } from '../../model/objects.ts';
 import { formatTime } from '../../model/phrases.ts';
-import { servingSecretOf } from './serving-secret.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
+import { backendOf, readyEndpoints } from '../backends/backend.ts';
 import { isController, managersOf, rolesThatMayUpdate } from '../ownership/writers.ts';
+import { servingSecretOf } from './serving-secret.ts';
+import { decodeCertificates, parseCertificates, type Verification, verifyChain } from './x509.ts';
 
 /** A serving chain, where it was seen, and how it fares against the callout's bundle. */
 export interface CheckedChain {

@@ -4,8 +4,8 @@ import { createCa, issueCertificate } from '../../../test/support/cluster/certif
 import { tlsSecret } from '../../../test/support/cluster/fixtures.ts';
 import { liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { calloutsOf } from '../../model/callout.ts';
-import { parseCertificates, verifyChain } from './x509.ts';
 import { servingSecretOf } from './serving-secret.ts';
+import { parseCertificates, verifyChain } from './x509.ts';
 
 const NAME = 'hook.hook.svc';
 const ca = createCa();

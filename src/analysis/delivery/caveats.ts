@@ -1,15 +1,15 @@
 // What goes wrong with a delivery, and is no rule's to report.
 
-import type { Delivery } from './delivery.ts';
-import { EVENTS_OF, helmEventsOf, runsOn } from './hooks.ts';
-import { modelOf } from './models.ts';
-import type { Transition } from './transition.ts';
 import { REGISTERING_KINDS } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { minorOf } from '../../model/kube-version.ts';
 import { formatObject, formatRef } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
+import type { Delivery } from './delivery.ts';
+import { EVENTS_OF, helmEventsOf, runsOn } from './hooks.ts';
+import { modelOf } from './models.ts';
+import type { Transition } from './transition.ts';
 
 /** A tool that knows no hooks runs a chart's clean-up Job on install. */
 function untimelyHooks({ tool, render }: Delivery): string[] {

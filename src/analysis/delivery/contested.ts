@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Callout, calloutsIn } from '../../model/callout.ts';
-import { decodeCertificates } from '../certificates/x509.ts';
 import { isRecord, type KubeObject, parseRecord } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { decodeCertificates } from '../certificates/x509.ts';
 import { bundleFillerOf, bundlePathOf } from '../ownership/writers.ts';
 
 /** A field that a manifest sets to one value and another writer to another. */

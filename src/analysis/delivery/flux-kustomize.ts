@@ -1,7 +1,7 @@
 import { CONFIGURATION_KINDS } from '../../model/callout.ts';
-import { claimsOn } from '../ownership/metadata.ts';
 import { groupOf, type KubeObject, type Manifest } from '../../model/objects.ts';
 import { formatRelease, isSameRelease } from '../../model/release.ts';
+import { claimsOn } from '../ownership/metadata.ts';
 import type { Role } from './hooks.ts';
 import type { Assignment, DeliveryModel, Explanation, Removal, Step } from './model.ts';
 import { by, byKind, byKindIn, byName, inTurn } from './order.ts';

@@ -1,10 +1,10 @@
 // The hooks of live Helm releases that exist, and that Helm will not replace.
 import { findCondition, type Workload } from '../../model/kinds.ts';
 import { groupOf, isDefinition, type KubeObject } from '../../model/objects.ts';
-import { releasesOf } from '../ownership/owners.ts';
 import type { Member, Release } from '../../model/release.ts';
 import { ageOf, type Snapshot } from '../../model/snapshot.ts';
 import { isPodFinished } from '../../model/workloads.ts';
+import { releasesOf } from '../ownership/owners.ts';
 import { EVENTS_OF, hookOf, isRecreated } from './hooks.ts';
 import type { Operation } from './transition.ts';
 

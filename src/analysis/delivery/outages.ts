@@ -1,6 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { matchWebhook } from '../admission/match.ts';
-import { requestFor } from '../admission/request.ts';
 import { type Callout, calloutsIn, formatTarget } from '../../model/callout.ts';
 import { cached } from '../../model/groups.ts';
 import type { Service, Workload } from '../../model/kinds.ts';
@@ -8,6 +6,8 @@ import { groupOf, isRecord, type KubeObject, keyOf, refKey, versionOf } from '..
 import { selects } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
+import { matchWebhook } from '../admission/match.ts';
+import { requestFor } from '../admission/request.ts';
 import { differingFields } from './merge.ts';
 import { type State, startsHookTask, type Transition, type Write } from './transition.ts';
 

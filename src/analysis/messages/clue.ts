@@ -1,5 +1,5 @@
-import type { CallFailure } from '../backends/call-failure.ts';
 import type { ObjectRef } from '../../model/objects.ts';
+import type { CallFailure } from '../backends/call-failure.ts';
 
 export interface CalledService {
   name: string;

@@ -1,9 +1,9 @@
 // The messages that are recognised: each has a fixed anchor, and a reader for what stands around it.
 
-import type { CallFailure } from '../backends/call-failure.ts';
-import { configurationNamed } from '../ownership/expectations.ts';
 import { groupOf } from '../../model/objects.ts';
 import { BUILT_IN_RESOURCES } from '../../model/resources.ts';
+import type { CallFailure } from '../backends/call-failure.ts';
+import { configurationNamed } from '../ownership/expectations.ts';
 import { endOfLine, endsOfLines, type Place, readCall, serviceIn } from './call-text.ts';
 import type { Clue, UnavailableBy } from './clue.ts';
 import { readConflicts } from './conflict-text.ts';

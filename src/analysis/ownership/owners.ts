@@ -1,10 +1,10 @@
 import { calloutsIn } from '../../model/callout.ts';
-import { claimsOn, INSTANCE_LABEL, instanceOf, isHook, olmClaim, trackingIdOf } from './metadata.ts';
 import type { Owner } from '../../model/finding.ts';
 import { LAST_APPLIED } from '../../model/last-applied.ts';
 import { type KubeObject, keyOf, type OwnerReference, refKey, refOf } from '../../model/objects.ts';
 import { isSameRelease, membersNamed, type Release, type ReleaseRef } from '../../model/release.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
+import { claimsOn, INSTANCE_LABEL, instanceOf, isHook, olmClaim, trackingIdOf } from './metadata.ts';
 import { judgeUnrecorded } from './unrecorded.ts';
 
 /**

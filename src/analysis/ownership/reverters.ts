@@ -1,12 +1,12 @@
-import { backendOf } from '../backends/backend.ts';
 import { type Callout, calloutsIn } from '../../model/callout.ts';
-import { isHook, olmClaim } from './metadata.ts';
-import { isProviderManaged } from './managed.ts';
 import type { KubeObject } from '../../model/objects.ts';
-import { keeperOf, standingOf } from './owners.ts';
 import { formatRelease, type Release } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady } from '../../model/workloads.ts';
+import { backendOf } from '../backends/backend.ts';
+import { isProviderManaged } from './managed.ts';
+import { isHook, olmClaim } from './metadata.ts';
+import { keeperOf, standingOf } from './owners.ts';
 import { bundleFillerOf, entryPathOf, isDeliveryManager, managersOf } from './writers.ts';
 
 /** Something that would write an object back to how it was. */

@@ -1,8 +1,9 @@
 // What the objects themselves tell of a release whose record was not found, or could not be read.
-import { claimsOn, helmClaim, isHook } from './metadata.ts';
+
 import { formatObject, type KubeObject } from '../../model/objects.ts';
 import { isSameRelease, type Release } from '../../model/release.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
+import { claimsOn, helmClaim, isHook } from './metadata.ts';
 import { isHelmManager } from './writers.ts';
 
 const markedByHelm = perSnapshot((snapshot) => snapshot.data.objects.filter((object) => helmClaim(object)));

@@ -1,10 +1,11 @@
 // The CEL of the exemptions. Each function gives a test that is true for the exempt request. None can raise an error,
 // which under `failurePolicy: Fail` would refuse the request.
-import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
+
 import type { Workload } from '../../model/kinds.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { literalPattern } from '../../model/phrases.ts';
 import { serviceAccountIn, templateOf } from '../../model/workloads.ts';
+import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
 import { BOOTSTRAP_GROUP, CONTROLLER_MANAGER, HEARTBEAT_NAMESPACE, LEADER_NAMESPACE } from './control-plane.ts';
 import {
   controllerAccount,

@@ -1,9 +1,9 @@
+import type { AdmissionCallout } from '../../model/callout.ts';
+import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { matchWebhook } from '../admission/match.ts';
 import { type AdmissionRequest, type Operation, type RequestOptions, requestFor } from '../admission/request.ts';
 import { rulesMatch } from '../admission/rules.ts';
 import { backendOf } from '../backends/backend.ts';
-import type { AdmissionCallout } from '../../model/callout.ts';
-import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { KUBELET, SCHEDULER } from './startup-order.ts';
 
 /** A write without which the cluster itself stops working. */

@@ -1,7 +1,7 @@
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import { groupBy } from '../../model/groups.ts';
-import { isProviderManaged } from '../ownership/managed.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
+import { isProviderManaged } from '../ownership/managed.ts';
 import { type Standstill, standstillOf, standstillsOf } from './analysis.ts';
 import { cutOf } from './cut.ts';
 import { type Exemption, exemptionFor } from './exemption.ts';

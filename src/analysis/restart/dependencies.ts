@@ -1,11 +1,11 @@
-import { type Backend, backendOf, formatService, podPort } from '../backends/backend.ts';
 import { type Callout, calloutsOf, callsApiServer, relayOf } from '../../model/callout.ts';
 import { preferring } from '../../model/groups.ts';
 import type { Workload } from '../../model/kinds.ts';
-import { isProviderManaged } from '../ownership/managed.ts';
 import { controllerOf, formatObject, keyOf, refKey, refOf } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { desiredPods, templateOf } from '../../model/workloads.ts';
+import { type Backend, backendOf, formatService, podPort } from '../backends/backend.ts';
+import { isProviderManaged } from '../ownership/managed.ts';
 import { chainedAmong } from './chained-plugins.ts';
 import type { RestartEdge, RestartNode } from './graph.ts';
 import { type Infrastructure, infrastructureOf, whyNeedsNetwork, whyNoTunnel } from './infrastructure.ts';

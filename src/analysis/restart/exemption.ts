@@ -1,7 +1,5 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { NAMESPACE_NAME_LABEL } from '../admission/request.ts';
-import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
 import type { AdmissionCallout } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { MatchCondition, WebhookEntry, Workload } from '../../model/kinds.ts';
@@ -10,6 +8,8 @@ import { formatObject, type KubeObject, keyOf, type ObjectRef, refOf } from '../
 import type { SelectorRequirement } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf, workloadsOf } from '../../model/workloads.ts';
+import { NAMESPACE_NAME_LABEL } from '../admission/request.ts';
+import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
 import { controlPlaneCondition, startUpCondition } from './conditions.ts';
 import { HEARTBEAT_NAMESPACE, LEADER_NAMESPACE, vitalInterceptions } from './control-plane.ts';
 import { interceptorsOf } from './interceptors.ts';

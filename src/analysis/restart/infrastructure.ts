@@ -1,4 +1,3 @@
-import { classifyWholeError } from '../backends/call-failure.ts';
 import { calloutsOf, callsApiServer, probeOf } from '../../model/callout.ts';
 import { factsOf } from '../../model/container-facts.ts';
 import type { Workload } from '../../model/kinds.ts';
@@ -6,6 +5,7 @@ import { formatObject } from '../../model/objects.ts';
 import type { PodSpec } from '../../model/pod-spec.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { containersOf, desiredPods, templateOf, workloadsOf } from '../../model/workloads.ts';
+import { classifyWholeError } from '../backends/call-failure.ts';
 import type { RestartNode } from './graph.ts';
 
 export type Infrastructure = 'network' | 'tunnel';

@@ -1,7 +1,7 @@
-import { webhooksSelecting } from '../admission/candidates.ts';
-import { matchWebhook } from '../admission/match.ts';
 import type { AdmissionCallout } from '../../model/callout.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { webhooksSelecting } from '../admission/candidates.ts';
+import { matchWebhook } from '../admission/match.ts';
 import type { Step, StepRequest } from './startup-order.ts';
 
 /** A fail-closed webhook in the way of some requests. */

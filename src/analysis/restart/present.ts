@@ -1,10 +1,11 @@
 // Which of the needs in the graph are holding something back at this moment.
-import { type Backend, hasWorkingEndpoint } from '../backends/backend.ts';
+
 import { findCondition, type Pod, type Workload } from '../../model/kinds.ts';
 import { keyOf } from '../../model/objects.ts';
 import { formatSelector, selects } from '../../model/selectors.ts';
 import { ageOf, type Snapshot } from '../../model/snapshot.ts';
 import { desiredPods, isPodFinished, isPodReady } from '../../model/workloads.ts';
+import { type Backend, hasWorkingEndpoint } from '../backends/backend.ts';
 import type { Dependencies } from './dependencies.ts';
 import type { RestartEdge } from './graph.ts';
 

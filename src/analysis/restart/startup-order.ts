@@ -1,11 +1,11 @@
-import { type AdmissionRequest, impersonated, type Requester, requestFor } from '../admission/request.ts';
-import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
 import type { Pod, Workload } from '../../model/kinds.ts';
 import { minorOf } from '../../model/kube-version.ts';
 import { controllerOf, type KubeObject, type Labels } from '../../model/objects.ts';
 import type { PodSpec } from '../../model/pod-spec.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { serviceAccountIn, templateOf } from '../../model/workloads.ts';
+import { type AdmissionRequest, impersonated, type Requester, requestFor } from '../admission/request.ts';
+import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
 
 /** The writes between "no pod" and "the API server can call it", in order. */
 export const STEPS = {

@@ -1,7 +1,7 @@
-import { webhooksCovering } from '../admission/candidates.ts';
-import { type RuleRequest } from '../admission/rules.ts';
 import type { Unknown } from '../../model/finding.ts';
 import type { Scope, Snapshot } from '../../model/snapshot.ts';
+import { webhooksCovering } from '../admission/candidates.ts';
+import { type RuleRequest } from '../admission/rules.ts';
 import { analyseRestart } from './analysis.ts';
 
 const INFRASTRUCTURE_SCOPES: Scope[] = [{ kind: 'DaemonSet' }, { kind: 'Deployment', namespace: 'kube-system' }];

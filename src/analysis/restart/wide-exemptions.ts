@@ -1,17 +1,17 @@
 // Before Kubernetes 1.28 an exemption is a selector, which lets more through than it is meant for.
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { NAMESPACE_NAME_LABEL } from '../admission/request.ts';
-import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
 import type { AdmissionCallout } from '../../model/callout.ts';
 import type { WebhookConfiguration, WebhookEntry } from '../../model/kinds.ts';
 import { lastAppliedOf } from '../../model/last-applied.ts';
 import { isRecord, itemsOf, parseRecord } from '../../model/objects.ts';
-import { releasesOf } from '../ownership/owners.ts';
 import { membersNamed } from '../../model/release.ts';
 import { formatRequirement, type SelectorRequirement } from '../../model/selectors.ts';
 import type { Snapshot, WideExemption } from '../../model/snapshot.ts';
 import { workloadsOf } from '../../model/workloads.ts';
+import { NAMESPACE_NAME_LABEL } from '../admission/request.ts';
+import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
+import { releasesOf } from '../ownership/owners.ts';
 import { entryPathOf, managersOf } from '../ownership/writers.ts';
 import { HEARTBEAT_NAMESPACE, LEADER_NAMESPACE } from './control-plane.ts';
 

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { SCENES, type Scene, scanScene } from '../../commands/demo/scenes.ts';
+import { mergeReports } from '../../commands/scan/fleet.ts';
 import { UserError } from '../../model/errors.ts';
 import { marked, wrap } from '../../report/text/style.ts';
-import { mergeReports } from '../../commands/scan/fleet.ts';
 import { emitReport, formatOption, type ReportFlags, verboseOption } from '../output.ts';
 import { print, textStyle } from '../terminal.ts';
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { UserError } from '../../model/errors.ts';
 import { fix } from '../../commands/fix/fix.ts';
+import { UserError } from '../../model/errors.ts';
 import { type ArgocdFlag, argocdOption, connectArgocd } from '../argocd-flag.ts';
 import { addRepairFlags, type RepairFlags, runRepairs } from '../repair-flags.ts';
 

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
-import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
-import { listSome } from '../../model/phrases.ts';
 import { lint } from '../../commands/lint/lint.ts';
 import { readManifests } from '../../io/manifests/inputs.ts';
 import { nameOfPath } from '../../io/manifests/text.ts';
+import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
+import { listSome } from '../../model/phrases.ts';
 import { DEFAULT_TOOL, renderOf, viaOption } from '../delivery-flags.ts';
 import { addInputFlags, type InputFlags, inputOptions } from '../input-flags.ts';
 import { addBaselineFlag, addReportFlags, emitReport, type ReportFlags } from '../output.ts';

@@ -1,16 +1,16 @@
 import { type Command, Option } from 'commander';
-import { UserError } from '../../model/errors.ts';
-import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
+import { type PlanFlags, type PlanInputs, readFromRelease } from '../../commands/plan/inputs.ts';
 import { plan } from '../../commands/plan/plan.ts';
 import { startFromFiles } from '../../commands/plan/start.ts';
 import { readManifests } from '../../io/manifests/inputs.ts';
 import { nameOfPath } from '../../io/manifests/text.ts';
+import { UserError } from '../../model/errors.ts';
+import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { argocdOption } from '../argocd-flag.ts';
 import { addClusterFlags } from '../cluster-flags.ts';
 import { DEFAULT_TOOL, renderOf, viaOption } from '../delivery-flags.ts';
 import { addInputFlags, collect, inputOptions } from '../input-flags.ts';
 import { addBaselineFlag, addReportFlags, emitReport } from '../output.ts';
-import { type PlanFlags, type PlanInputs, readFromRelease } from '../../commands/plan/inputs.ts';
 
 async function readFromFiles(from: string, flags: PlanFlags): Promise<PlanInputs> {
   const { to, via = DEFAULT_TOOL, prune = false, fromValues, fromSet, kubeVersion = NEWEST_KUBE_VERSION } = flags;

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { UserError } from '../../model/errors.ts';
 import { forget, listFixes, undo } from '../../commands/undo/undo.ts';
+import { UserError } from '../../model/errors.ts';
 import { emitReport } from '../output.ts';
 import { addRepairFlags, openWorkplace, type RepairFlags, runRepairs } from '../repair-flags.ts';
 

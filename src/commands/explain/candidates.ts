@@ -1,10 +1,10 @@
 // What a message means, and which rules can cause it, without a cluster.
 import type { CallFailure } from '../../analysis/backends/call-failure.ts';
+import type { Clue, Sighting } from '../../analysis/messages/clue.ts';
 import type { RuleId } from '../../model/finding.ts';
 import { formatRef } from '../../model/objects.ts';
 import type { Symptom } from '../../model/report.ts';
 import { commandLine } from '../../model/shell.ts';
-import type { Clue, Sighting } from '../../analysis/messages/clue.ts';
 
 type Reading = [meaning: string, ...candidates: RuleId[]];
 

@@ -1,8 +1,8 @@
 import { dump } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
 import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
-import { explain } from './explain.ts';
 import { LogReader } from '../../analysis/messages/log-reader.ts';
+import { explain } from './explain.ts';
 
 function explained(text, objects?, options = {}, more = {}) {
   const reader = new LogReader();

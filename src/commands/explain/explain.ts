@@ -1,3 +1,4 @@
+import type { Clue, Sighting } from '../../analysis/messages/clue.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import type { Finding, Unknown } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
@@ -8,7 +9,6 @@ import { withOffers } from '../../repairs/offers.ts';
 import { type RunResult, runRules } from '../../rules/run.ts';
 import { isSilenced, type Suppression } from '../../rules/suppression.ts';
 import { symptomOf } from './candidates.ts';
-import type { Clue, Sighting } from '../../analysis/messages/clue.ts';
 import type { Resolution } from './resolution.ts';
 import type { Removal } from './resolve-absent.ts';
 import { resolveCall } from './resolve-calls.ts';

@@ -1,15 +1,15 @@
 // Reads the objects that an error mentions and that no callout leads to.
 import type { Clue, ClueOf } from '../../analysis/messages/clue.ts';
-import { resourceNamed } from './resolve-delivery.ts';
-import type { KubeClient } from '../../io/kube/client.ts';
-import { claimsOn } from '../../analysis/ownership/metadata.ts';
 import { holdersOfNamedRoles } from '../../analysis/ownership/expectations.ts';
+import { claimsOn } from '../../analysis/ownership/metadata.ts';
+import { Collector } from '../../io/cluster/collector.ts';
+import { APPLICATIONS } from '../../io/cluster/owners/argocd.ts';
+import { readRelease } from '../../io/cluster/owners/read.ts';
+import type { KubeClient } from '../../io/kube/client.ts';
 import type { ObjectRef } from '../../model/objects.ts';
 import { isSameRelease, type Release } from '../../model/release.ts';
 import { Snapshot } from '../../model/snapshot.ts';
-import { Collector } from '../../io/cluster/collector.ts';
-import { readRelease } from '../../io/cluster/owners/read.ts';
-import { APPLICATIONS } from '../../io/cluster/owners/argocd.ts';
+import { resourceNamed } from './resolve-delivery.ts';
 
 /** The message names no namespace. A user who may not look in all of them may still look in their own. */
 async function readNamesakes(

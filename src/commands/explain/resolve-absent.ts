@@ -1,8 +1,8 @@
+import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { CONFIGURATION_KINDS } from '../../model/callout.ts';
 import type { Finding } from '../../model/finding.ts';
 import { formatRef } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { cleared, type Resolution, unsettled } from './resolution.ts';
 
 /** A webhook or an APIService that a run of `fix` deleted from this cluster. */

@@ -1,4 +1,6 @@
 import { backendOf } from '../../analysis/backends/backend.ts';
+import { isAnswering, observedFailure, probeEvidence } from '../../analysis/backends/symptoms.ts';
+import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { type Callout, calloutsOf, probeOf } from '../../model/callout.ts';
 import type { Finding } from '../../model/finding.ts';
 import { findCondition } from '../../model/kinds.ts';
@@ -7,9 +9,7 @@ import { count, formatSpan, listSome } from '../../model/phrases.ts';
 import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { RunResult } from '../../rules/run.ts';
-import { isAnswering, observedFailure, probeEvidence } from '../../analysis/backends/symptoms.ts';
 import { candidatesFor } from './candidates.ts';
-import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { cleared, confirmed, findingsOn, type Resolution, unsettled } from './resolution.ts';
 import { type Removal, resolveAbsent } from './resolve-absent.ts';
 import { ruledOutFor } from './ruled-out.ts';

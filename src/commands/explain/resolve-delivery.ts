@@ -1,7 +1,8 @@
 // Settles Helm's and Argo CD's messages.
 import { helmEventsOf, helmPoliciesOf, hookOf, isRecreated } from '../../analysis/delivery/hooks.ts';
-import { calloutsOf } from '../../model/callout.ts';
+import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
+import { calloutsOf } from '../../model/callout.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Condition } from '../../model/kinds.ts';
 import { formatObject, formatRef, isRecord, type KubeObject, type ObjectRef, refOf } from '../../model/objects.ts';
@@ -11,7 +12,6 @@ import { commandLine, kubectlOn } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { ADD_POLICY, clearingOf } from '../../rules/hook-leftover/live.ts';
 import { type RunResult, toFinding } from '../../rules/run.ts';
-import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { cleared, confirmed, findingsOn, type Resolution, unsettled } from './resolution.ts';
 import { type Removal, resolveAbsent } from './resolve-absent.ts';
 import { subjectsOf } from './subjects.ts';

@@ -1,8 +1,9 @@
+import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { holdersOfNamedRoles } from '../../analysis/ownership/expectations.ts';
+import { ownerOf } from '../../analysis/ownership/owners.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { formatObject, formatRef, type ObjectRef, refKey } from '../../model/objects.ts';
-import { ownerOf } from '../../analysis/ownership/owners.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf, workloadsOf } from '../../model/workloads.ts';
 import { hasCause } from '../../rules/causes.ts';
@@ -10,7 +11,6 @@ import { type RunResult, toFinding } from '../../rules/run.ts';
 import { imageSkewOf } from '../../rules/version-skew/image.ts';
 import { ofImage } from '../../rules/version-skew/rule.ts';
 import { absencesLoggedBy } from '../../rules/webhook-missing/logs.ts';
-import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { cleared, confirmed, findingsOn, type Resolution } from './resolution.ts';
 
 interface Controller {

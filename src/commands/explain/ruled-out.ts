@@ -1,13 +1,13 @@
 import { backendOf, formatService, readyEndpoints } from '../../analysis/backends/backend.ts';
 import type { CallFailure } from '../../analysis/backends/call-failure.ts';
+import { provenFailure } from '../../analysis/backends/symptoms.ts';
+import { standingOf } from '../../analysis/ownership/owners.ts';
 import type { Callout } from '../../model/callout.ts';
 import type { RuleId } from '../../model/finding.ts';
-import { standingOf } from '../../analysis/ownership/owners.ts';
 import { count } from '../../model/phrases.ts';
 import { formatRelease } from '../../model/release.ts';
 import type { Symptom } from '../../model/report.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { provenFailure } from '../../analysis/backends/symptoms.ts';
 
 const NO_CONNECTION: CallFailure[] = [
   'no-service',

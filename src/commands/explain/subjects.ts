@@ -1,5 +1,5 @@
-import type { Callout } from '../../model/callout.ts';
 import type { Clue } from '../../analysis/messages/clue.ts';
+import type { Callout } from '../../model/callout.ts';
 
 /** Whether the message may be about this callout. One that names none may be about any of its type. */
 export function concerns(clue: Clue, callout: Callout): boolean {

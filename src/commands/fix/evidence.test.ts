@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { decisiveWrite, isSameWrite, newDoubts } from './evidence.ts';
 import { parseFixRecord } from '../../repairs/journal/format.ts';
+import { decisiveWrite, isSameWrite, newDoubts } from './evidence.ts';
 
 const { repairs } = parseFixRecord(readFileSync('test/fixtures/journal-v1-every-action.json', 'utf8'), 'the fixture');
 const stepsOf = (wanted): any[] => repairs.find(({ action }) => action === wanted)!.steps;

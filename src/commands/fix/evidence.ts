@@ -1,21 +1,21 @@
 // A precondition holds the written object in place, but not what the plan rests on: a backend, an owner, a certificate.
 import { isDeepStrictEqual } from 'node:util';
+import { examineCluster } from '../../io/probe/examine.ts';
 import { calloutId, calloutsOf, probeOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Finding } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
 import { Snapshot } from '../../model/snapshot.ts';
-import { examineCluster } from '../../io/probe/examine.ts';
 import { faultsIn } from '../../repairs/faults.ts';
+import type { RecordedRepair } from '../../repairs/journal/format.ts';
 import { planRepairs } from '../../repairs/plan.ts';
 import type { Fault, Repair } from '../../repairs/repair.ts';
 import { type Delete, isLasting, isSecretUpdate, type Step, type Update } from '../../repairs/step.ts';
 import { runRules } from '../../rules/run.ts';
 import type { Suppression } from '../../rules/suppression.ts';
-import { prepareIssuer } from './reissue.ts';
-import type { RecordedRepair } from '../../repairs/journal/format.ts';
 import type { Workplace } from '../repair-context.ts';
+import { prepareIssuer } from './reissue.ts';
 
 // They destroy nothing, and their backend is down or hanging, so that a second look would only lengthen the outage.
 const ONLY_EXEMPTING: Repair['action'][] = ['fail-open', 'exclude-control-plane', 'exempt-pods'];

@@ -1,10 +1,13 @@
+import { storageLines, withStorageNote } from '../../io/journal/notice.ts';
+import { examineCluster } from '../../io/probe/examine.ts';
+import { type Execution, execute, rehearse } from '../../io/write/execute.ts';
 import type { Finding } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { refKey } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { examineCluster } from '../../io/probe/examine.ts';
 import { calloutsNamed, checkNames, faultsIn } from '../../repairs/faults.ts';
+import type { FixRecord, RecordedRepair } from '../../repairs/journal/format.ts';
 import { leftToTheUser } from '../../repairs/offers.ts';
 import { completed, isOffLimits, planRepairs } from '../../repairs/plan.ts';
 import { planFailingOpen } from '../../repairs/planners/fail-open.ts';
@@ -12,15 +15,12 @@ import { hasWritten, isAbout, isTemporary, type Repair } from '../../repairs/rep
 import { isChange, isLasting } from '../../repairs/step.ts';
 import { type RunResult, runRules } from '../../rules/run.ts';
 import type { Suppression } from '../../rules/suppression.ts';
+import type { Ending, Workplace } from '../repair-context.ts';
 import { checkEvidence } from './evidence.ts';
-import { type Execution, execute, rehearse } from '../../io/write/execute.ts';
-import { fixEnding, planReport } from './report.ts';
 import { prepareIssuer } from './reissue.ts';
-import type { FixRecord, RecordedRepair } from '../../repairs/journal/format.ts';
-import { storageLines, withStorageNote } from '../../io/journal/notice.ts';
+import { fixEnding, planReport } from './report.ts';
 import { abandon, faultsToReissue, hasLostKey, interruptedAmong, isUnfinished, shownAsAbandoned } from './resume.ts';
 import { judge, verify } from './verify.ts';
-import type { Ending, Workplace } from '../repair-context.ts';
 
 // One broken webhook can hide the next, and so can one fault of the same webhook.
 const MOST_ROUNDS = 4;

@@ -1,11 +1,11 @@
 import { createPrivateKey, type X509Certificate } from 'node:crypto';
+import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
+import { decodeCertificates, namesOf } from '../../analysis/certificates/x509.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { asRefusal } from '../../io/kube/errors.ts';
 import { serverNameOf } from '../../model/callout.ts';
-import { decodeCertificates, namesOf } from '../../analysis/certificates/x509.ts';
 import type { Secret } from '../../model/kinds.ts';
 import { keyOf } from '../../model/objects.ts';
-import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { Issuer, Reissue } from '../../repairs/planners/planner.ts';
 import { bySecret, calloutsServedFrom, whyNotReissued } from '../../repairs/planners/reissue.ts';

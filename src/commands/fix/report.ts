@@ -6,12 +6,12 @@ import type { CalloutStatus, Report, Verdict } from '../../model/report.ts';
 import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { calloutsNamed } from '../../repairs/faults.ts';
+import type { FixRecord } from '../../repairs/journal/format.ts';
 import { hasWritten, isAbout, isTemporary, isUndoable, type Repair } from '../../repairs/repair.ts';
 import { statusesOf } from '../../repairs/status.ts';
-import { extentOf, groupFindings } from '../../report/verdict.ts';
 import { stateOf, unreadRegistrations } from '../../report/diagnose.ts';
+import { extentOf, groupFindings } from '../../report/verdict.ts';
 import type { RunResult } from '../../rules/run.ts';
-import type { FixRecord } from '../../repairs/journal/format.ts';
 import { describeCluster, type Ending } from '../repair-context.ts';
 
 export function planReport(client: KubeClient, id: string, repairs: readonly Repair[], isResumed: boolean): Report {

@@ -1,14 +1,14 @@
+import { isRunning } from '../../io/journal/journal.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
+import { type Execution, makeChanges } from '../../io/write/execute.ts';
+import { readObject } from '../../io/write/write.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { standingOf } from '../../repairs/edits.ts';
 import { faultsIn } from '../../repairs/faults.ts';
+import type { FixRecord, RecordedRepair } from '../../repairs/journal/format.ts';
 import { type Fault, hasWritten, isAbout, type Repair } from '../../repairs/repair.ts';
 import { closesPassage, isSecretUpdate, type Step } from '../../repairs/step.ts';
 import type { RunResult } from '../../rules/run.ts';
-import { type Execution, makeChanges } from '../../io/write/execute.ts';
-import { isRunning } from '../../io/journal/journal.ts';
-import type { FixRecord, RecordedRepair } from '../../repairs/journal/format.ts';
-import { readObject } from '../../io/write/write.ts';
 
 const LOST_KEY =
   'It was interrupted before the new key was in the Secret, and the journal never holds that key. So it ends here, and another certificate is planned.';

@@ -1,14 +1,15 @@
 // Argo CD pauses ever longer between the self-heals of an Application, so a revert can come minutes after a repair.
+
+import { revertersOf } from '../../analysis/ownership/reverters.ts';
+import { applicationsNamed } from '../../io/cluster/owners/argocd.ts';
+import type { OwnerSource } from '../../io/cluster/owners/record.ts';
 import { UserError } from '../../model/errors.ts';
 import { formatRef, type ObjectRef } from '../../model/objects.ts';
 import { formatRelease, type Release } from '../../model/release.ts';
-import { revertersOf } from '../../analysis/ownership/reverters.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { Edit } from '../../repairs/edits.ts';
 import type { Outcome, Repair } from '../../repairs/repair.ts';
 import { isLasting } from '../../repairs/step.ts';
-import { applicationsNamed } from '../../io/cluster/owners/argocd.ts';
-import type { OwnerSource } from '../../io/cluster/owners/record.ts';
 
 async function isOutOfSync(client: OwnerSource, release: Release, object: ObjectRef): Promise<boolean> {
   const [application] = await applicationsNamed(client, release);

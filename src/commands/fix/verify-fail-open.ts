@@ -1,8 +1,8 @@
 import type { KubeClient } from '../../io/kube/client.ts';
-import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
 import { attemptSources, attemptsFor } from '../../io/probe/attempts.ts';
 import { sendDryRun } from '../../io/probe/dry-run.ts';
+import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
 import type { Outcome, Repair } from '../../repairs/repair.ts';
 
 const MOST_ATTEMPTS = 4;

@@ -1,20 +1,20 @@
 import type { KubeClient } from '../../io/kube/client.ts';
+import { examineCluster } from '../../io/probe/examine.ts';
+import { waitUntil } from '../../io/write/await-pods.ts';
+import { lastWriterOf } from '../../io/write/field-owners.ts';
+import { readObject } from '../../io/write/write.ts';
 import { calloutId, calloutsOf, probeOf } from '../../model/callout.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { formatRef, type KubeObject, refKey } from '../../model/objects.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { examineCluster } from '../../io/probe/examine.ts';
 import { standingOf } from '../../repairs/edits.ts';
 import { isTemporary, type Outcome, type Repair } from '../../repairs/repair.ts';
 import { type Delete, isLasting, type Update } from '../../repairs/step.ts';
 import { type RunResult, runRules } from '../../rules/run.ts';
-import { waitUntil } from '../../io/write/await-pods.ts';
-import { lastWriterOf } from '../../io/write/field-owners.ts';
+import type { Workplace } from '../repair-context.ts';
 import { foreseeSelfHeal } from './self-heal.ts';
 import { judgeOpening } from './verify-fail-open.ts';
-import type { Workplace } from '../repair-context.ts';
-import { readObject } from '../../io/write/write.ts';
 
 // The pods are up by now. What is left is for endpoints and the API server's caches to follow.
 const LONGEST_WAIT_MS = 15_000;

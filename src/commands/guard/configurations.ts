@@ -1,12 +1,12 @@
+import { isProviderManaged } from '../../analysis/ownership/managed.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { ApiError, ConnectionError, hasStatus } from '../../io/kube/errors.ts';
+import { lastWriterOf, releaseFields } from '../../io/write/field-owners.ts';
+import { sendPatch } from '../../io/write/write.ts';
 import { type AdmissionCallout, answersToName, CONFIGURATION_KINDS } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { WebhookConfiguration } from '../../model/kinds.ts';
-import { isProviderManaged } from '../../analysis/ownership/managed.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { lastWriterOf, releaseFields } from '../../io/write/field-owners.ts';
-import { sendPatch } from '../../io/write/write.ts';
 
 export const OPT_IN_ANNOTATION = 'webhook-doctor/heal';
 

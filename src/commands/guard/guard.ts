@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../../io/kube/client.ts';
+import { probeCallouts } from '../../io/probe/probe.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { messageOf } from '../../model/errors.ts';
 import { formatSpan } from '../../model/phrases.ts';
 import { Snapshot } from '../../model/snapshot.ts';
-import { probeCallouts } from '../../io/probe/probe.ts';
 import type { Suppression } from '../../rules/suppression.ts';
 import { EventRecorder } from './events.ts';
 import type { HealProgress } from './healer.ts';

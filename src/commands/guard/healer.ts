@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { KubeClient } from '../../io/kube/client.ts';
-import { type AdmissionCallout, answersToName, webhooksOf } from '../../model/callout.ts';
 import { isProviderManaged } from '../../analysis/ownership/managed.ts';
-import { formatObject, keyOf, type ObjectRef, refOf } from '../../model/objects.ts';
-import { Snapshot } from '../../model/snapshot.ts';
 import { deadlocksOf } from '../../analysis/restart/deadlocks.ts';
 import { readCluster } from '../../io/cluster/read.ts';
-import { configurationsOf, isOptedIn, mayTidy, OPT_IN_ANNOTATION } from './configurations.ts';
+import type { KubeClient } from '../../io/kube/client.ts';
+import { type AdmissionCallout, answersToName, webhooksOf } from '../../model/callout.ts';
+import { formatObject, keyOf, type ObjectRef, refOf } from '../../model/objects.ts';
+import { Snapshot } from '../../model/snapshot.ts';
+import { RECORD_ANNOTATION, RECORD_VERSION, readRecord } from '../../repairs/heal-record.ts';
 import { type HealPlan, type HealStep, planHeal } from '../../repairs/planners/heal.ts';
+import { configurationsOf, isOptedIn, mayTidy, OPT_IN_ANNOTATION } from './configurations.ts';
 import { Heals } from './heals.ts';
 import { type Entry, type Log, Notices } from './log.ts';
 import type { Metrics } from './metrics.ts';
-import { RECORD_ANNOTATION, RECORD_VERSION, readRecord } from '../../repairs/heal-record.ts';
 
 export interface HealSettings {
   graceMs: number;

@@ -1,16 +1,11 @@
 import type { KubeClient } from '../../io/kube/client.ts';
+import { hasOurFields, releaseFields } from '../../io/write/field-owners.ts';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { formatObject, formatRef, keyOf, refKey } from '../../model/objects.ts';
 import { formatSpan, listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { hasOurFields, releaseFields } from '../../io/write/field-owners.ts';
-import { BackOff } from './back-off.ts';
-import { byLastWriter, isLastingFailure, updateConfiguration } from './configurations.ts';
-import type { HealStep } from '../../repairs/planners/heal.ts';
-import type { Log } from './log.ts';
-import type { HealResult, Metrics } from './metrics.ts';
 import { hasHealConditions, hasSelectors, isIntact, open, restored } from '../../repairs/heal-exemptions.ts';
 import {
   type HealRecord,
@@ -21,6 +16,11 @@ import {
   type Subject,
   withRecord,
 } from '../../repairs/heal-record.ts';
+import type { HealStep } from '../../repairs/planners/heal.ts';
+import { BackOff } from './back-off.ts';
+import { byLastWriter, isLastingFailure, updateConfiguration } from './configurations.ts';
+import type { Log } from './log.ts';
+import type { HealResult, Metrics } from './metrics.ts';
 import { Waker } from './requeuer.ts';
 
 // One sync in the middle of a heal is chance. A second is a controller.

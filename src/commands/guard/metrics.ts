@@ -1,12 +1,12 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import { type Callout, calloutId, calloutsOf } from '../../model/callout.ts';
-import { decodeCertificates, expiryOf } from '../../analysis/certificates/x509.ts';
-import { RULE_IDS, SEVERITIES } from '../../model/finding.ts';
-import type { ObjectRef } from '../../model/objects.ts';
 import { servingChainOf } from '../../analysis/certificates/serving-secret.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
+import { decodeCertificates, expiryOf } from '../../analysis/certificates/x509.ts';
 import { analyseRestart } from '../../analysis/restart/analysis.ts';
 import { whyInfrastructureUnread } from '../../analysis/restart/unknowns.ts';
+import { type Callout, calloutId, calloutsOf } from '../../model/callout.ts';
+import { RULE_IDS, SEVERITIES } from '../../model/finding.ts';
+import type { ObjectRef } from '../../model/objects.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
 import type { Diagnosed } from '../../report/diagnose.ts';
 
 const HEAL_RESULTS = ['started', 'healed', 'expired', 'reverted', 'refused'] as const;

@@ -1,14 +1,14 @@
+import { analyseRestart, standstillsOf } from '../../analysis/restart/analysis.ts';
+import { type Exemption, exemptionsForWorkload } from '../../analysis/restart/exemption.ts';
+import { whyNeedsNetwork } from '../../analysis/restart/infrastructure.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
+import { readObject } from '../../io/write/write.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { controllerOf, type KubeObject, type ObjectRef, refOf } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
-import { readObject } from '../../io/write/write.ts';
-import { analyseRestart, standstillsOf } from '../../analysis/restart/analysis.ts';
-import { type Exemption, exemptionsForWorkload } from '../../analysis/restart/exemption.ts';
-import { whyNeedsNetwork } from '../../analysis/restart/infrastructure.ts';
 
 const WORKLOAD_KINDS = ['ReplicaSet', 'Deployment', 'StatefulSet', 'DaemonSet'];
 const SERVICE_PROXY = /(^|\/)kube-proxy[\w-]*([:@]|$)/;

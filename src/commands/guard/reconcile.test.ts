@@ -4,9 +4,9 @@ import { podHook } from '../../../test/support/guarding.ts';
 import { liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { connect } from '../../io/kube/connect.ts';
 import { Snapshot } from '../../model/snapshot.ts';
+import { withRecord } from '../../repairs/heal-record.ts';
 import { Metrics } from './metrics.ts';
 import { Passes } from './reconcile.ts';
-import { withRecord } from '../../repairs/heal-record.ts';
 
 it('ends an overdue heal although its own pod cannot be read', async () => {
   const { configuration } = liveWebhook();

@@ -1,11 +1,11 @@
+import { readCluster } from '../../io/cluster/read.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { discover } from '../../io/kube/discovery.ts';
+import { readObject } from '../../io/write/write.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { keyOf, type ObjectRef, refKey, refOf } from '../../model/objects.ts';
 import { Snapshot } from '../../model/snapshot.ts';
-import { readObject } from '../../io/write/write.ts';
-import { readCluster } from '../../io/cluster/read.ts';
 import { configurationsOf } from './configurations.ts';
 import { Healer, type HealProgress, type HealSettings } from './healer.ts';
 import { type Entry, type Log, Notices } from './log.ts';

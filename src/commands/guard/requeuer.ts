@@ -1,13 +1,13 @@
-import type { KubeClient } from '../../io/kube/client.ts';
 import { type Backend, hasWorkingEndpoint } from '../../analysis/backends/backend.ts';
+import { standstillsOf } from '../../analysis/restart/analysis.ts';
+import type { KubeClient } from '../../io/kube/client.ts';
+import { clearWakeMarks, wakeService, wakeWorkload } from '../../io/write/requeue.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Pod } from '../../model/kinds.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady } from '../../model/workloads.ts';
-import { clearWakeMarks, wakeService, wakeWorkload } from '../../io/write/requeue.ts';
-import { standstillsOf } from '../../analysis/restart/analysis.ts';
 import type { Subject } from '../../repairs/heal-record.ts';
 
 function isServing(backend: Backend): boolean {

@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
+import { type Exemption, exemptionsForWorkload } from '../../analysis/restart/exemption.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { calloutsIn, isAdmission } from '../../model/callout.ts';
 import type { WebhookConfiguration, Workload } from '../../model/kinds.ts';
 import { formatRef, keyOf, type ObjectRef } from '../../model/objects.ts';
 import { formatSpan } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { named, open, standingPrefix, withoutConditions } from '../../repairs/heal-exemptions.ts';
 import { strategicPatch } from '../../repairs/strategic-patch.ts';
-import { type Exemption, exemptionsForWorkload } from '../../analysis/restart/exemption.ts';
 import { BackOff } from './back-off.ts';
 import {
   byLastWriter,
@@ -17,7 +18,6 @@ import {
   updateConfiguration,
 } from './configurations.ts';
 import type { Entry, Log } from './log.ts';
-import { named, open, standingPrefix, withoutConditions } from '../../repairs/heal-exemptions.ts';
 import type { Blocker } from './own-workload.ts';
 
 // The first write, and a sync or two in close succession.

@@ -1,13 +1,13 @@
+import { SERVICE_NAME_LABEL } from '../../analysis/backends/backend.ts';
+import { standstillsOf } from '../../analysis/restart/analysis.ts';
+import { YOUNG_WORKLOAD_MS } from '../../analysis/restart/present.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { watch } from '../../io/kube/watch.ts';
-import { SERVICE_NAME_LABEL } from '../../analysis/backends/backend.ts';
 import { CONFIGURATION_KINDS, calloutsOf } from '../../model/callout.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { KnownKind, Workload } from '../../model/kinds.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import { type Scope, type Snapshot, scopeKey } from '../../model/snapshot.ts';
-import { standstillsOf } from '../../analysis/restart/analysis.ts';
-import { YOUNG_WORKLOAD_MS } from '../../analysis/restart/present.ts';
 import { type Log, Notices } from './log.ts';
 
 type Watched = Scope & { kind: KnownKind };

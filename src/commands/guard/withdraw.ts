@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../../io/kube/client.ts';
+import { releaseFields } from '../../io/write/field-owners.ts';
+import { readObject } from '../../io/write/write.ts';
 import { CONFIGURATION_KINDS } from '../../model/callout.ts';
 import { messageOf, UserError } from '../../model/errors.ts';
 import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { formatObject, keyOf, type ObjectRef, refOf } from '../../model/objects.ts';
 import { templateOf } from '../../model/workloads.ts';
-import { releaseFields } from '../../io/write/field-owners.ts';
-import { readObject } from '../../io/write/write.ts';
-import { mayTidy, updateConfiguration } from './configurations.ts';
-import type { Entry, Log } from './log.ts';
 import { restored, standingPrefix, withoutConditions } from '../../repairs/heal-exemptions.ts';
 import { type HealRecord, readRecord } from '../../repairs/heal-record.ts';
+import { mayTidy, updateConfiguration } from './configurations.ts';
+import type { Entry, Log } from './log.ts';
 import { guardName } from './standing.ts';
 
 type Change = (configuration: WebhookConfiguration) => WebhookConfiguration;

@@ -1,12 +1,12 @@
 import type { Finding, Unknown } from '../../model/finding.ts';
 import { type KubeObject, type Manifest, refKey } from '../../model/objects.ts';
-import { lint } from '../lint/lint.ts';
 import { dropPlaceholderBundles } from '../../repairs/manifests/bundles.ts';
 import { addChecksums } from '../../repairs/manifests/checksums.ts';
 import { breakDeadlocks } from '../../repairs/manifests/deadlocks.ts';
 import { Draft, type HardenOptions, type Note } from '../../repairs/manifests/draft.ts';
 import { resolveDuplicates } from '../../repairs/manifests/duplicates.ts';
 import { recreateHooks, rerunSettingsHooks } from '../../repairs/manifests/hooks.ts';
+import { lint } from '../lint/lint.ts';
 
 export interface Hardened {
   /** For each manifest given: the very same object, a changed copy, or nothing. */

@@ -1,11 +1,11 @@
+import { caveatsOn, namelessObjects } from '../../analysis/delivery/caveats.ts';
 import type { Delivery } from '../../analysis/delivery/delivery.ts';
+import { installedSnapshot, type Surroundings } from '../../analysis/delivery/install.ts';
 import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { count } from '../../model/phrases.ts';
 import { type Diagnosed, diagnose } from '../../report/diagnose.ts';
 import type { Suppression } from '../../rules/suppression.ts';
-import { caveatsOn, namelessObjects } from '../../analysis/delivery/caveats.ts';
-import { installedSnapshot, type Surroundings } from '../../analysis/delivery/install.ts';
 
 /** What will go wrong when the render is installed, upgraded to itself, and uninstalled. */
 export function lint(delivery: Delivery, surroundings: Surroundings, ignore?: readonly Suppression[]): Diagnosed {

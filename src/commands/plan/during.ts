@@ -1,6 +1,6 @@
+import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
 import { outagesDuring, type Trouble } from '../../analysis/delivery/outages.ts';
 import { startsHookTask, type Transition } from '../../analysis/delivery/transition.ts';
-import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
 import { formatObject, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';

@@ -1,21 +1,21 @@
 import { type DeliveryTool, toolOf } from '../../analysis/delivery/tool.ts';
-import type { KubeClient } from '../../io/kube/client.ts';
-import { connect } from '../../io/kube/connect.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
-import { UserError } from '../../model/errors.ts';
-import type { Unknown } from '../../model/finding.ts';
-import { formatObject, refOf } from '../../model/objects.ts';
-import { formatRelease, inventoryOf, type Release } from '../../model/release.ts';
-import { type Start, startFromRelease } from './start.ts';
-import { readCluster } from '../../io/cluster/read.ts';
-import { type Input, readManifests } from '../../io/manifests/inputs.ts';
-import { valueArguments } from '../../io/manifests/chart.ts';
-import { loadLiveObjects, loadRelease, type NamedTool } from '../../io/cluster/owners/by-name.ts';
 import { type ArgocdFlag, connectArgocd } from '../../cli/argocd-flag.ts';
 import type { ClusterFlags } from '../../cli/cluster-flags.ts';
 import { type InputFlags, inputOptions } from '../../cli/input-flags.ts';
 import type { ReportFlags } from '../../cli/output.ts';
 import { progress } from '../../cli/terminal.ts';
+import { loadLiveObjects, loadRelease, type NamedTool } from '../../io/cluster/owners/by-name.ts';
+import { readCluster } from '../../io/cluster/read.ts';
+import type { KubeClient } from '../../io/kube/client.ts';
+import { connect } from '../../io/kube/connect.ts';
+import { valueArguments } from '../../io/manifests/chart.ts';
+import { type Input, readManifests } from '../../io/manifests/inputs.ts';
+import { UserError } from '../../model/errors.ts';
+import type { Unknown } from '../../model/finding.ts';
+import { formatObject, refOf } from '../../model/objects.ts';
+import { formatRelease, inventoryOf, type Release } from '../../model/release.ts';
+import { type Start, startFromRelease } from './start.ts';
 
 export interface PlanFlags extends InputFlags, ReportFlags, ClusterFlags, ArgocdFlag {
   from?: string;

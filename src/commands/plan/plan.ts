@@ -1,3 +1,4 @@
+import { caveatsOn, namelessObjects } from '../../analysis/delivery/caveats.ts';
 import type { Delivery, Render } from '../../analysis/delivery/delivery.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { simulate } from '../../analysis/delivery/simulate.ts';
@@ -10,7 +11,6 @@ import type { PlannedChange } from '../../model/report.ts';
 import { type Diagnosed, diagnose } from '../../report/diagnose.ts';
 import { runRules } from '../../rules/run.ts';
 import type { Suppression } from '../../rules/suppression.ts';
-import { caveatsOn, namelessObjects } from '../../analysis/delivery/caveats.ts';
 import { hooksRunDuring, interruptionsDuring } from './during.ts';
 import { withoutRenderedMismatches } from './mismatches.ts';
 import { snapshotsAround } from './settled.ts';

@@ -6,8 +6,8 @@ import { releaseOf } from '../../../test/support/releases.ts';
 import { ANSWERED, findingsOf, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { simulate } from '../../analysis/delivery/simulate.ts';
-import { BUILT_IN_RESOURCES, ResourceCatalog } from '../../model/resources.ts';
 import { readRelease } from '../../io/cluster/owners/read.ts';
+import { BUILT_IN_RESOURCES, ResourceCatalog } from '../../model/resources.ts';
 import { plan } from './plan.ts';
 import { startFromRelease } from './start.ts';
 

@@ -1,9 +1,9 @@
-import type { Transition } from '../../analysis/delivery/transition.ts';
 import { SERVICE_NAME_LABEL } from '../../analysis/backends/backend.ts';
+import { spentTasksOf } from '../../analysis/delivery/install.ts';
+import type { Transition } from '../../analysis/delivery/transition.ts';
 import { type KubeObject, keyOf, type Location, refKey } from '../../model/objects.ts';
 import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
 import { topControllerOf } from '../../model/workloads.ts';
-import { spentTasksOf } from '../../analysis/delivery/install.ts';
 
 function parentKeyOf(snapshot: Snapshot, object: KubeObject): string {
   const { name, namespace, labels } = object.metadata;

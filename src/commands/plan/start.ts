@@ -1,6 +1,7 @@
 import { bundlesSetTwice, fieldsOwnedByRivals } from '../../analysis/delivery/contested.ts';
 import type { Render } from '../../analysis/delivery/delivery.ts';
 import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
+import { installedSnapshot, type Surroundings, spentTasksOf } from '../../analysis/delivery/install.ts';
 import type { Settings } from '../../analysis/delivery/model.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { type Scenario, simulate } from '../../analysis/delivery/simulate.ts';
@@ -11,7 +12,6 @@ import type { Owner } from '../../model/finding.ts';
 import { type KubeObject, keyOf, type Manifest } from '../../model/objects.ts';
 import { formatRelease, inventoryOf, type Release } from '../../model/release.ts';
 import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
-import { installedSnapshot, type Surroundings, spentTasksOf } from '../../analysis/delivery/install.ts';
 
 /** Where a planned change starts from. */
 export interface Start extends Pick<Scenario, 'previousIsInventory' | 'contested'> {

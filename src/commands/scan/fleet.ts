@@ -1,3 +1,4 @@
+import { progress, say } from '../../cli/terminal.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { type ConnectOptions, connect, contextNames } from '../../io/kube/connect.ts';
 import { limiter } from '../../io/kube/limiter.ts';
@@ -6,7 +7,6 @@ import { SEVERITIES } from '../../model/finding.ts';
 import { count } from '../../model/phrases.ts';
 import type { Report } from '../../model/report.ts';
 import { verdictOf } from '../../report/verdict.ts';
-import { progress, say } from '../../cli/terminal.ts';
 
 const CLUSTERS_AT_ONCE = 8;
 

@@ -1,18 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../../io/kube/client.ts';
-import { messageOf } from '../../model/errors.ts';
-import { formatRef, refKey } from '../../model/objects.ts';
-import { applyEdits, valueAt } from '../../repairs/edits.ts';
-import type { Repair } from '../../repairs/repair.ts';
-import { type Create, canBeBlocked, isSecretUpdate, passageIn, type Update } from '../../repairs/step.ts';
 import { type Applied, type ApplyOptions, applyChange, OvertakenError } from '../../io/write/apply.ts';
 import { awaitRollout } from '../../io/write/await-pods.ts';
 import { failsOneRepair, SETTLING_MS } from '../../io/write/execute.ts';
+import { clearWakeMarks } from '../../io/write/requeue.ts';
+import { readObject } from '../../io/write/write.ts';
+import { messageOf } from '../../model/errors.ts';
+import { formatRef, refKey } from '../../model/objects.ts';
+import { applyEdits, valueAt } from '../../repairs/edits.ts';
 import type { FixRecord } from '../../repairs/journal/format.ts';
 import { aliasesOf, type Reversal, reversalsOf } from '../../repairs/planners/undo.ts';
-import { clearWakeMarks } from '../../io/write/requeue.ts';
+import type { Repair } from '../../repairs/repair.ts';
+import { type Create, canBeBlocked, isSecretUpdate, passageIn, type Update } from '../../repairs/step.ts';
 import type { Workplace } from '../repair-context.ts';
-import { readObject } from '../../io/write/write.ts';
 
 const HALTED = ' The steps that depend on it are not taken back either, so that the webhook keeps working.';
 

@@ -1,18 +1,18 @@
+import { isRunning, type Journal } from '../../io/journal/journal.ts';
+import { storageLines, withStorageNote } from '../../io/journal/notice.ts';
+import { applyChange, failedWebhookIn, StalledError } from '../../io/write/apply.ts';
+import { failsOneRepair } from '../../io/write/execute.ts';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { refKey } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
 import type { RepairStatus, Report, Verdict } from '../../model/report.ts';
 import { commandLine } from '../../model/shell.ts';
+import type { FixRecord } from '../../repairs/journal/format.ts';
+import { isRevertible, lossesOf, type Reversal, reversalsOf } from '../../repairs/planners/undo.ts';
 import { isUndoable, type Repair } from '../../repairs/repair.ts';
 import { statusesOf } from '../../repairs/status.ts';
-import { applyChange, failedWebhookIn, StalledError } from '../../io/write/apply.ts';
-import { failsOneRepair } from '../../io/write/execute.ts';
-import { isRunning, type Journal } from '../../io/journal/journal.ts';
-import type { FixRecord } from '../../repairs/journal/format.ts';
-import { storageLines, withStorageNote } from '../../io/journal/notice.ts';
-import { isRevertible, lossesOf, type Reversal, reversalsOf } from '../../repairs/planners/undo.ts';
-import { optionsFor, revert } from './revert.ts';
 import { describeCluster, type Ending, type Workplace } from '../repair-context.ts';
+import { optionsFor, revert } from './revert.ts';
 
 const COMMITTED_NOTE = 'If its patch was committed, take that out too, or the change is delivered again.';
 const FORGOTTEN = 'It was forgotten, and cannot be undone.';

@@ -1,10 +1,10 @@
-import { ApiError, ConnectionError } from '../../io/kube/errors.ts';
 import { classifyCallFailure, withoutPreamble } from '../../analysis/backends/call-failure.ts';
+import { OtherClusterError } from '../../io/cluster/owners/by-name.ts';
+import { ApiError, ConnectionError } from '../../io/kube/errors.ts';
 import { type Callout, formatTarget } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Unknown } from '../../model/finding.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
-import { OtherClusterError } from '../../io/cluster/owners/by-name.ts';
 import type { Look } from './look.ts';
 
 export const ANSWERS_IN_A_ROW = 3;

@@ -1,4 +1,10 @@
 import { NAMESPACE_NAME_LABEL } from '../../analysis/admission/request.ts';
+import { givenTargetFor } from '../../io/probe/attempts.ts';
+import { builtInFields } from '../../io/probe/built-in-samples.ts';
+import { convertedResource } from '../../io/probe/conversion-probe.ts';
+import { whyNoProxy } from '../../io/probe/service-proxy.ts';
+import { type Target, targetsFor, whyNoTarget } from '../../io/probe/targets.ts';
+import { definitionName, isCustom } from '../../io/probe/writable.ts';
 import {
   type AdmissionCallout,
   type Callout,
@@ -9,12 +15,6 @@ import { UserError } from '../../model/errors.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { requirementsOf, selectsEverything } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { givenTargetFor } from '../../io/probe/attempts.ts';
-import { builtInFields } from '../../io/probe/built-in-samples.ts';
-import { convertedResource } from '../../io/probe/conversion-probe.ts';
-import { whyNoProxy } from '../../io/probe/service-proxy.ts';
-import { type Target, targetsFor, whyNoTarget } from '../../io/probe/targets.ts';
-import { definitionName, isCustom } from '../../io/probe/writable.ts';
 
 /** One permission. Without a namespace it holds in the whole cluster. */
 export interface Grant {

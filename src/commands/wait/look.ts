@@ -1,10 +1,10 @@
+import { readService } from '../../io/cluster/backends.ts';
+import { readCallouts } from '../../io/cluster/callouts.ts';
+import { Collector } from '../../io/cluster/collector.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { discover } from '../../io/kube/discovery.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { Snapshot } from '../../model/snapshot.ts';
-import { readService } from '../../io/cluster/backends.ts';
-import { readCallouts } from '../../io/cluster/callouts.ts';
-import { Collector } from '../../io/cluster/collector.ts';
 import { type Selection, select, type Wanted } from './selection.ts';
 
 export interface Look extends Selection {

@@ -1,4 +1,8 @@
+import { readCluster } from '../../io/cluster/read.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
+import { givenTargetFor } from '../../io/probe/attempts.ts';
+import { probeCallouts, withServedChains } from '../../io/probe/probe.ts';
+import { ServedChains } from '../../io/probe/served-chains.ts';
 import { calloutId, calloutsOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Unknown } from '../../model/finding.ts';
@@ -8,10 +12,6 @@ import type { Report } from '../../model/report.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import { type Diagnosed, diagnose } from '../../report/diagnose.ts';
 import type { Suppression } from '../../rules/suppression.ts';
-import { readCluster } from '../../io/cluster/read.ts';
-import { givenTargetFor } from '../../io/probe/attempts.ts';
-import { probeCallouts, withServedChains } from '../../io/probe/probe.ts';
-import { ServedChains } from '../../io/probe/served-chains.ts';
 import { ANSWERS_IN_A_ROW, type GateResult, type Round } from './gate.ts';
 
 interface ReportOptions {

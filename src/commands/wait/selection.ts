@@ -1,6 +1,9 @@
 import { listedIn } from '../../analysis/delivery/hooks.ts';
+import { claimsOn, instanceOf } from '../../analysis/ownership/metadata.ts';
+import { loadRelease, OtherClusterError } from '../../io/cluster/owners/by-name.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { asRefusal, hasStatus } from '../../io/kube/errors.ts';
+import { convertedResource } from '../../io/probe/conversion-probe.ts';
 import {
   answersToName,
   type Callout,
@@ -10,15 +13,12 @@ import {
   isWebhookConfiguration,
   REGISTERING_KINDS,
 } from '../../model/callout.ts';
-import { claimsOn, instanceOf } from '../../analysis/ownership/metadata.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { formatObject, formatRef, type KubeObject, keyOf, type ObjectRef, refKey, refOf } from '../../model/objects.ts';
 import { isSameRelease, type Member, type Release, type ReleaseTool } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { loadRelease, OtherClusterError } from '../../io/cluster/owners/by-name.ts';
-import { convertedResource } from '../../io/probe/conversion-probe.ts';
 
 /** What the user asked for. Each part adds to the others, and each must match something. */
 export interface Wanted {

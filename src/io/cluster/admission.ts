@@ -1,11 +1,11 @@
 import type { Requester } from '../../analysis/admission/request.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { discover } from '../kube/discovery.ts';
-import { ApiError } from '../kube/errors.ts';
 import { UserError } from '../../model/errors.ts';
 import { groupOf, type KubeObject, versionOf } from '../../model/objects.ts';
 import { isBuiltInGroup, ResourceCatalog } from '../../model/resources.ts';
 import type { Lookup, Snapshot, SnapshotData } from '../../model/snapshot.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { discover } from '../kube/discovery.ts';
+import { ApiError } from '../kube/errors.ts';
 import { readConfigurations } from './callouts.ts';
 import { Collector } from './collector.ts';
 

@@ -1,11 +1,11 @@
-import type { Discovery } from '../kube/discovery.ts';
 import { type Backend, podSpecsOf, SERVICE_NAME_LABEL } from '../../analysis/backends/backend.ts';
+import { secretNamesOf } from '../../analysis/certificates/serving-secret.ts';
 import type { Callout, ServiceTarget } from '../../model/callout.ts';
 import { controllerOf, groupOf, type KubeObject, type OwnerReference } from '../../model/objects.ts';
 import { knownResource } from '../../model/resources.ts';
 import { formatSelector } from '../../model/selectors.ts';
-import { secretNamesOf } from '../../analysis/certificates/serving-secret.ts';
 import { desiredPods, isPodReady, serviceAccountIn } from '../../model/workloads.ts';
+import type { Discovery } from '../kube/discovery.ts';
 import type { Collector } from './collector.ts';
 
 const WORKLOAD_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job'] as const;

@@ -1,7 +1,7 @@
-import { hasStatus } from '../kube/errors.ts';
-import { visitMetadata } from '../kube/heavy-list.ts';
 import { UserError } from '../../model/errors.ts';
 import { isRecord, type KubeObject } from '../../model/objects.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { visitMetadata } from '../kube/heavy-list.ts';
 import type { Collector } from './collector.ts';
 
 export async function readConfigurations(

@@ -1,10 +1,10 @@
-import type { KubeClient, ObjectOf } from '../kube/client.ts';
-import { asRefusal, hasStatus } from '../kube/errors.ts';
-import { type ResourceName, resourceOf } from '../kube/paths.ts';
 import type { UserError } from '../../model/errors.ts';
 import { type KubeObject, keyOf, refKey } from '../../model/objects.ts';
 import type { ApiResource } from '../../model/resources.ts';
 import { enclosingKeys, type Gap, type Scope, type SnapshotData, scopeKey } from '../../model/snapshot.ts';
+import type { KubeClient, ObjectOf } from '../kube/client.ts';
+import { asRefusal, hasStatus } from '../kube/errors.ts';
+import { type ResourceName, resourceOf } from '../kube/paths.ts';
 import { trimmed } from './trim.ts';
 
 /** Up to so many objects of a kind, one list of them all is cheaper than a list for each namespace. */

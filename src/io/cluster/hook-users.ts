@@ -2,13 +2,13 @@
 import { accountsIn, isUnused, useOf } from '../../analysis/delivery/hook-use.ts';
 import { isDeletable, type Leftover, leftoversOf } from '../../analysis/delivery/leftovers.ts';
 import { POD_KINDS, POLICY_BINDING_KINDS } from '../../analysis/delivery/references.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
 import { type KubeObject, keyOf } from '../../model/objects.ts';
 import { firstLines } from '../../model/phrases.ts';
 import type { HookUse } from '../../model/release.ts';
 import { type ApiResource, BUILT_IN_RESOURCES, isBuiltInGroup } from '../../model/resources.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { hasStatus } from '../kube/errors.ts';
 import { Collector } from './collector.ts';
 
 const MAX_GAPS_SHOWN = 4;

@@ -1,6 +1,6 @@
+import { leadsNowhere, RARER_KINDS } from '../../analysis/backends/absence.ts';
 import { alternativesTo, MAX_ALTERNATIVES } from '../../analysis/backends/alternatives.ts';
 import { backendOf } from '../../analysis/backends/backend.ts';
-import { leadsNowhere, RARER_KINDS } from '../../analysis/backends/absence.ts';
 import type { Callout } from '../../model/callout.ts';
 import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
 import { readPodInputs, readService } from './backends.ts';

@@ -1,21 +1,21 @@
-import type { KubeClient } from '../kube/client.ts';
-import { type Discovery, discover } from '../kube/discovery.ts';
-import { hasStatus } from '../kube/errors.ts';
 import { backendOf } from '../../analysis/backends/backend.ts';
 import { type Callout, calloutsOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { count } from '../../model/phrases.ts';
 import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { type Discovery, discover } from '../kube/discovery.ts';
+import { hasStatus } from '../kube/errors.ts';
 import { readIssuance, readPodInputs, readService } from './backends.ts';
-import { readCallouts } from './callouts.ts';
 import { readCasualties } from './blocked-workloads.ts';
+import { readCallouts } from './callouts.ts';
 import { Collector } from './collector.ts';
 import { readHookUses } from './hook-users.ts';
 import { readControlPlane, readWorkloads } from './infrastructure.ts';
 import { readMissingBackends } from './missing-backends.ts';
-import { readRestartNeeds } from './restart.ts';
 import { type OwnerOptions, readOwners } from './owners/read.ts';
+import { readRestartNeeds } from './restart.ts';
 
 export interface ReadOptions extends OwnerOptions {
   /** The callouts whose backends are read. The others are in the snapshot too, with their backends unknown. */

@@ -2,8 +2,8 @@ import { expect, it } from 'vitest';
 import { base64 } from '../../../test/support/cluster/certificates.ts';
 import { liveWebhook } from '../../../test/support/snapshots.ts';
 import { managersOf } from '../../analysis/ownership/writers.ts';
-import { trimmed } from './trim.ts';
 import { redactSecret } from './redact.ts';
+import { trimmed } from './trim.ts';
 
 it('names the keys of a Secret that held a private key, however often it is redacted', () => {
   const { secret, certificate } = liveWebhook();

@@ -1,9 +1,9 @@
+import { standstillsOf } from '../../analysis/restart/analysis.ts';
+import { infrastructureOf } from '../../analysis/restart/infrastructure.ts';
 import { keyOf } from '../../model/objects.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
 import { serviceAccountIn, templateOf } from '../../model/workloads.ts';
-import { standstillsOf } from '../../analysis/restart/analysis.ts';
-import { infrastructureOf } from '../../analysis/restart/infrastructure.ts';
 import { readService } from './backends.ts';
 import type { Collector } from './collector.ts';
 

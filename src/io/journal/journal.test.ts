@@ -3,9 +3,9 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { scratchFolder } from '../../../test/support/cluster/scratch.ts';
-import { isRunning, Journal, journalRoot } from './journal.ts';
 import { parseFixRecord } from '../../repairs/journal/format.ts';
 import { reversalsOf } from '../../repairs/planners/undo.ts';
+import { isRunning, Journal, journalRoot } from './journal.ts';
 
 const VERSION_1 = readFileSync('test/fixtures/journal-v1.json', 'utf8');
 const undoing = (repair) =>

@@ -13,13 +13,13 @@ import {
 } from 'node:fs';
 import { homedir, hostname } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
-import type { KubeClient } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
-import type { Environment } from '../kube/kubeconfig.ts';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { isRecord } from '../../model/objects.ts';
 import { storedForm } from '../../repairs/journal/contents.ts';
 import { type ClusterIdentity, type FixRecord, JOURNAL_VERSION, parseFixRecord } from '../../repairs/journal/format.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { hasStatus } from '../kube/errors.ts';
+import type { Environment } from '../kube/kubeconfig.ts';
 
 // A process that has recorded nothing for so long is taken for another one with the same number.
 const RUN_LIFETIME_MS = 10 * 60_000;

@@ -2,11 +2,11 @@
 import { formatRef, isRecord } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { commandLine } from '../../model/shell.ts';
+import { revertible } from '../../repairs/journal/contents.ts';
+import type { FixRecord } from '../../repairs/journal/format.ts';
 import type { Repair } from '../../repairs/repair.ts';
 import { isInEffect, isSecretUpdate, type Step } from '../../repairs/step.ts';
 import type { Journal } from './journal.ts';
-import { revertible } from '../../repairs/journal/contents.ts';
-import type { FixRecord } from '../../repairs/journal/format.ts';
 
 const KEY_HEADER = /PRIVATE KEY-----/;
 // Of the kinds that a repair deletes, these hold whatever their author put there.

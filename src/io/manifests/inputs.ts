@@ -4,8 +4,8 @@ import type { Manifest } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { valueArguments } from './chart.ts';
 import { placeInNamespace } from './namespaces.ts';
-import { nameOfPath } from './text.ts';
 import { type InputChart, type InputOptions, type Part, readParts, secondRenderOf } from './parts.ts';
+import { nameOfPath } from './text.ts';
 
 export interface Input {
   /** In the order of the input, with duplicates. */

@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
-import type { KubeClient } from '../kube/client.ts';
-import type { ClusterClock } from '../kube/clock.ts';
-import type { AdmissionCallout } from '../../model/callout.ts';
+import { verifyFor } from '../../analysis/certificates/trust.ts';
 import { parseCertificates } from '../../analysis/certificates/x509.ts';
+import type { AdmissionCallout } from '../../model/callout.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
-import { verifyFor } from '../../analysis/certificates/trust.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { ClusterClock } from '../kube/clock.ts';
 import { AdmissionRounds } from './admission-rounds.ts';
 import type { AttemptSources } from './attempts.ts';
 import { SAMPLE_NAME } from './built-in-samples.ts';

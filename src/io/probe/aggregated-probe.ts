@@ -1,8 +1,8 @@
-import type { KubeClient } from '../kube/client.ts';
-import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
 import type { AggregatedCallout } from '../../model/callout.ts';
 import { findCondition } from '../../model/kinds.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
 
 const TIMEOUT_MS = 10_000;
 const FROM_THE_AGGREGATOR = /[Ee]rror trying to reach|unable to load root certificates|^service unavailable\s*$/;

@@ -1,10 +1,10 @@
-import type { KubeClient } from '../kube/client.ts';
 import { type Alternative, eligibleAlternatives, MAX_ALTERNATIVES } from '../../analysis/backends/alternatives.ts';
 import { chainsToTrust } from '../../analysis/certificates/authorities.ts';
+import { trustOf } from '../../analysis/certificates/trust.ts';
 import { type Callout, isAdmission } from '../../model/callout.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
 import { Snapshot } from '../../model/snapshot.ts';
-import { trustOf } from '../../analysis/certificates/trust.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { reviewedObject } from './admission-probe.ts';
 import { attemptSources } from './attempts.ts';
 import { ServedChains } from './served-chains.ts';

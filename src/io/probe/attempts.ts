@@ -1,11 +1,11 @@
 import { webhooksSelecting } from '../../analysis/admission/candidates.ts';
 import { type Match, matchWebhook } from '../../analysis/admission/match.ts';
 import { type AdmissionRequest, requestFor } from '../../analysis/admission/request.ts';
-import type { KubeClient } from '../kube/client.ts';
 import type { AdmissionCallout, Callout } from '../../model/callout.ts';
 import { groupOf, type KubeObject, versionOf } from '../../model/objects.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { copyOf, holdsSecrets, Samples } from './samples.ts';
 import { formatWrite, labelsFor, quietestTargetsFor, selectorsOn, type Target, whyNoTarget } from './targets.ts';
 import { definitionName, storageVersionOf, writableVersions } from './writable.ts';

@@ -1,6 +1,6 @@
+import type { AdmissionCallout } from '../../model/callout.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { asRefusal, hasStatus } from '../kube/errors.ts';
-import type { AdmissionCallout } from '../../model/callout.ts';
 
 /** The API server's calls to all the webhooks of one name and type. */
 export interface Calls {

@@ -1,12 +1,12 @@
-import type { KubeClient } from '../kube/client.ts';
-import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
-import { pathOf } from '../kube/paths.ts';
 import { classifyCallFailure } from '../../analysis/backends/call-failure.ts';
 import { type ConversionCallout, calloutsOf } from '../../model/callout.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
 import { type ApiResource, resourceOfDefinition } from '../../model/resources.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
+import { pathOf } from '../kube/paths.ts';
 import { type AttemptSources, givenAttempts, givenTargetFor } from './attempts.ts';
 import { readRefusal, sendDryRun } from './dry-run.ts';
 import { FORBIDDEN } from './reach.ts';

@@ -1,7 +1,7 @@
+import { type KubeObject, parseRecord } from '../../model/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
 import { pathOf } from '../kube/paths.ts';
-import { type KubeObject, parseRecord } from '../../model/objects.ts';
 import { SAMPLE_NAME } from './built-in-samples.ts';
 import { holdsSecrets } from './samples.ts';
 import type { Target } from './targets.ts';

@@ -1,8 +1,8 @@
-import type { KubeClient } from '../kube/client.ts';
 import { type Callout, calloutsOf } from '../../model/callout.ts';
 import { Snapshot } from '../../model/snapshot.ts';
-import { readCluster } from '../cluster/read.ts';
 import type { OwnerOptions } from '../cluster/owners/read.ts';
+import { readCluster } from '../cluster/read.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { probeAlternatives } from './alternatives.ts';
 import { probeCallouts } from './probe.ts';
 

@@ -1,9 +1,9 @@
 import { classifyCallFailure, isBadAnswer } from '../../analysis/backends/call-failure.ts';
-import type { AdmissionCallout } from '../../model/callout.ts';
-import { decodeCertificates, parseCertificates, type Verification } from '../../analysis/certificates/x509.ts';
 import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
 import { verifyFor } from '../../analysis/certificates/trust.ts';
+import { decodeCertificates, parseCertificates, type Verification } from '../../analysis/certificates/x509.ts';
+import type { AdmissionCallout } from '../../model/callout.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
 import { type Calls, hasTimedOut } from './call-meter.ts';
 import type { ServedChains } from './served-chains.ts';
 import type { ProxyResult } from './service-proxy.ts';

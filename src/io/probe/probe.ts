@@ -1,11 +1,11 @@
-import type { KubeClient } from '../kube/client.ts';
 import { type CallFailure, classifyCallFailure } from '../../analysis/backends/call-failure.ts';
+import { isNeverCalled } from '../../analysis/backends/symptoms.ts';
+import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import { type AggregatedCallout, type Callout, type ConversionCallout, isAdmission } from '../../model/callout.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
-import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { isNeverCalled } from '../../analysis/backends/symptoms.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { probeWebhooks } from './admission-probe.ts';
 import { probeAggregated } from './aggregated-probe.ts';
 import { type AttemptSources, attemptSources } from './attempts.ts';

@@ -1,11 +1,11 @@
 import { NAMESPACE_NAME_LABEL } from '../../analysis/admission/request.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { asRefusal, hasStatus } from '../kube/errors.ts';
 import { cached, uniqueBy } from '../../model/groups.ts';
 import type { CustomResourceDefinition } from '../../model/kinds.ts';
 import { apiVersionOf, type KubeObject, type Labels } from '../../model/objects.ts';
 import type { ApiResource } from '../../model/resources.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { asRefusal, hasStatus } from '../kube/errors.ts';
 import { builtInFields, SAMPLE_NAME } from './built-in-samples.ts';
 import { type Filling, fieldsFor, nameFor, type Schema } from './schema-sample.ts';
 import type { Target } from './targets.ts';

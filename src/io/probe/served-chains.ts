@@ -1,15 +1,15 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, type DetailedPeerCertificate } from 'node:tls';
-import type { KubeClient } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
-import { limiter } from '../kube/limiter.ts';
-import { portForward } from '../kube/port-forward.ts';
 import { type Backend, backendOf, readyEndpoints } from '../../analysis/backends/backend.ts';
 import { type Callout, serverNameOf } from '../../model/callout.ts';
 import { cached } from '../../model/groups.ts';
 import type { ServedCertificate } from '../../model/probe-result.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { limiter } from '../kube/limiter.ts';
+import { portForward } from '../kube/port-forward.ts';
 
 const PODS_READ = 5;
 const FORWARDS_AT_ONCE = 32;

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import type { KubeClient } from '../kube/client.ts';
-import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
-import type { ApiResponse } from '../kube/exchange.ts';
-import { pathOf } from '../kube/paths.ts';
 import { backendOf } from '../../analysis/backends/backend.ts';
 import { type AdmissionCallout, callsApiServer } from '../../model/callout.ts';
 import { groupOf, isRecord, type KubeObject, parseRecord, versionOf } from '../../model/objects.ts';
 import { guessPlural } from '../../model/resources.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
+import type { ApiResponse } from '../kube/exchange.ts';
+import { pathOf } from '../kube/paths.ts';
 import { SAMPLE_NAME } from './built-in-samples.ts';
 import { acceptsDryRuns } from './targets.ts';
 

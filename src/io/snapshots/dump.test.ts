@@ -2,8 +2,8 @@ import { expect, it } from 'vitest';
 import { namespaceObject } from '../../../test/support/cluster/fixtures.ts';
 import { liveWebhook } from '../../../test/support/snapshots.ts';
 import { Snapshot } from '../../model/snapshot.ts';
-import { snapshotOfDump } from './dump.ts';
 import { parseDocuments } from '../manifests/parse.ts';
+import { snapshotOfDump } from './dump.ts';
 
 const { configuration, pod, secret, objects } = liveWebhook();
 const service = (namespace, name, labels?) => ({

@@ -5,8 +5,8 @@ import { base64 } from '../../../test/support/cluster/certificates.ts';
 import { cniDaemonSet, rule, workloadObject } from '../../../test/support/cluster/fixtures.ts';
 import { expectSameWhenSaved } from '../../../test/support/saving.ts';
 import { failed, findingsOf, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
-import { SCENES } from '../../commands/demo/scenes.ts';
 import { classifyWholeError } from '../../analysis/backends/call-failure.ts';
+import { SCENES } from '../../commands/demo/scenes.ts';
 import { LAST_APPLIED } from '../../model/last-applied.ts';
 import { isRecord } from '../../model/objects.ts';
 import { Snapshot } from '../../model/snapshot.ts';
@@ -18,7 +18,7 @@ import { NOT_SAVED, savedCallError, savedMessage } from './text.ts';
 
 const CANARY = 'canary';
 const version1 = await loadSnapshot(['test/fixtures/snapshot-v1.json']);
-const examples = readdirSync('src/rules').filter((name) => /\.example\.(yaml|json)$/.test(name));
+const examples = readdirSync('src/rules', { recursive: true }).filter((name) => /\/example\.(yaml|json)$/.test(name));
 const object = (apiVersion, kind, rest) => ({ apiVersion, kind, metadata: { name: 'a', namespace: 'a' }, ...rest });
 const savedText = (objects, options = {}) => JSON.stringify(savedForm(snapshotOf(objects, options).data));
 

@@ -1,14 +1,14 @@
 // A snapshot as it is saved: the listed fields, and what the analysis derives from those that are left out.
 import { readsObject, recordConditions } from '../../analysis/admission/recorded.ts';
-import { calloutsOf, webhooksOf } from '../../model/callout.ts';
 import { parseCertificates } from '../../analysis/certificates/x509.ts';
+import { wideExemptionsOf } from '../../analysis/restart/wide-exemptions.ts';
+import { calloutsOf, webhooksOf } from '../../model/callout.ts';
 import { maskCredentials } from '../../model/mask.ts';
 import { keyOf, type ObjectRef } from '../../model/objects.ts';
 import { plainCopy } from '../../model/plain-copy.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
 import type { Release, Revision } from '../../model/release.ts';
 import { type Derived, type Scope, Snapshot, type SnapshotData } from '../../model/snapshot.ts';
-import { wideExemptionsOf } from '../../analysis/restart/wide-exemptions.ts';
 import { diagnose } from '../../report/diagnose.ts';
 import { overwrittenIn } from '../../rules/field-conflict/live.ts';
 import { savedObject } from './kinds.ts';

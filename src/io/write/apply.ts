@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { KubeClient } from '../kube/client.ts';
-import { ApiError, hasStatus, isTimeout } from '../kube/errors.ts';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { formatRef, type KubeObject } from '../../model/objects.ts';
-import { readRefusal } from '../probe/dry-run.ts';
 import { applyEdits, type Edit, formatPath, standingOf } from '../../repairs/edits.ts';
 import { type Basis, type Change, type Create, type Delete, isSecretUpdate, type Update } from '../../repairs/step.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ApiError, hasStatus, isTimeout } from '../kube/errors.ts';
+import { readRefusal } from '../probe/dry-run.ts';
 import { contentOf, holdsChange, traceOf } from './copies.ts';
 import { hasOurFields, ownersAfter, releaseFields } from './field-owners.ts';
 import { readObject, sendCreate, sendDelete, sendPatch } from './write.ts';

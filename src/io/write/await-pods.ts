@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KubeClient } from '../kube/client.ts';
-import { asRefusal, hasStatus, isUnreachable } from '../kube/errors.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { formatRef, type ObjectRef } from '../../model/objects.ts';
 import { formatSpan, listSome } from '../../model/phrases.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import { desiredPods, isPodReady } from '../../model/workloads.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { asRefusal, hasStatus, isUnreachable } from '../kube/errors.ts';
 import { clearWakeMarks, wakeService, wakeWorkload } from './requeue.ts';
 import { readObject } from './write.ts';
 

@@ -1,13 +1,13 @@
-import type { KubeClient } from '../kube/client.ts';
-import { ConnectionError } from '../kube/errors.ts';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
 import { invertEdits } from '../../repairs/edits.ts';
 import type { Repair } from '../../repairs/repair.ts';
 import { closesPassage, isChange, passageIn, type Step, wakesBystanders } from '../../repairs/step.ts';
+import { JournalError } from '../journal/journal.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ConnectionError } from '../kube/errors.ts';
 import { type ApplyOptions, applyChange, failedWebhookIn, OvertakenError, StalledError } from './apply.ts';
 import { awaitRollout, bringUp, type Waiting, wakeBystanders } from './await-pods.ts';
-import { JournalError } from '../journal/journal.ts';
 
 export const SETTLING_MS = 10_000;
 

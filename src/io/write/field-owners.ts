@@ -1,6 +1,6 @@
+import { type KubeObject, type ManagedFieldsEntry, refOf } from '../../model/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
-import { type KubeObject, type ManagedFieldsEntry, refOf } from '../../model/objects.ts';
 import { FIELD_MANAGER, readObject, sendPatch } from './write.ts';
 
 const RELEASE_ATTEMPTS = 8;

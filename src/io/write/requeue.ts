@@ -1,9 +1,9 @@
-import type { KubeClient } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { controllerOf, type KubeObject, type ObjectRef, refOf } from '../../model/objects.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import { desiredPods } from '../../model/workloads.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { hasStatus } from '../kube/errors.ts';
 import { FIELD_MANAGER, objectPath, readObject } from './write.ts';
 
 const MARK_CONDITION = 'WebhookDoctorWake';

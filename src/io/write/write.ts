@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { KubeClient } from '../kube/client.ts';
-import { ApiError } from '../kube/errors.ts';
-import { pathOf } from '../kube/paths.ts';
 import { UserError } from '../../model/errors.ts';
 import { isRecord, type KubeObject, type ObjectRef, refOf } from '../../model/objects.ts';
 import { type ApiResource, BUILT_IN_RESOURCES } from '../../model/resources.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ApiError } from '../kube/errors.ts';
+import { pathOf } from '../kube/paths.ts';
 import { withheld } from '../probe/withheld.ts';
 
 export const FIELD_MANAGER = 'webhook-doctor';

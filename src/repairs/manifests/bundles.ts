@@ -1,6 +1,6 @@
+import { decodeCertificates } from '../../analysis/certificates/x509.ts';
 import { bundleFieldOf, bundlesSetTwice } from '../../analysis/delivery/contested.ts';
 import { calloutsIn } from '../../model/callout.ts';
-import { decodeCertificates } from '../../analysis/certificates/x509.ts';
 import type { Draft } from './draft.ts';
 
 /** Drops each `caBundle` that holds no certificate and that something fills at run time. A real one is never dropped. */

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { backendOf } from '../../analysis/backends/backend.ts';
 import { runsOn } from '../../analysis/delivery/hooks.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import {
@@ -10,7 +11,6 @@ import {
   type SettingsUse,
   settingsUsedBy,
 } from '../../analysis/delivery/settings.ts';
-import { backendOf } from '../../analysis/backends/backend.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { formatRef, type KubeObject, keyOf, refKey } from '../../model/objects.ts';

@@ -1,10 +1,10 @@
+import { smallestCut } from '../../analysis/restart/deadlocks.ts';
+import { type Exemption, withExemption } from '../../analysis/restart/exemption.ts';
+import { withExemptionsRecorded } from '../../analysis/restart/wide-exemptions.ts';
 import { calloutsIn, isWebhookConfiguration } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { type Manifest, versionOf } from '../../model/objects.ts';
-import { smallestCut } from '../../analysis/restart/deadlocks.ts';
-import { type Exemption, withExemption } from '../../analysis/restart/exemption.ts';
-import { withExemptionsRecorded } from '../../analysis/restart/wide-exemptions.ts';
 import type { Draft } from './draft.ts';
 
 const RULE = 'restart-deadlock';

@@ -1,9 +1,9 @@
+import { installedSnapshot, type Surroundings } from '../../analysis/delivery/install.ts';
 import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
 import type { RuleId } from '../../model/finding.ts';
 import { type KubeObject, type Manifest, type ObjectRef, refOf } from '../../model/objects.ts';
 import { plainCopy } from '../../model/plain-copy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { installedSnapshot, type Surroundings } from '../../analysis/delivery/install.ts';
 import { isSilenced, type Suppression } from '../../rules/suppression.ts';
 
 /** What is said about one object: a change, or a fault that is left. */

@@ -1,11 +1,11 @@
-import { authoritiesFor, chainsToTrust } from '../../analysis/certificates/authorities.ts';
 import { backendOf } from '../../analysis/backends/backend.ts';
+import { authoritiesFor, chainsToTrust } from '../../analysis/certificates/authorities.ts';
+import { trustOf } from '../../analysis/certificates/trust.ts';
 import { encodeCertificates } from '../../analysis/certificates/x509.ts';
+import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { kubectlOn } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { trustOf } from '../../analysis/certificates/trust.ts';
-import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
 import { hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { changeClientConfigs } from './callout-changes.ts';

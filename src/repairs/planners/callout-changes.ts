@@ -1,14 +1,14 @@
-import { type AdmissionCallout, type Callout, isAdmission } from '../../model/callout.ts';
-import type { ClientConfig, WebhookEntry } from '../../model/kinds.ts';
 import { isProviderManaged } from '../../analysis/ownership/managed.ts';
-import { type KubeObject, keyOf } from '../../model/objects.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
 import { type Exemption, withExemption } from '../../analysis/restart/exemption.ts';
 import { withExemptionsRecorded } from '../../analysis/restart/wide-exemptions.ts';
+import { type AdmissionCallout, type Callout, isAdmission } from '../../model/callout.ts';
+import type { ClientConfig, WebhookEntry } from '../../model/kinds.ts';
+import { type KubeObject, keyOf } from '../../model/objects.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
 import { applyEdits, type PathStep, valueAt } from '../edits.ts';
-import { type Passage, passageCondition, passagesBlockedBy, withPassage } from '../temporary-exemption.ts';
 import { groupsOf } from '../repair.ts';
 import { invertUpdate, type Step, type Update, updating } from '../step.ts';
+import { type Passage, passageCondition, passagesBlockedBy, withPassage } from '../temporary-exemption.ts';
 
 function changeEach<C extends Callout, T>(
   callouts: readonly C[],

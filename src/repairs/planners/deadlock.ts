@@ -1,16 +1,16 @@
 import { backendOf } from '../../analysis/backends/backend.ts';
+import { type Deadlock, smallestCut } from '../../analysis/restart/deadlocks.ts';
+import { type Exemption, isWide, withExemption } from '../../analysis/restart/exemption.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { formatRef, keyOf, type ObjectRef, refKey } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { type Deadlock, smallestCut } from '../../analysis/restart/deadlocks.ts';
-import { type Exemption, isWide, withExemption } from '../../analysis/restart/exemption.ts';
 import { factsOf } from '../../rules/causes.ts';
-import { exemptionsForLeases, passagesForWaking } from '../temporary-exemption.ts';
 import { type Fault, type Repair, refuse, repairOf } from '../repair.ts';
 import type { Step, Update } from '../step.ts';
+import { exemptionsForLeases, passagesForWaking } from '../temporary-exemption.ts';
 import { changeEntries, openPassages, temporarily } from './callout-changes.ts';
 import type { Planner } from './planner.ts';
 

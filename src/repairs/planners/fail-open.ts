@@ -1,9 +1,9 @@
+import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
+import { isProviderManaged } from '../../analysis/ownership/managed.ts';
 import { type AdmissionCallout, type Callout, isAdmission, probeOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import { failOpenMarksOf, withFailOpenMarks } from '../../model/fail-open.ts';
 import type { Finding } from '../../model/finding.ts';
-import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
-import { isProviderManaged } from '../../analysis/ownership/managed.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { formatTime, listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';

@@ -2,9 +2,9 @@ import { expect, it } from 'vitest';
 import { cniDaemonSet, rule, workloadObject } from '../../../test/support/cluster/fixtures.ts';
 import { podHook } from '../../../test/support/guarding.ts';
 import { snapshotOf } from '../../../test/support/snapshots.ts';
-import { planHeal } from './heal.ts';
 import { blockersOf } from '../../commands/guard/own-workload.ts';
 import { nextComingOfAge } from '../../commands/guard/watches.ts';
+import { planHeal } from './heal.ts';
 
 /** With no pod anywhere. */
 function afterColdStart(hooks: any[], others: any[] = []) {

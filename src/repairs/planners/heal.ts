@@ -1,16 +1,16 @@
+import { type Standstill, standstillOf, standstillsOf } from '../../analysis/restart/analysis.ts';
+import { smallestCut } from '../../analysis/restart/deadlocks.ts';
+import type { Exemption } from '../../analysis/restart/exemption.ts';
+import { type RestartNode, reach } from '../../analysis/restart/graph.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import { groupBy } from '../../model/groups.ts';
 import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { keyOf, refKey } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { exemptionsForLeases, passageCondition, passagesBlockedBy, passagesForWaking } from '../temporary-exemption.ts';
-import { groupsOf } from '../repair.ts';
-import { type Standstill, standstillOf, standstillsOf } from '../../analysis/restart/analysis.ts';
-import { smallestCut } from '../../analysis/restart/deadlocks.ts';
-import type { Exemption } from '../../analysis/restart/exemption.ts';
-import { type RestartNode, reach } from '../../analysis/restart/graph.ts';
 import { HEAL_PREFIX, named, type Opening } from '../heal-exemptions.ts';
 import { MOST_SUBJECTS, type Subject } from '../heal-record.ts';
+import { groupsOf } from '../repair.ts';
+import { exemptionsForLeases, passageCondition, passagesBlockedBy, passagesForWaking } from '../temporary-exemption.ts';
 
 /** One configuration's share in a heal. */
 export interface HealStep {

@@ -5,15 +5,15 @@ import {
   tieTo,
   whyNotMoved,
 } from '../../analysis/backends/alternatives.ts';
-import { authoritiesFor, chainsToTrust } from '../../analysis/certificates/authorities.ts';
 import { backendOf, readyEndpoints } from '../../analysis/backends/backend.ts';
-import { formatTarget, probeOf } from '../../model/callout.ts';
+import { authoritiesFor, chainsToTrust } from '../../analysis/certificates/authorities.ts';
+import { trustOf } from '../../analysis/certificates/trust.ts';
 import { encodeCertificates } from '../../analysis/certificates/x509.ts';
+import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
+import { formatTarget, probeOf } from '../../model/callout.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { trustOf } from '../../analysis/certificates/trust.ts';
-import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
 import { factsOf, hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { changeClientConfigs } from './callout-changes.ts';

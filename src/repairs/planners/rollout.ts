@@ -1,19 +1,19 @@
-import { chainsToTrust } from '../../analysis/certificates/authorities.ts';
 import { backendOf } from '../../analysis/backends/backend.ts';
+import { chainsToTrust } from '../../analysis/certificates/authorities.ts';
+import { isProviderManaged } from '../../analysis/ownership/managed.ts';
+import { exemptionsForWorkload } from '../../analysis/restart/exemption.ts';
 import { type Callout, calloutsOf, isAdmission, probeOf, webhooksOf } from '../../model/callout.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { hasMatchConditions } from '../../model/kube-version.ts';
-import { isProviderManaged } from '../../analysis/ownership/managed.ts';
 import { formatObject, type KubeObject, refOf } from '../../model/objects.ts';
 import { formatTime } from '../../model/phrases.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { desiredPods, templateOf } from '../../model/workloads.ts';
-import { exemptionsForWorkload } from '../../analysis/restart/exemption.ts';
 import { valueAt } from '../edits.ts';
-import { exemptionsForLeases, passageForRollout, passageForUpdate } from '../temporary-exemption.ts';
 import { basisOf, type Update } from '../step.ts';
+import { exemptionsForLeases, passageForRollout, passageForUpdate } from '../temporary-exemption.ts';
 import { openPassages } from './callout-changes.ts';
 
 // The mark of `kubectl rollout restart`, which no delivery tool takes for drift.

@@ -1,4 +1,6 @@
 import type { KubeObject } from '../../model/objects.ts';
+import { creatable } from '../journal/contents.ts';
+import type { FixRecord } from '../journal/format.ts';
 import { isUndoable, type Repair } from '../repair.ts';
 import {
   type Create,
@@ -11,8 +13,6 @@ import {
   type Step,
   type Update,
 } from '../step.ts';
-import { creatable } from '../journal/contents.ts';
-import type { FixRecord } from '../journal/format.ts';
 
 /** A step of a repair, and the change that takes it back. A wake has none. */
 export interface Reversal {

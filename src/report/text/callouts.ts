@@ -1,8 +1,8 @@
 import { formatRef } from '../../model/objects.ts';
 import type { CalloutState } from '../../model/probe-result.ts';
 import type { CalloutStatus, Report } from '../../model/report.ts';
-import { labelled, marked, type TextStyle, type Tone } from './style.ts';
 import { formatOwner } from '../verdict.ts';
+import { labelled, marked, type TextStyle, type Tone } from './style.ts';
 
 const MARKS: Record<CalloutState, [Tone, string]> = {
   answering: ['green', '✓'],

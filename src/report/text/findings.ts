@@ -4,8 +4,8 @@ import { formatRef } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Report } from '../../model/report.ts';
 import { badgesOf, factsOf } from '../finding-parts.ts';
-import { labelled, marked, type TextStyle, type Tone } from './style.ts';
 import { type FindingGroup, groupFindings } from '../verdict.ts';
+import { labelled, marked, type TextStyle, type Tone } from './style.ts';
 
 const MARKS: Record<Severity, [Tone, string]> = { error: ['red', '✗'], warning: ['yellow', '!'], info: ['cyan', 'i'] };
 const MOST_LINES = 8;

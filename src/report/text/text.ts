@@ -1,5 +1,6 @@
 import { count } from '../../model/phrases.ts';
 import type { Report, Verdict } from '../../model/report.ts';
+import { closingLines, groupFindings, verdictOf } from '../verdict.ts';
 import { calloutsSection } from './callouts.ts';
 import { callsSection } from './calls.ts';
 import { changesSection } from './changes.ts';
@@ -7,7 +8,6 @@ import { findingsSection, unknownSection } from './findings.ts';
 import { repairsSection } from './repairs.ts';
 import { marked, paint, type TextStyle, type Tone, wrap } from './style.ts';
 import { symptomsSection } from './symptoms.ts';
-import { closingLines, groupFindings, verdictOf } from '../verdict.ts';
 
 type Section = (report: Report, style: TextStyle) => string[];
 

@@ -1,21 +1,27 @@
-import { type Backend, backendOf, formatService, readyEndpoints } from '../../analysis/backends/backend.ts';
 import { holderOfService, possibleBackendOf } from '../../analysis/backends/absence.ts';
+import { type Backend, backendOf, formatService, readyEndpoints } from '../../analysis/backends/backend.ts';
+import {
+  isAnswering,
+  ON_OLD_CONNECTION,
+  outage,
+  probeEvidence,
+  provenFailure,
+} from '../../analysis/backends/symptoms.ts';
+import { standingOf } from '../../analysis/ownership/owners.ts';
 import { type Callout, callsApiServer } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { formatObject } from '../../model/objects.ts';
-import { standingOf } from '../../analysis/ownership/owners.ts';
 import { listSome } from '../../model/phrases.ts';
 import { formatRelease } from '../../model/release.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import { kubectlOn } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady, workloadsOf } from '../../model/workloads.ts';
+import { judgeOrphan, type Removal, removalOf } from '../orphaned-webhook/verdict.ts';
+import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { explainShortage, type ShortageCause, scaledToZero } from './pods.ts';
 import { withWayBack } from './way-back.ts';
-import { judgeOrphan, type Removal, removalOf } from '../orphaned-webhook/verdict.ts';
-import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
-import { isAnswering, ON_OLD_CONNECTION, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
 
 type Cause = ShortageCause | 'no-service' | 'wrong-namespace' | 'no-endpoints';
 

@@ -1,12 +1,12 @@
 import { matchWebhook } from '../../analysis/admission/match.ts';
 import { type AdmissionRequest, requestFor } from '../../analysis/admission/request.ts';
 import type { Backend } from '../../analysis/backends/backend.ts';
+import { deadlocksOf } from '../../analysis/restart/deadlocks.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
-import { deadlocksOf } from '../../analysis/restart/deadlocks.ts';
 
 /** What editing or scaling a workload sends, its controller's share included. */
 function changesTo(snapshot: Snapshot, workload: Workload): AdmissionRequest[] {

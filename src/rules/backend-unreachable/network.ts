@@ -1,6 +1,6 @@
 import { type Backend, podPort, podSpecsOf, readyEndpoints } from '../../analysis/backends/backend.ts';
-import type { NetworkPolicy } from '../../model/kinds.ts';
 import type { Platform } from '../../analysis/ownership/managed.ts';
+import type { NetworkPolicy } from '../../model/kinds.ts';
 import type { PodTemplate } from '../../model/pod-spec.ts';
 import { selects } from '../../model/selectors.ts';
 import { manifestLine } from '../../model/shell.ts';

@@ -1,22 +1,5 @@
 import { type Backend, backendOf, formatService, podSpecsOf, readyEndpoints } from '../../analysis/backends/backend.ts';
 import type { CallFailure } from '../../analysis/backends/call-failure.ts';
-import { type Callout, probeOf } from '../../model/callout.ts';
-import { platformOf } from '../../analysis/ownership/managed.ts';
-import { formatObject, refOf } from '../../model/objects.ts';
-import { count, listSome } from '../../model/phrases.ts';
-import { kubectlOn } from '../../model/shell.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
-import { docs } from './docs.ts';
-import {
-  admittingPolicy,
-  dialledPort,
-  hasPluginPolicy,
-  type Isolation,
-  isolationOf,
-  platformStep,
-} from './network.ts';
-import { stoppedTunnel } from './tunnel.ts';
-import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import {
   hasFailingRelay,
   isAnswering,
@@ -25,6 +8,16 @@ import {
   observedOutage,
   probeEvidence,
 } from '../../analysis/backends/symptoms.ts';
+import { platformOf } from '../../analysis/ownership/managed.ts';
+import { type Callout, probeOf } from '../../model/callout.ts';
+import { formatObject, refOf } from '../../model/objects.ts';
+import { count, listSome } from '../../model/phrases.ts';
+import { kubectlOn } from '../../model/shell.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
+import { docs } from './docs.ts';
+import { admittingPolicy, dialledPort, hasPluginPolicy, type Isolation, isolationOf, platformStep } from './network.ts';
+import { stoppedTunnel } from './tunnel.ts';
 
 type Cause = CallFailure | 'network-policy';
 

@@ -1,8 +1,8 @@
+import { stoppedAgents } from '../../analysis/restart/infrastructure.ts';
 import { formatObject, refOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { kubectlOn } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { stoppedAgents } from '../../analysis/restart/infrastructure.ts';
 import type { CalloutDiagnosis } from '../rule.ts';
 
 /** Where the tunnel fails for want of an agent, neither the backend nor a firewall is to blame. */

@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { rule } from '../../../test/support/cluster/fixtures.ts';
 import { failed, findingsOf, liveWebhook, snapshotOf, without } from '../../../test/support/snapshots.ts';
-import { webhooksOf } from '../../model/callout.ts';
 import { controlPlaneExemption, withExemption } from '../../analysis/restart/exemption.ts';
 import { summariseRestart } from '../../analysis/restart/summary.ts';
+import { webhooksOf } from '../../model/callout.ts';
 
 const LEASES = [rule(['leases'], ['*'], ['coordination.k8s.io'])];
 const outside = (...values: string[]) => ({

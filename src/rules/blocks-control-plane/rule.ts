@@ -1,13 +1,13 @@
+import { isAnswering, isDownNow, provenFailure } from '../../analysis/backends/symptoms.ts';
+import { locksOut, type VitalRequest, vitalInterceptions } from '../../analysis/restart/control-plane.ts';
+import { controlPlaneExemption, type Exemption } from '../../analysis/restart/exemption.ts';
 import { type AdmissionCallout, isAdmission } from '../../model/callout.ts';
 import type { RuleId } from '../../model/finding.ts';
 import { hasMatchConditions } from '../../model/kube-version.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { locksOut, type VitalRequest, vitalInterceptions } from '../../analysis/restart/control-plane.ts';
-import { controlPlaneExemption, type Exemption } from '../../analysis/restart/exemption.ts';
-import { docs } from './docs.ts';
 import { exemptionYaml } from '../exemption-remedy.ts';
 import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
-import { isAnswering, isDownNow, provenFailure } from '../../analysis/backends/symptoms.ts';
+import { docs } from './docs.ts';
 
 type Cause = 'fails-closed' | 'long-timeout';
 

@@ -1,17 +1,17 @@
 import { backendOf, podSpecsOf } from '../../analysis/backends/backend.ts';
 import { isBadAnswer } from '../../analysis/backends/call-failure.ts';
-import { type Callout, callsApiServer } from '../../model/callout.ts';
+import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
 import { decodeCertificates } from '../../analysis/certificates/x509.ts';
+import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
+import { type Callout, callsApiServer } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { findCondition } from '../../model/kinds.ts';
 import { formatRef } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { serviceAccountIn } from '../../model/workloads.ts';
-import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
-import { docs } from './docs.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
-import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
+import { docs } from './docs.ts';
 
 type Cause = 'empty' | 'placeholder' | 'unparseable';
 

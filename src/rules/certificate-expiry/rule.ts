@@ -1,14 +1,14 @@
 import type { X509Certificate } from 'node:crypto';
-import type { Callout } from '../../model/callout.ts';
+import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
+import { allServeWell, type CheckedChain, renewerOf, type Trust, trustOf } from '../../analysis/certificates/trust.ts';
 import { coversName, expiryOf, formatName, isCurrent, trustPaths } from '../../analysis/certificates/x509.ts';
+import type { Callout } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { formatSpan, formatTime } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { allServeWell, type CheckedChain, renewerOf, type Trust, trustOf } from '../../analysis/certificates/trust.ts';
-import { docs } from './docs.ts';
 import { reissueRemedy, restartRemedy } from '../certificate-remedies.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
-import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
+import { docs } from './docs.ts';
 
 type Cause = 'clock' | 'stale-served' | 'not-yet-valid' | 'authority-expired' | 'expired' | 'near-expiry';
 

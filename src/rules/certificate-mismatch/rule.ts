@@ -1,4 +1,5 @@
-import type { Callout } from '../../model/callout.ts';
+import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
+import { allServeWell, type CheckedChain, type Trust, trustOf } from '../../analysis/certificates/trust.ts';
 import {
   coversName,
   formatName,
@@ -7,14 +8,13 @@ import {
   trustPaths,
   type Verification,
 } from '../../analysis/certificates/x509.ts';
+import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
+import type { Callout } from '../../model/callout.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { allServeWell, type CheckedChain, type Trust, trustOf } from '../../analysis/certificates/trust.ts';
-import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
-import { docs } from './docs.ts';
 import { reissueRemedy, restartRemedy } from '../certificate-remedies.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
-import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
+import { docs } from './docs.ts';
 
 type Cause = 'wrong-bundle' | 'unusable' | 'intercepted' | 'stale-served' | 'wrong-name' | 'wrong-secret';
 

@@ -1,4 +1,4 @@
-# webhook-doctor lint duplicate-resource.example.yaml --via helm3
+# webhook-doctor lint example.yaml --via helm3
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: settings }

@@ -11,9 +11,9 @@ import { keyOf, type Manifest, refKey } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { formatRelease, type Release } from '../../model/release.ts';
 import { commandLine } from '../../model/shell.ts';
-import { docs } from './docs.ts';
 import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
 import { releasesInScope } from '../scope.ts';
+import { docs } from './docs.ts';
 
 type Cause = 'refused' | 'deleted-by-twin' | 'race' | 'last-wins' | 'owned-elsewhere';
 

@@ -1,4 +1,4 @@
-# webhook-doctor lint field-conflict.example.yaml --via argocd
+# webhook-doctor lint example.yaml --via argocd
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:

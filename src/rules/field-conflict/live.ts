@@ -1,19 +1,19 @@
+import { decodeCertificates } from '../../analysis/certificates/x509.ts';
 import { bundleFieldOf, type ContestedField, fieldsOwnedByRivals } from '../../analysis/delivery/contested.ts';
 import { isPatchedTwoWay } from '../../analysis/delivery/helm.ts';
 import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
 import { applyOver } from '../../analysis/delivery/merge.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { type DeliveryTool, toolOf } from '../../analysis/delivery/tool.ts';
+import { standingOf } from '../../analysis/ownership/owners.ts';
+import { optsOut } from '../../analysis/ownership/reverters.ts';
+import { bundleFillerOf, bundleManagersOf, isDeliveryManager } from '../../analysis/ownership/writers.ts';
 import { calloutsIn } from '../../model/callout.ts';
-import { decodeCertificates } from '../../analysis/certificates/x509.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { lastAppliedOf } from '../../model/last-applied.ts';
 import { formatObject, type KubeObject, keyOf, refKey, refOf } from '../../model/objects.ts';
-import { standingOf } from '../../analysis/ownership/owners.ts';
 import { membersNamed, type Release } from '../../model/release.ts';
-import { optsOut } from '../../analysis/ownership/reverters.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { bundleFillerOf, bundleManagersOf, isDeliveryManager } from '../../analysis/ownership/writers.ts';
 
 const RECONCILER = /^(argocd|kustomize-controller)/;
 

@@ -3,15 +3,15 @@ import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
 import type { Change } from '../../analysis/delivery/transition.ts';
-import { calloutsIn } from '../../model/callout.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
+import { isDeliveryManager } from '../../analysis/ownership/writers.ts';
+import { calloutsIn } from '../../model/callout.ts';
 import type { Severity } from '../../model/finding.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { firstLines, listSome } from '../../model/phrases.ts';
-import { isDeliveryManager } from '../../analysis/ownership/writers.ts';
+import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { contestedInCluster, unexplainedDrift } from './live.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
 
 type Cause = 'upgrade-fails' | 'overwritten' | 'immutable';
 

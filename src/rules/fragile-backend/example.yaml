@@ -1,4 +1,4 @@
-# webhook-doctor lint fragile-backend.example.yaml -v
+# webhook-doctor lint example.yaml -v
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:

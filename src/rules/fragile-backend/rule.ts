@@ -1,11 +1,11 @@
 import { type Backend, backendOf, formatService } from '../../analysis/backends/backend.ts';
+import { isNeverCalled } from '../../analysis/backends/symptoms.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { selects } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { desiredPods, isPodReady, templateOf } from '../../model/workloads.ts';
-import { docs } from './docs.ts';
 import { defineCauseRule, type Rule } from '../rule.ts';
-import { isNeverCalled } from '../../analysis/backends/symptoms.ts';
+import { docs } from './docs.ts';
 
 type Cause = 'fragile';
 

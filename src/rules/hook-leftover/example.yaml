@@ -1,4 +1,4 @@
-# webhook-doctor lint hook-leftover.example.yaml --via helm3
+# webhook-doctor lint example.yaml --via helm3
 apiVersion: batch/v1
 kind: Job
 metadata:

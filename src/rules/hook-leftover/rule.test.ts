@@ -1,6 +1,15 @@
 import { describe, expect, it } from 'vitest';
 import { webhookFixture } from '../../../test/support/cluster/fixtures.ts';
-import { asHook, bound, configMap, configurationRole, job, linted, planned, verdicts } from '../../../test/support/delivering.ts';
+import {
+  asHook,
+  bound,
+  configMap,
+  configurationRole,
+  job,
+  linted,
+  planned,
+  verdicts,
+} from '../../../test/support/delivering.ts';
 import { findingsOf } from '../../../test/support/snapshots.ts';
 import { refOf } from '../../model/objects.ts';
 

@@ -1,17 +1,23 @@
 import { cleanerOf } from '../../analysis/delivery/clean-up.ts';
 import { expires } from '../../analysis/delivery/conflicts.ts';
 import type { Delivery } from '../../analysis/delivery/delivery.ts';
-import { EVENTS_OF, helmEventsOf, helmPoliciesOf, isDeletedOnSuccess, isRecreated } from '../../analysis/delivery/hooks.ts';
+import {
+  EVENTS_OF,
+  helmEventsOf,
+  helmPoliciesOf,
+  isDeletedOnSuccess,
+  isRecreated,
+} from '../../analysis/delivery/hooks.ts';
 import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { simulate } from '../../analysis/delivery/simulate.ts';
 import type { Change, Transition } from '../../analysis/delivery/transition.ts';
-import { calloutsIn, isWebhookConfiguration } from '../../model/callout.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
+import { calloutsIn, isWebhookConfiguration } from '../../model/callout.ts';
 import { isDefinition, type Manifest } from '../../model/objects.ts';
+import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { ADD_POLICY, blockingLeftovers, clearingOf, type LeftoverFacts, type LiveCause } from './live.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
 
 type Cause = LiveCause | 'certain-leftover' | 'no-before-hook-creation' | 'outlives-release';
 

@@ -1,4 +1,4 @@
-# webhook-doctor scan -f orphaned-webhook.example.yaml
+# webhook-doctor scan -f example.yaml
 apiVersion: v1
 kind: List
 items:

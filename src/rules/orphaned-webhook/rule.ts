@@ -1,16 +1,16 @@
-import { type Callout } from '../../model/callout.ts';
+import { outage, probeEvidence } from '../../analysis/backends/symptoms.ts';
 import { isClaimedBy, isHook } from '../../analysis/ownership/metadata.ts';
+import { type Callout } from '../../model/callout.ts';
 import type { Finding } from '../../model/finding.ts';
 import { refKey } from '../../model/objects.ts';
 import { formatRelease, membersNamed, type Release } from '../../model/release.ts';
 import { kubectlOn } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { conversionOff, type PlannedCause, plannedOrphans } from './planned.ts';
 import { whyItStayed } from './stayed.ts';
 import { judgeOrphan, type Orphan, type Removal, removalOf } from './verdict.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
-import { outage, probeEvidence } from '../../analysis/backends/symptoms.ts';
 
 type Cause = Orphan['cause'] | PlannedCause;
 

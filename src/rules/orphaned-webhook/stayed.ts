@@ -1,10 +1,10 @@
 import { RESOURCE_POLICY } from '../../analysis/delivery/helm.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { toolOf } from '../../analysis/delivery/tool.ts';
-import type { Callout } from '../../model/callout.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
-import { membersNamed, type Release } from '../../model/release.ts';
 import { registrarOf } from '../../analysis/ownership/reverters.ts';
+import type { Callout } from '../../model/callout.ts';
+import { membersNamed, type Release } from '../../model/release.ts';
 
 function sparedBy(release: Release, { source, object }: Callout): string | undefined {
   const { tool, state, policy, earlier } = release;

@@ -1,14 +1,16 @@
-import { helmEventsOf } from '../../analysis/delivery/hooks.ts';
+import { type Absence, absenceOf, holderOfService } from '../../analysis/backends/absence.ts';
 import { alternativesTo, tieTo } from '../../analysis/backends/alternatives.ts';
 import { type Backend, backendOf } from '../../analysis/backends/backend.ts';
-import { type Absence, absenceOf, holderOfService } from '../../analysis/backends/absence.ts';
 import type { CallFailure } from '../../analysis/backends/call-failure.ts';
-import { type Callout, formatTarget, probeOf } from '../../model/callout.ts';
+import { isAnswering, isDownNow, provenFailure, refusesPath } from '../../analysis/backends/symptoms.ts';
+import { helmEventsOf } from '../../analysis/delivery/hooks.ts';
 import { isClaimedBy, isHook, trackingIdOf } from '../../analysis/ownership/metadata.ts';
+import { keeperOf, releasesOf, type Standing, standingOf } from '../../analysis/ownership/owners.ts';
+import { registrarOf } from '../../analysis/ownership/reverters.ts';
+import { type Callout, formatTarget, probeOf } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { formatObject, formatRef, refOf } from '../../model/objects.ts';
-import { keeperOf, releasesOf, type Standing, standingOf } from '../../analysis/ownership/owners.ts';
 import { formatSpan, listSome } from '../../model/phrases.ts';
 import {
   formatRelease,
@@ -18,12 +20,10 @@ import {
   membersNamed,
   type Release,
 } from '../../model/release.ts';
-import { registrarOf } from '../../analysis/ownership/reverters.ts';
 import { ageOf, type Snapshot } from '../../model/snapshot.ts';
 import { labelGap } from '../../model/versions.ts';
 import { desiredPods, workloadsOf } from '../../model/workloads.ts';
 import { isAdopted, signsOfWant } from './wanted.ts';
-import { isAnswering, isDownNow, provenFailure, refusesPath } from '../../analysis/backends/symptoms.ts';
 
 /** Twice what Helm gives an install by default. A younger registration may still be waiting for its backend. */
 const INSTALL_GRACE_MS = 10 * 60_000;

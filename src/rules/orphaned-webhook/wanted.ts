@@ -1,10 +1,10 @@
 import { RESOURCE_POLICY } from '../../analysis/delivery/helm.ts';
+import { ruleKeeperOf } from '../../analysis/ownership/reverters.ts';
+import { isDeliveryManager } from '../../analysis/ownership/writers.ts';
 import type { Callout } from '../../model/callout.ts';
 import { LAST_APPLIED } from '../../model/last-applied.ts';
 import { isRecord, type KubeObject, type ManagedFieldsEntry } from '../../model/objects.ts';
 import { mayBeAfter, membersNamed, type Release } from '../../model/release.ts';
-import { ruleKeeperOf } from '../../analysis/ownership/reverters.ts';
-import { isDeliveryManager } from '../../analysis/ownership/writers.ts';
 
 const RELEASE_MANAGER = /^(helm|argocd|kustomize-controller)/;
 const NOT_A_PERSON = /^(before-first-apply|webhook-doctor)/;

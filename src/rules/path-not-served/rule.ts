@@ -1,11 +1,11 @@
 import { backendOf } from '../../analysis/backends/backend.ts';
 import type { CallFailure } from '../../analysis/backends/call-failure.ts';
+import { hasFailingRelay, observedFailure, observedOutage, probeEvidence } from '../../analysis/backends/symptoms.ts';
 import type { Callout } from '../../model/callout.ts';
 import { refOf } from '../../model/objects.ts';
 import { kubectlOn } from '../../model/shell.ts';
-import { docs } from './docs.ts';
 import { defineCauseRule, type Rule } from '../rule.ts';
-import { hasFailingRelay, observedFailure, observedOutage, probeEvidence } from '../../analysis/backends/symptoms.ts';
+import { docs } from './docs.ts';
 
 type Cause = CallFailure;
 

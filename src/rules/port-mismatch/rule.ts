@@ -1,10 +1,16 @@
 import { type Backend, backendOf, formatService, podPort, podSpecsOf } from '../../analysis/backends/backend.ts';
+import {
+  isAnswering,
+  ON_OLD_CONNECTION,
+  outage,
+  probeEvidence,
+  provenFailure,
+} from '../../analysis/backends/symptoms.ts';
 import type { Service } from '../../model/kinds.ts';
 import { refOf } from '../../model/objects.ts';
 import { kubectlOn } from '../../model/shell.ts';
-import { docs } from './docs.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
-import { isAnswering, ON_OLD_CONNECTION, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
+import { docs } from './docs.ts';
 
 type Cause = 'no-service-port' | 'unresolved-target-port';
 

@@ -16,8 +16,8 @@ import {
   snapshotOf,
   without,
 } from '../../../test/support/snapshots.ts';
-import { calloutsOf } from '../../model/callout.ts';
 import { summariseRestart } from '../../analysis/restart/summary.ts';
+import { calloutsOf } from '../../model/callout.ts';
 import { runRules } from '../run.ts';
 
 const NAME = 'kubernetes.io/metadata.name';

@@ -1,15 +1,15 @@
-import { type Callout, calloutsOf } from '../../model/callout.ts';
 import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
-import { keyOf } from '../../model/objects.ts';
-import { listSome } from '../../model/phrases.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
+import { isDownNow, probeEvidence } from '../../analysis/backends/symptoms.ts';
 import { type Deadlock, deadlocksOf } from '../../analysis/restart/deadlocks.ts';
 import { infrastructureOf } from '../../analysis/restart/infrastructure.ts';
 import { restartUnknowns } from '../../analysis/restart/unknowns.ts';
+import { type Callout, calloutsOf } from '../../model/callout.ts';
+import { keyOf } from '../../model/objects.ts';
+import { listSome } from '../../model/phrases.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
 import { exemptionYaml } from '../exemption-remedy.ts';
-import { docs } from './docs.ts';
 import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
-import { isDownNow, probeEvidence } from '../../analysis/backends/symptoms.ts';
+import { docs } from './docs.ts';
 
 type Cause = 'self' | 'mutual' | 'network' | 'tunnel';
 

@@ -1,4 +1,4 @@
-# webhook-doctor lint stale-after-upgrade.example.yaml
+# webhook-doctor lint example.yaml
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: registration }

@@ -2,9 +2,9 @@ import { describe, expect, it } from 'vitest';
 import { webhookFixture, workloadObject } from '../../../test/support/cluster/fixtures.ts';
 import { annotate, linted, manifestsOf, releaseOf, revisionOf } from '../../../test/support/releases.ts';
 import { ANSWERED, DAY_MS, findingsOf, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
-import { refOf } from '../../model/objects.ts';
 import { plan } from '../../commands/plan/plan.ts';
 import { startFromFiles } from '../../commands/plan/start.ts';
+import { refOf } from '../../model/objects.ts';
 import { runRules } from '../run.ts';
 
 const RULE = 'stale-after-upgrade';

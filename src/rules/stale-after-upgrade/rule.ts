@@ -1,3 +1,4 @@
+import { backendOf } from '../../analysis/backends/backend.ts';
 import type { Delivery } from '../../analysis/delivery/delivery.ts';
 import { isDeletedOnSuccess } from '../../analysis/delivery/hooks.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
@@ -11,7 +12,6 @@ import {
   settingsUsedBy,
   strandedSettings,
 } from '../../analysis/delivery/settings.ts';
-import { backendOf } from '../../analysis/backends/backend.ts';
 import { isWebhookConfiguration } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import type { Pod, Workload } from '../../model/kinds.ts';

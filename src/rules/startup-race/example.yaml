@@ -1,4 +1,4 @@
-# webhook-doctor lint startup-race.example.yaml --via kubectl
+# webhook-doctor lint example.yaml --via kubectl
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:

@@ -1,20 +1,20 @@
+import { backendOf } from '../../analysis/backends/backend.ts';
+import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import type { Delivery } from '../../analysis/delivery/delivery.ts';
 import { runsOn } from '../../analysis/delivery/hooks.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { entriesOf } from '../../analysis/delivery/settings.ts';
-import { backendOf } from '../../analysis/backends/backend.ts';
-import { type Callout, calloutsIn } from '../../model/callout.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
+import { standingOf } from '../../analysis/ownership/owners.ts';
+import { bundleManagersOf, isDeliveryManager } from '../../analysis/ownership/writers.ts';
+import { type Callout, calloutsIn } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { formatObject, type KubeObject, keyOf, type Manifest, type ObjectRef, refKey } from '../../model/objects.ts';
-import { standingOf } from '../../analysis/ownership/owners.ts';
 import { listSome } from '../../model/phrases.ts';
 import { formatRelease } from '../../model/release.ts';
-import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { chartOf } from '../../model/versions.ts';
-import { bundleManagersOf, isDeliveryManager } from '../../analysis/ownership/writers.ts';
 import { type Diagnosis, defineRule, type Rule, type RuleContext } from '../rule.ts';
 import { docs } from './docs.ts';
 

@@ -1,7 +1,7 @@
 import type { ChartFacts, Plan } from '../../analysis/delivery/delivery.ts';
+import { standingOf } from '../../analysis/ownership/owners.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { keyOf } from '../../model/objects.ts';
-import { standingOf } from '../../analysis/ownership/owners.ts';
 import type { Container } from '../../model/pod-spec.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { chartOf, compareVersions, type Image, parseImage, versionNumbers } from '../../model/versions.ts';

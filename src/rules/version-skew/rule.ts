@@ -1,20 +1,20 @@
-import type { Plan } from '../../analysis/delivery/delivery.ts';
-import { type Backend, backendOf } from '../../analysis/backends/backend.ts';
-import type { Callout } from '../../model/callout.ts';
 import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
+import { type Backend, backendOf } from '../../analysis/backends/backend.ts';
+import { probeEvidence, provenFailure, refusesPath } from '../../analysis/backends/symptoms.ts';
+import type { Plan } from '../../analysis/delivery/delivery.ts';
+import { standingOf } from '../../analysis/ownership/owners.ts';
+import type { Callout } from '../../model/callout.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { formatObject, formatRef, type KubeObject } from '../../model/objects.ts';
-import { standingOf } from '../../analysis/ownership/owners.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Container } from '../../model/pod-spec.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { type LabelGap, labelGap } from '../../model/versions.ts';
 import { type Diagnosis, defineRule, type Rule, type RuleContext } from '../rule.ts';
-import { probeEvidence, provenFailure, refusesPath } from '../../analysis/backends/symptoms.ts';
+import { absencesLoggedBy } from '../webhook-missing/logs.ts';
 import { docs } from './docs.ts';
 import { type ImageSkew, imageSkewOf, retaggedIn } from './image.ts';
 import { staleDefinitions } from './planned.ts';
-import { absencesLoggedBy } from '../webhook-missing/logs.ts';
 
 type Cause = 'image-tag' | 'image-digest' | 'definitions' | 'configuration' | 'stale-definition';
 

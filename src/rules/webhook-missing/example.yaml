@@ -1,4 +1,4 @@
-# webhook-doctor lint webhook-missing.example.yaml
+# webhook-doctor lint example.yaml
 apiVersion: apps/v1
 kind: Deployment
 metadata: { name: policy }

@@ -1,6 +1,6 @@
 import { entriesOf, settingsUsedBy } from '../../analysis/delivery/settings.ts';
-import { isWebhookConfiguration, webhooksOf } from '../../model/callout.ts';
 import { configurationNamed, type Grant, grantsOf } from '../../analysis/ownership/expectations.ts';
+import { isWebhookConfiguration, webhooksOf } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { formatObject, formatRef, keyOf } from '../../model/objects.ts';

@@ -1,7 +1,7 @@
+import { ownerOf } from '../../analysis/ownership/owners.ts';
 import { CONFIGURATION_GROUP, isAdmission } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { formatObject, formatRef, type ObjectRef, refKey } from '../../model/objects.ts';
-import { ownerOf } from '../../analysis/ownership/owners.ts';
 import { count } from '../../model/phrases.ts';
 import { formatRelease, type Member, POD_LOG, type Release } from '../../model/release.ts';
 import { commandLine } from '../../model/shell.ts';

@@ -1,4 +1,4 @@
-# webhook-doctor lint wide-exemption.example.yaml
+# webhook-doctor lint example.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:

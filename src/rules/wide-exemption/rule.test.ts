@@ -2,8 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { rule } from '../../../test/support/cluster/fixtures.ts';
 import { annotate, releaseOf } from '../../../test/support/releases.ts';
 import { ANSWERED, findingsOf, liveWebhook } from '../../../test/support/snapshots.ts';
-import { refOf } from '../../model/objects.ts';
 import { annotationFor } from '../../analysis/restart/wide-exemptions.ts';
+import { refOf } from '../../model/objects.ts';
 
 const OWN_PODS = { key: 'app', operator: 'NotIn', values: ['hook'] };
 const outside = (...values) => ({ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values });

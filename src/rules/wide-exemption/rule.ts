@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import { annotationFor, wideExemptionsOf } from '../../analysis/restart/wide-exemptions.ts';
 import { type AdmissionCallout, isAdmission } from '../../model/callout.ts';
 import { hasMatchConditions } from '../../model/kube-version.ts';
 import { formatRequirement } from '../../model/selectors.ts';
 import { commandLine, kubectlOn } from '../../model/shell.ts';
 import type { Snapshot, WideExemption } from '../../model/snapshot.ts';
-import { annotationFor, wideExemptionsOf } from '../../analysis/restart/wide-exemptions.ts';
 import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 

@@ -1,6 +1,13 @@
 import { describe, expect, it } from 'vitest';
 import { workloadObject } from '../../../test/support/cluster/fixtures.ts';
-import { ANSWERED, failed, findingsOf, lintFindingsOf, liveWebhook, runningPod } from '../../../test/support/snapshots.ts';
+import {
+  ANSWERED,
+  failed,
+  findingsOf,
+  lintFindingsOf,
+  liveWebhook,
+  runningPod,
+} from '../../../test/support/snapshots.ts';
 
 function withNeighbour(hook, neighbour = workloadObject({ name: 'dashboard', namespace: 'hook' })) {
   neighbour.spec.template.metadata.labels = { app: 'hook' };

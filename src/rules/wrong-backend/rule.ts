@@ -1,5 +1,14 @@
-import { type Backend, backendOf, formatService, podPort, podSpecsOf, readyEndpoints } from '../../analysis/backends/backend.ts';
+import {
+  type Backend,
+  backendOf,
+  formatService,
+  podPort,
+  podSpecsOf,
+  readyEndpoints,
+} from '../../analysis/backends/backend.ts';
 import type { CallFailure } from '../../analysis/backends/call-failure.ts';
+import { isAnswering, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
+import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import { type Callout, probeOf } from '../../model/callout.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import type { ServicePort } from '../../model/kinds.ts';
@@ -7,11 +16,9 @@ import { formatObject } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { PodSpec } from '../../model/pod-spec.ts';
 import { formatSelector } from '../../model/selectors.ts';
-import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady, mountedSecretNames, templateOf, topControllerOf } from '../../model/workloads.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
-import { isAnswering, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
 import { docs } from './docs.ts';
 
 type Cause = 'loose-selector' | 'kubelet-port';

@@ -1,6 +1,13 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { base64, createCa, describeCluster, type Manifest, podObject, webhookFixture } from '../../support/cluster/index.ts';
+import {
+  base64,
+  createCa,
+  describeCluster,
+  type Manifest,
+  podObject,
+  webhookFixture,
+} from '../../support/cluster/index.ts';
 import { blockedUninstall } from '../../support/incidents/stage.ts';
 import { admitted, chartOf, contentsOf, operator } from '../../support/repairing.ts';
 

@@ -1,5 +1,12 @@
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
-import { describeCluster, eventually, type Manifest, podObject, rule, webhookFixture } from '../../support/cluster/index.ts';
+import {
+  describeCluster,
+  eventually,
+  type Manifest,
+  podObject,
+  rule,
+  webhookFixture,
+} from '../../support/cluster/index.ts';
 import { admitted, contentsOf, killAt, operator, refused } from '../../support/repairing.ts';
 import { startWriteProxy, type WriteProxy } from '../../support/write-proxy.ts';
 

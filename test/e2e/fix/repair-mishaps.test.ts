@@ -1,14 +1,14 @@
 // What goes wrong around a repair or a heal while it is under way.
 import { Writable } from 'node:stream';
 import { afterEach, expect, it, onTestFinished } from 'vitest';
+import { deadlocksOf } from '../../../src/analysis/restart/deadlocks.ts';
+import { fix } from '../../../src/commands/fix/fix.ts';
 import { Healer } from '../../../src/commands/guard/healer.ts';
 import { Metrics } from '../../../src/commands/guard/metrics.ts';
+import { readCluster } from '../../../src/io/cluster/read.ts';
+import { identifyCluster, Journal } from '../../../src/io/journal/journal.ts';
 import { connect } from '../../../src/io/kube/connect.ts';
 import { Snapshot } from '../../../src/model/snapshot.ts';
-import { fix } from '../../../src/commands/fix/fix.ts';
-import { identifyCluster, Journal } from '../../../src/io/journal/journal.ts';
-import { deadlocksOf } from '../../../src/analysis/restart/deadlocks.ts';
-import { readCluster } from '../../../src/io/cluster/read.ts';
 import {
   createCa,
   describeCluster,

@@ -1,6 +1,13 @@
 // The guard as the chart runs it: its exact command, in a pod, under its service account.
 import { beforeAll, expect, it } from 'vitest';
-import { describeCluster, eventually, podObject, rule, webhookFixture, workloadObject } from '../../support/cluster/index.ts';
+import {
+  describeCluster,
+  eventually,
+  podObject,
+  rule,
+  webhookFixture,
+  workloadObject,
+} from '../../support/cluster/index.ts';
 import { CHART, entriesIn, podHook, RECORD, sampleOf, stored } from '../../support/guarding.ts';
 import { productCommand } from '../../support/product.ts';
 

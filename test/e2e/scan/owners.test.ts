@@ -1,10 +1,16 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, it } from 'vitest';
-import { connect } from '../../../src/io/kube/connect.ts';
 import { loadLiveObjects, loadRelease } from '../../../src/io/cluster/owners/by-name.ts';
+import { connect } from '../../../src/io/kube/connect.ts';
 import { openDefinition } from '../../support/cluster/fixtures.ts';
-import { APPLICATION_API, describeCluster, eventually, scratchFolder, webhookFixture } from '../../support/cluster/index.ts';
+import {
+  APPLICATION_API,
+  describeCluster,
+  eventually,
+  scratchFolder,
+  webhookFixture,
+} from '../../support/cluster/index.ts';
 import {
   application,
   applyAs,

@@ -1,11 +1,11 @@
 import { afterEach, expect, it } from 'vitest';
-import { connect } from '../../../src/io/kube/connect.ts';
 import { classifyCallFailure } from '../../../src/analysis/backends/call-failure.ts';
-import { calloutsOf, probeOf } from '../../../src/model/callout.ts';
 import { parseCertificates } from '../../../src/analysis/certificates/x509.ts';
-import { BUILT_IN_RESOURCES } from '../../../src/model/resources.ts';
+import { connect } from '../../../src/io/kube/connect.ts';
 import { builtInFields } from '../../../src/io/probe/built-in-samples.ts';
 import { examineCluster } from '../../../src/io/probe/examine.ts';
+import { calloutsOf, probeOf } from '../../../src/model/callout.ts';
+import { BUILT_IN_RESOURCES } from '../../../src/model/resources.ts';
 import { clientOnlyCertificate } from '../../support/client-certificate.ts';
 import {
   apiServiceFixture,

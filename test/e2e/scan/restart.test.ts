@@ -1,12 +1,12 @@
 // Each verdict is compared with a real cold start: the prediction, what really came back, and the cure.
 import { afterEach, expect, it } from 'vitest';
-import { connect } from '../../../src/io/kube/connect.ts';
-import { webhooksOf } from '../../../src/model/callout.ts';
-import { Snapshot } from '../../../src/model/snapshot.ts';
 import { analyseRestart } from '../../../src/analysis/restart/analysis.ts';
 import { deadlocksOf, smallestCut } from '../../../src/analysis/restart/deadlocks.ts';
 import { controlPlaneExemption, type Exemption, withExemption } from '../../../src/analysis/restart/exemption.ts';
 import { readCluster } from '../../../src/io/cluster/read.ts';
+import { connect } from '../../../src/io/kube/connect.ts';
+import { webhooksOf } from '../../../src/model/callout.ts';
+import { Snapshot } from '../../../src/model/snapshot.ts';
 import type { Cluster } from '../../support/cluster/cluster.ts';
 import {
   cniDaemonSet,

@@ -2,10 +2,10 @@
 import fc from 'fast-check';
 import { matchWebhook } from '../../../src/analysis/admission/match.ts';
 import { type Operation, requestFor } from '../../../src/analysis/admission/request.ts';
+import { readAdmission } from '../../../src/io/cluster/admission.ts';
 import { connect } from '../../../src/io/kube/connect.ts';
 import { webhooksOf } from '../../../src/model/callout.ts';
 import { Snapshot } from '../../../src/model/snapshot.ts';
-import { readAdmission } from '../../../src/io/cluster/admission.ts';
 import { type Cluster, eventually, type Manifest, rule } from '../cluster/index.ts';
 import { DEFINITIONS, KINDS, labels, NAMESPACES } from './world.ts';
 

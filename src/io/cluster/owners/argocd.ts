@@ -1,8 +1,8 @@
-import { hasStatus } from '../../kube/errors.ts';
 import { UserError } from '../../../model/errors.ts';
 import type { KubeObject, ObjectRef } from '../../../model/objects.ts';
 import type { IgnoredDifference, Member, Release, ReleaseRef } from '../../../model/release.ts';
 import type { ApiResource, ResourceCatalog } from '../../../model/resources.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import { type Destination, formatDestination, placeOf } from './destination.ts';
 import {
   absent,

@@ -1,15 +1,15 @@
-import type { KubeClient } from '../../kube/client.ts';
-import { discover } from '../../kube/discovery.ts';
-import { hasStatus } from '../../kube/errors.ts';
 import { UserError } from '../../../model/errors.ts';
 import type { Unknown } from '../../../model/finding.ts';
 import { formatRef, type KubeObject, type ObjectRef, refKey } from '../../../model/objects.ts';
 import { formatRelease, type ReleaseRef, type ReleaseTool } from '../../../model/release.ts';
 import { BUILT_IN_RESOURCES, ResourceCatalog } from '../../../model/resources.ts';
-import { readRelease } from './read.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { discover } from '../../kube/discovery.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import { hasApplications } from './argocd.ts';
 import { fluxResource } from './flux.ts';
 import { readStores, whyStoredElsewhere } from './helm-storage.ts';
+import { readRelease } from './read.ts';
 import { named, type OwnerAccess, type ReleaseRecord } from './record.ts';
 
 /** The release exists, but delivers to another cluster. No wait changes that. */

@@ -1,6 +1,7 @@
 // An Application's inventory speaks only of the cluster that it delivers to.
-import { CONFIGURATION_KINDS } from '../../../model/callout.ts';
+
 import { INSTANCE_LABEL, isClaimedBy } from '../../../analysis/ownership/metadata.ts';
+import { CONFIGURATION_KINDS } from '../../../model/callout.ts';
 import { maskAddress } from '../../../model/mask.ts';
 import type { KubeObject, ObjectRef } from '../../../model/objects.ts';
 import type { ReleaseRef } from '../../../model/release.ts';

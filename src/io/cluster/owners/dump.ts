@@ -1,12 +1,12 @@
-import type { ListOptions, ObjectOf } from '../../kube/client.ts';
-import { type ResourceName, resourceOf } from '../../kube/paths.ts';
-import { calloutsOf } from '../../../model/callout.ts';
 import { claimsOn, INSTANCE_LABEL } from '../../../analysis/ownership/metadata.ts';
+import { calloutsOf } from '../../../model/callout.ts';
 import { UserError } from '../../../model/errors.ts';
 import type { KubeObject } from '../../../model/objects.ts';
 import type { Release } from '../../../model/release.ts';
 import { Snapshot, type SnapshotData } from '../../../model/snapshot.ts';
 import { workloadsOf } from '../../../model/workloads.ts';
+import type { ListOptions, ObjectOf } from '../../kube/client.ts';
+import { type ResourceName, resourceOf } from '../../kube/paths.ts';
 import { releaseReader } from './read.ts';
 import type { OwnerSource } from './record.ts';
 

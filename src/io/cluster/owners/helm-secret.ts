@@ -1,9 +1,9 @@
 import { gunzipSync } from 'node:zlib';
+import { isHelmManager } from '../../../analysis/ownership/writers.ts';
 import { UserError } from '../../../model/errors.ts';
 import type { Secret } from '../../../model/kinds.ts';
 import { formatObject, isRecord, type ManagedFieldsEntry, type Manifest } from '../../../model/objects.ts';
 import type { Chart } from '../../../model/release.ts';
-import { isHelmManager } from '../../../analysis/ownership/writers.ts';
 import { placeInNamespace } from '../../manifests/namespaces.ts';
 import { parseManifests } from '../../manifests/parse.ts';
 

@@ -1,8 +1,9 @@
 // Where Helm keeps its releases, by the driver that HELM_DRIVER names.
-import type { ListOptions } from '../../kube/client.ts';
-import { asRefusal, hasStatus } from '../../kube/errors.ts';
+
 import type { UserError } from '../../../model/errors.ts';
 import type { KubeObject } from '../../../model/objects.ts';
+import type { ListOptions } from '../../kube/client.ts';
+import { asRefusal, hasStatus } from '../../kube/errors.ts';
 import type { OwnerSource } from './record.ts';
 
 const STORAGE_KINDS = ['Secret', 'ConfigMap'] as const;

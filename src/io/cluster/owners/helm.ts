@@ -1,26 +1,18 @@
+import { decodeCertificates } from '../../../analysis/certificates/x509.ts';
 import { helmRoleOf, RESOURCE_POLICY } from '../../../analysis/delivery/helm.ts';
 import { helmEventsOf, helmPoliciesOf, runsOn } from '../../../analysis/delivery/hooks.ts';
 import { strandedSettings } from '../../../analysis/delivery/settings.ts';
 import { type PastRevision, strandedEarlier } from '../../../analysis/delivery/settings-history.ts';
-import { hasStatus } from '../../kube/errors.ts';
 import { calloutsIn } from '../../../model/callout.ts';
-import { decodeCertificates } from '../../../analysis/certificates/x509.ts';
 import type { UserError } from '../../../model/errors.ts';
 import type { CustomResourceDefinition } from '../../../model/kinds.ts';
 import { isDefinition, type KubeObject, keyOf, type Manifest, type ObjectRef, refOf } from '../../../model/objects.ts';
 import type { Member, Release, ReleaseRef, ReleaseState, Revision } from '../../../model/release.ts';
 import { programsOf } from '../../../model/workloads.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import { decodeRevision, type StoredRevision } from './helm-secret.ts';
 import { readStores, type Store, storeInUse, whyStoredElsewhere } from './helm-storage.ts';
-import {
-  absent,
-  elsewhere,
-  type OwnerAccess,
-  orUnknown,
-  type ReleaseRecord,
-  scoped,
-  unknown,
-} from './record.ts';
+import { absent, elsewhere, type OwnerAccess, orUnknown, type ReleaseRecord, scoped, unknown } from './record.ts';
 
 const RELEASE_NAME = /^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/;
 const STATES: Record<string, ReleaseState> = {

@@ -1,8 +1,8 @@
-import { pathOf } from '../../kube/paths.ts';
-import type { Pod } from '../../../model/kinds.ts';
 import { absencesIn } from '../../../analysis/backends/logged-absence.ts';
+import type { Pod } from '../../../model/kinds.ts';
 import { refOf } from '../../../model/objects.ts';
 import { type LoggedAbsence, logsOf } from '../../../model/release.ts';
+import { pathOf } from '../../kube/paths.ts';
 import type { Collector } from '../collector.ts';
 
 const TAIL = { tailLines: 300, limitBytes: 256 * 1024, sinceSeconds: 3600 };

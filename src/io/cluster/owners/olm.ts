@@ -1,7 +1,7 @@
-import { hasStatus } from '../../kube/errors.ts';
 import type { KubeObject } from '../../../model/objects.ts';
 import type { ReleaseRef } from '../../../model/release.ts';
 import type { ApiResource } from '../../../model/resources.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import { absent, type OwnerAccess, type OwnerSource, orUnknown, type ReleaseRecord } from './record.ts';
 
 const SERVICE_VERSIONS: ApiResource = {

@@ -4,11 +4,11 @@ import { namespaceObject, webhookFixture } from '../../../../test/support/cluste
 import { application, fluxLabels, kustomization, marked, tracked } from '../../../../test/support/incidents/gitops.ts';
 import { markForHelm } from '../../../../test/support/releases.ts';
 import { snapshotOf } from '../../../../test/support/snapshots.ts';
-import { ApiError } from '../../kube/errors.ts';
-import { resourceOf } from '../../kube/paths.ts';
 import { claimsOn } from '../../../analysis/ownership/metadata.ts';
 import { standingOf } from '../../../analysis/ownership/owners.ts';
 import { BUILT_IN_RESOURCES, guessPlural, ResourceCatalog } from '../../../model/resources.ts';
+import { ApiError } from '../../kube/errors.ts';
+import { resourceOf } from '../../kube/paths.ts';
 import { readRelease } from './read.ts';
 
 const SERVERS = { here: 'https://here.example.com/', hub: 'https://hub.example.com/', far: 'https://far.example.com' };

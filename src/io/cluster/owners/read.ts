@@ -1,13 +1,19 @@
-import type { KubeClient } from '../../kube/client.ts';
 import { type Backend, backendOf, readyEndpoints } from '../../../analysis/backends/backend.ts';
-import type { Callout } from '../../../model/callout.ts';
 import { claimsOn, helmClaim, INSTANCE_LABEL, isHook } from '../../../analysis/ownership/metadata.ts';
+import type { Callout } from '../../../model/callout.ts';
 import type { Pod, Workload } from '../../../model/kinds.ts';
 import type { KubeObject, ObjectRef } from '../../../model/objects.ts';
-import { helmReleasesIn, isSameRelease, type LoggedAbsence, type Release, type ReleaseRef } from '../../../model/release.ts';
+import {
+  helmReleasesIn,
+  isSameRelease,
+  type LoggedAbsence,
+  type Release,
+  type ReleaseRef,
+} from '../../../model/release.ts';
 import { formatSelector } from '../../../model/selectors.ts';
 import type { Snapshot, SnapshotData } from '../../../model/snapshot.ts';
 import { mountedSecretNames, templateOf, workloadsOf } from '../../../model/workloads.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { type Collector, reasonFor } from '../collector.ts';
 import { hasApplications, readApplication } from './argocd.ts';
 import { readFluxHelmRelease, readKustomization } from './flux.ts';

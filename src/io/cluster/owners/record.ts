@@ -1,8 +1,8 @@
-import type { KubeClient } from '../../kube/client.ts';
-import { asRefusal, hasStatus } from '../../kube/errors.ts';
 import type { Manifest, ObjectRef } from '../../../model/objects.ts';
 import type { Release, ReleaseRef } from '../../../model/release.ts';
 import type { ResourceCatalog } from '../../../model/resources.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { asRefusal, hasStatus } from '../../kube/errors.ts';
 
 export type OwnerSource = Pick<KubeClient, 'cluster' | 'get' | 'list'> & Partial<Pick<KubeClient, 'servers'>>;
 

@@ -1,4 +1,4 @@
-# webhook-doctor lint unstable-certificate.example --via argocd
+# webhook-doctor lint example --via argocd
 apiVersion: v2
 name: policy
 version: 1.0.0
