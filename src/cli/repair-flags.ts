@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
-import type { Ending, Workplace } from '../commands/repair-context.ts';
+import type { RepairContext, RepairResult } from '../commands/repair-context.ts';
 import { identifyCluster, Journal, JournalError, journalRoot } from '../io/journal/journal.ts';
 import { connect } from '../io/kube/connect.ts';
 import { UserError } from '../model/errors.ts';
@@ -55,7 +55,7 @@ async function confirm(report: Report, cluster: string, { yes, output, verbose }
   return Boolean(yes);
 }
 
-export async function openWorkplace(flags: RepairFlags): Promise<Workplace> {
+export async function openRepairContext(flags: RepairFlags): Promise<RepairContext> {
   const client = connect(flags);
   progress(`Connecting to ${client.cluster}`);
   const journal = new Journal(journalRoot(process.env), await identifyCluster(client));
@@ -64,7 +64,7 @@ export async function openWorkplace(flags: RepairFlags): Promise<Workplace> {
   return { client, journal, timeoutMs, progress, confirm: (plan) => confirm(showable(plan), client.cluster, flags) };
 }
 
-function emitEnding({ report, outcome }: Ending, flags: RepairFlags, { client }: Workplace): void {
+function emitResult({ report, outcome }: RepairResult, flags: RepairFlags, { client }: RepairContext): void {
   // The text has shown the planned repairs already, each with its cause.
   const planned = flags.output === 'text' ? (report.repairs ?? []).filter(({ state }) => state === 'planned') : [];
   const told = new Set(planned.flatMap(({ causes }) => causes));
@@ -81,9 +81,9 @@ function emitEnding({ report, outcome }: Ending, flags: RepairFlags, { client }:
 export async function runRepairs(
   flags: RepairFlags,
   advice: string,
-  work: (place: Workplace) => Promise<Ending>,
+  work: (place: RepairContext) => Promise<RepairResult>,
 ): Promise<void> {
-  const place = await openWorkplace(flags);
+  const place = await openRepairContext(flags);
   let hasBegun = false;
   const advise = (): void => {
     if (hasBegun) say(`Stopped halfway. ${advice}`);
@@ -104,5 +104,5 @@ export async function runRepairs(
     if (error instanceof UserError) error.message = addressCommands(error.message, flags);
     throw error;
   });
-  emitEnding(ending, flags, place);
+  emitResult(ending, flags, place);
 }

@@ -4,7 +4,7 @@ import type { Waiting } from '../io/write/await-pods.ts';
 import type { Report } from '../model/report.ts';
 
 /** What `fix` and `undo` work with. */
-export interface Workplace extends Waiting {
+export interface RepairContext extends Waiting {
   client: KubeClient;
   /** The cluster in which Argo CD's Applications live, if another. */
   argocd?: KubeClient;
@@ -13,7 +13,7 @@ export interface Workplace extends Waiting {
   confirm: (plan: Report) => Promise<boolean>;
 }
 
-export interface Ending {
+export interface RepairResult {
   report: Report;
   /** `unconfirmed`: the planned changes were not made, or what was named is not proven to work. `failed`: something did not work. */
   outcome: 'done' | 'unconfirmed' | 'failed';

@@ -6,10 +6,10 @@ export const FAIL_OPEN_ANNOTATION = 'webhook-doctor/fail-open';
 const VERSION = 1;
 
 /** By webhook name: the fault for which `fix --fail-open` changed its policy, and when. */
-export type FailOpenMarks = Record<string, { rule: RuleId; since: string }>;
+export type FailOpenRecords = Record<string, { rule: RuleId; since: string }>;
 
 /** A later version may add to the format, so whatever still has this shape is read. */
-export function failOpenMarksOf({ metadata }: KubeObject): FailOpenMarks {
+export function failOpenRecordsOf({ metadata }: KubeObject): FailOpenRecords {
   const document = parseRecord(metadata.annotations?.[FAIL_OPEN_ANNOTATION]);
   const marks = isRecord(document?.webhooks) ? Object.entries(document.webhooks) : [];
   return Object.fromEntries(
@@ -21,7 +21,7 @@ export function failOpenMarksOf({ metadata }: KubeObject): FailOpenMarks {
   );
 }
 
-export function withFailOpenMarks<T extends KubeObject>(object: T, webhooks: FailOpenMarks): T {
+export function withFailOpenRecords<T extends KubeObject>(object: T, webhooks: FailOpenRecords): T {
   const annotations = {
     ...object.metadata.annotations,
     [FAIL_OPEN_ANNOTATION]: JSON.stringify({ version: VERSION, webhooks }),

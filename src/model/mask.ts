@@ -1,7 +1,7 @@
 // Credentials in addresses. Every repetition is bounded or cannot backtrack, since this runs on whole logs.
 export const MASK = 'REDACTED';
 
-const SHORTEST_TOKEN = 8;
+const MIN_TOKEN = 8;
 // Its end is random too, but Kubernetes uses no vowels there.
 const POD_NAME = /^[a-z\d.-]+-[b-df-hj-np-tv-xz24-9]{5}$/;
 const API_VERSION = /v\d{1,2}(?:(?:alpha|beta)\d{1,2})?(?!\d)|k8s/gi;
@@ -10,7 +10,7 @@ const NO_WORD = /[A-Z]{6}|\d{6}|[b-df-hj-np-tv-xz]{8}/;
 
 /** Whether a segment of a path reads as random rather than as words, such as `validate-apps-v1-deployment`. */
 export function isToken(segment: string): boolean {
-  if (segment.length < SHORTEST_TOKEN || /^sha\d+:/.test(segment)) return false;
+  if (segment.length < MIN_TOKEN || /^sha\d+:/.test(segment)) return false;
   if (/[\da-f]{8}-(?:[\da-f]{4}-){3}[\da-f]{12}|[\da-f]{16}/i.test(segment)) return true;
   if (POD_NAME.test(segment)) return false;
   const parts = segment.split(/[^A-Za-z\d]+/).flatMap((part) => part.split(API_VERSION));

@@ -1,6 +1,6 @@
 import type { ObjectRef } from './objects.ts';
 
-const MOST_REMEMBERED = 100_000;
+const MAX_REMEMBERED = 100_000;
 
 // A remedy is one string, in which a name with a line break could pose as a command. So the lines made here are known.
 const made = new Set<string>();
@@ -9,7 +9,7 @@ function remembered(line: string): string {
   made.delete(line);
   made.add(line);
   for (const oldest of made) {
-    if (made.size <= MOST_REMEMBERED) break;
+    if (made.size <= MAX_REMEMBERED) break;
     made.delete(oldest);
   }
   return line;

@@ -3,8 +3,8 @@ import { decodeCertificates, expiryOf, formatName } from '../analysis/certificat
 import { formatRef, isRecord, type KubeObject } from '../model/objects.ts';
 import { count, formatTime, listSome } from '../model/phrases.ts';
 import { plainCopy } from '../model/plain-copy.ts';
-import { type Edit, isDigest, type PathStep } from './edits.ts';
-import type { Change, Wake } from './step.ts';
+import { type Edit, isDigest, type PathSegment } from './edits.ts';
+import type { Change, Requeue } from './step.ts';
 
 const REGISTRATION_KIND = /WebhookConfiguration$|^APIService$/;
 
@@ -41,7 +41,7 @@ function withBundlesDescribed(value: unknown): unknown {
   );
 }
 
-function heading(step: PathStep): string {
+function heading(step: PathSegment): string {
   return typeof step === 'string' ? `${step}:` : `- ${toYaml(step).replaceAll('\n', ', ')}`;
 }
 
@@ -79,7 +79,7 @@ function objectLines(sign: string, { apiVersion, kind, metadata, status: _status
 }
 
 /** A heading that starts with `@`, then YAML with `-` before what goes and `+` before what comes. */
-export function diffOf(step: Change | Wake): string[] {
+export function diffOf(step: Change | Requeue): string[] {
   if (step.action === 'wake') return [`@ wake the controllers of ${listSome(step.objects.map(formatRef), 6)}`];
   const name = formatRef(step.object);
   if (step.action !== 'update')

@@ -6,11 +6,11 @@ import { isRecord, itemsOf } from '../model/objects.ts';
 import { plainCopy } from '../model/plain-copy.ts';
 
 /** A field's name, or the fields that tell one item of a list from the others, such as `{ name: 'a' }`. */
-export type PathStep = string | Record<string, unknown>;
+export type PathSegment = string | Record<string, unknown>;
 
 /** One value that changes. It is plain JSON, and holds all that is needed to take it back. */
 export interface Edit {
-  path: PathStep[];
+  path: PathSegment[];
   /** Absent where there was nothing. */
   from?: unknown;
   /** Absent where nothing is left. */
@@ -50,12 +50,12 @@ function isItem(item: unknown, step: Record<string, unknown>): boolean {
   return isRecord(item) && Object.entries(step).every(([key, value]) => isDeepStrictEqual(item[key], value));
 }
 
-function child(value: unknown, step: PathStep): unknown {
+function child(value: unknown, step: PathSegment): unknown {
   if (typeof step !== 'string') return itemsOf(value).find((item) => isItem(item, step));
   return isRecord(value) && Object.hasOwn(value, step) ? (value[step] ?? undefined) : undefined;
 }
 
-export function valueAt(object: unknown, path: readonly PathStep[]): unknown {
+export function valueAt(object: unknown, path: readonly PathSegment[]): unknown {
   return path.reduce(child, object);
 }
 
@@ -67,7 +67,7 @@ function distinct<T>(values: T[]): T[] {
   return uniqueBy(values, (value) => JSON.stringify(value));
 }
 
-function itemEdits(before: unknown, after: unknown, path: PathStep[], keys: string[]): Edit[] {
+function itemEdits(before: unknown, after: unknown, path: PathSegment[], keys: string[]): Edit[] {
   const [old, fresh] = [stepsOf(before, keys), stepsOf(after, keys)];
   if ([old, fresh].some((steps) => distinct(steps).length < steps.length)) return [{ path, from: before, to: after }];
   // Removals go from the end, so that each one's place is still right when it is taken back.
@@ -79,7 +79,7 @@ function itemEdits(before: unknown, after: unknown, path: PathStep[], keys: stri
   });
 }
 
-function compare(before: unknown, after: unknown, path: PathStep[]): Edit[] {
+function compare(before: unknown, after: unknown, path: PathSegment[]): Edit[] {
   if (isDeepStrictEqual(before, after)) return [];
   const field = path.at(-1);
   const keys = typeof field === 'string' ? ITEM_KEYS.get(field) : undefined;
@@ -104,7 +104,7 @@ function isEmpty(value: unknown): boolean {
   return value === undefined || (typeof value === 'object' && Object.keys(value ?? {}).length === 0);
 }
 
-function put(parent: unknown, [step, ...rest]: readonly PathStep[], edit: Edit): unknown {
+function put(parent: unknown, [step, ...rest]: readonly PathSegment[], edit: Edit): unknown {
   if (step === undefined) return edit.to;
   const old = child(parent, step);
   const value = put(old, rest, edit);
@@ -144,7 +144,7 @@ export function applyEdits<T>(object: T, edits: readonly Edit[]): { result: T; m
 }
 
 /** `webhooks[a.example.com].failurePolicy`. */
-export function formatPath(path: readonly PathStep[]): string {
+export function formatPath(path: readonly PathSegment[]): string {
   const steps = path.map((step) => (typeof step === 'string' ? `.${step}` : `[${String(step.name ?? step.key)}]`));
   return steps.join('').slice(1);
 }

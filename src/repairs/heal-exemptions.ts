@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type Exemption, withExemption } from '../analysis/restart/exemption.ts';
 import type { WebhookConfiguration, WebhookEntry } from '../model/kinds.ts';
-import { applyEdits, type Edit, type PathStep, valueAt } from './edits.ts';
+import { applyEdits, type Edit, type PathSegment, valueAt } from './edits.ts';
 import { type Added, type HealRecord, withRecord } from './heal-record.ts';
 
 export type Opening = Pick<Exemption, 'webhook' | 'addition'>;
@@ -47,7 +47,7 @@ export function open(
   return { opened: { ...configuration, webhooks }, added };
 }
 
-function pathOf(added: Added): PathStep[] {
+function pathOf(added: Added): PathSegment[] {
   const within =
     'condition' in added
       ? ['matchConditions', { name: added.condition }]

@@ -3,8 +3,8 @@ import { type KubeObject, parseRecord } from '../model/objects.ts';
 
 export const RECORD_ANNOTATION = 'webhook-doctor/restore';
 export const RECORD_VERSION = 1;
-export const LONGEST_HEAL_MS = 3_600_000;
-export const MOST_SUBJECTS = 200;
+export const MAX_HEAL_MS = 3_600_000;
+export const MAX_SUBJECTS = 200;
 
 const CLOCK_SKEW_MS = 300_000;
 
@@ -20,7 +20,7 @@ const subjects = z
       name,
     }),
   )
-  .check(z.maxLength(MOST_SUBJECTS));
+  .check(z.maxLength(MAX_SUBJECTS));
 
 // Whoever can edit the configuration can write a record, so it can name only things to take out, and none to put in.
 const added = z.union([
@@ -64,7 +64,7 @@ export function readRecord({ metadata }: KubeObject, now: number): Reading {
   if (typeof version === 'number' && version > RECORD_VERSION) return { state: 'newer', version };
   const { data: record, error } = z.safeParse(healRecord, value);
   if (!record) return { state: 'invalid', why: `its ${error.issues[0]?.path.join('.')} is missing or malformed` };
-  return Date.parse(record.deadline) > now + LONGEST_HEAL_MS + CLOCK_SKEW_MS
+  return Date.parse(record.deadline) > now + MAX_HEAL_MS + CLOCK_SKEW_MS
     ? { state: 'invalid', why: 'its deadline is more than an hour away' }
     : { state: 'valid', record };
 }

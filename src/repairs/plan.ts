@@ -1,7 +1,7 @@
 import { isProviderManaged } from '../analysis/ownership/managed.ts';
 import { calloutId } from '../model/callout.ts';
 import type { Snapshot } from '../model/snapshot.ts';
-import { withBystanders } from './blocked-workloads.ts';
+import { withBlockedWorkloads } from './blocked-workloads.ts';
 import { withLastingAdvice } from './lasting.ts';
 import { hasBadBundle, planBundles } from './planners/bundle.ts';
 import { planControlPlane } from './planners/control-plane.ts';
@@ -53,7 +53,7 @@ export function settles(proposal: Proposal, fault: Fault): boolean {
 
 /** With what every planner's repair gets: the wake of its bystanders, and the advice on making it last. */
 export function completed(snapshot: Snapshot, repair: Repair): Repair {
-  return withLastingAdvice(snapshot, withBystanders(snapshot, repair));
+  return withLastingAdvice(snapshot, withBlockedWorkloads(snapshot, repair));
 }
 
 /** The repairs in the order in which to make them, and the faults that a planner turned down. */

@@ -3,13 +3,13 @@ import { refKey } from '../model/objects.ts';
 import type { RepairStatus } from '../model/report.ts';
 import { diffOf } from './diff.ts';
 import { isTemporary, type Repair } from './repair.ts';
-import { type Change, isChange, isLasting, type Wake } from './step.ts';
+import { type Change, isChange, isLasting, type Requeue } from './step.ts';
 
 /** One entry for each object that changes for good, or else for a time. Each has the whole repair's diff. */
 export function statusesOf(
   id: string,
   repair: Repair,
-  steps: readonly (Change | Wake)[] = repair.steps,
+  steps: readonly (Change | Requeue)[] = repair.steps,
 ): RepairStatus[] {
   const changed = repair.steps.filter(isTemporary(repair) ? isChange : isLasting).map(({ object }) => object);
   const objects = uniqueBy(changed, refKey);

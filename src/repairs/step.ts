@@ -2,7 +2,7 @@ import { type KubeObject, type ObjectRef, refKey, refOf } from '../model/objects
 import { type Edit, editsBetween, invertEdits } from './edits.ts';
 
 /** The revision of an object that a change was planned on, and that the user was shown. */
-export interface Basis {
+export interface Precondition {
   uid?: string;
   generation?: number;
   resourceVersion?: string;
@@ -16,7 +16,7 @@ interface Progress {
 export interface Update extends Progress {
   action: 'update';
   object: ObjectRef;
-  basis: Basis;
+  basis: Precondition;
   edits: Edit[];
   /** A passage is opened and closed within one repair. It is closed even after a failure. */
   passage?: 'opens' | 'closes';
@@ -31,7 +31,7 @@ export interface Update extends Progress {
 export interface Delete extends Progress {
   action: 'delete';
   object: ObjectRef;
-  basis: Basis;
+  basis: Precondition;
   saved: KubeObject;
   /** The UID that the object got when `undo` created it again. */
   restoredAs?: string;
@@ -44,7 +44,7 @@ export interface Create extends Progress {
 }
 
 /** Gets the pods of these workloads created, and the endpoints of these Services written. Nothing of it lasts. */
-export interface Wake extends Progress {
+export interface Requeue extends Progress {
   action: 'wake';
   objects: ObjectRef[];
   /** They only wait behind the fault, so the repair does not depend on their coming up. */
@@ -52,31 +52,31 @@ export interface Wake extends Progress {
 }
 
 export type Change = Update | Delete | Create;
-export type Step = Update | Delete | Wake;
+export type Step = Update | Delete | Requeue;
 
-export function basisOf({ metadata: { uid, generation, resourceVersion } }: KubeObject): Basis {
+export function preconditionOf({ metadata: { uid, generation, resourceVersion } }: KubeObject): Precondition {
   return { uid, generation, resourceVersion };
 }
 
 export function updating(before: KubeObject, after: KubeObject): Update {
-  return { action: 'update', object: refOf(before), basis: basisOf(before), edits: editsBetween(before, after) };
+  return { action: 'update', object: refOf(before), basis: preconditionOf(before), edits: editsBetween(before, after) };
 }
 
 export function deleting(object: KubeObject): Delete {
-  return { action: 'delete', object: refOf(object), basis: basisOf(object), saved: object };
+  return { action: 'delete', object: refOf(object), basis: preconditionOf(object), saved: object };
 }
 
 /** The steps of a repair that open and close a passage in this object, in that order. */
-export function passageIn(steps: readonly Step[], object: ObjectRef): Update[] {
-  return steps.filter(isPassage).filter((step) => refKey(step.object) === refKey(object));
+export function temporaryExemptionIn(steps: readonly Step[], object: ObjectRef): Update[] {
+  return steps.filter(isTemporaryExemption).filter((step) => refKey(step.object) === refKey(object));
 }
 
-export function isPassage(step: Step): step is Update & Required<Pick<Update, 'passage'>> {
+export function isTemporaryExemption(step: Step): step is Update & Required<Pick<Update, 'passage'>> {
   return step.action === 'update' && step.passage !== undefined;
 }
 
-export function closesPassage(step: Step): step is Update & { passage: 'closes' } {
-  return isPassage(step) && step.passage === 'closes';
+export function removesTemporaryExemption(step: Step): step is Update & { passage: 'closes' } {
+  return isTemporaryExemption(step) && step.passage === 'closes';
 }
 
 export function isInEffect({ state }: Step): boolean {
@@ -87,7 +87,7 @@ export function isChange(step: Step): step is Update | Delete {
   return step.action !== 'wake';
 }
 
-export function wakesBystanders(step: Step): step is Wake & { bystanders: true } {
+export function requeuesBlockedWorkloads(step: Step): step is Requeue & { bystanders: true } {
   return step.action === 'wake' && step.bystanders === true;
 }
 

@@ -1,9 +1,9 @@
 import { isRecord, type KubeObject } from '../model/objects.ts';
 import { toYaml } from './diff.ts';
-import { editsBetween, type PathStep, valueAt } from './edits.ts';
+import { editsBetween, type PathSegment, valueAt } from './edits.ts';
 
 /** Sets a value in a strategic merge patch, where a list's items are merged by name. */
-function setIn(patch: unknown, [step, ...rest]: readonly PathStep[], value: unknown): unknown {
+function setIn(patch: unknown, [step, ...rest]: readonly PathSegment[], value: unknown): unknown {
   if (step === undefined) return value;
   if (typeof step === 'string') {
     const fields = isRecord(patch) ? patch : {};

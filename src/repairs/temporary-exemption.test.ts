@@ -4,14 +4,14 @@ import { liveWebhook, snapshotOf } from '../../test/support/snapshots.ts';
 import { matchWebhook } from '../analysis/admission/match.ts';
 import { requestFor } from '../analysis/admission/request.ts';
 import { webhooksOf } from '../model/callout.ts';
-import { passageCondition, passageForRollout } from './temporary-exemption.ts';
+import { temporaryCondition, temporaryExemptionForRollout } from './temporary-exemption.ts';
 
 it.each([4, 47, 52, 57, 58, 63])('lets through the new pods of a workload whose name has %i characters', (length) => {
   const name = 'a'.repeat(length);
   const hook = liveWebhook({ rules: [rule(['pods'])] });
   hook.workload.metadata.name = name;
   const snapshot = snapshotOf(hook.objects);
-  const matchConditions = [passageCondition(snapshot, [passageForRollout(snapshot, hook.workload, [])])];
+  const matchConditions = [temporaryCondition(snapshot, [temporaryExemptionForRollout(snapshot, hook.workload, [])])];
   const user = { username: 'system:serviceaccount:kube-system:replicaset-controller', groups: [] };
   const verdictOn = (deployment) => {
     const pod = podObject(`${`${deployment}-5d8f7b9c64-`.slice(0, 58)}x7k2p`, 'hook');

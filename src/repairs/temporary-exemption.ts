@@ -2,7 +2,7 @@ import { matchWebhook } from '../analysis/admission/match.ts';
 import { type AdmissionRequest, requestFor } from '../analysis/admission/request.ts';
 import { locksOut } from '../analysis/restart/control-plane.ts';
 import { controlPlaneExemption, type Exemption } from '../analysis/restart/exemption.ts';
-import { LONGEST_NAME_PREFIX, RANDOM } from '../analysis/restart/startup-order.ts';
+import { MAX_NAME_PREFIX, RANDOM } from '../analysis/restart/startup-order.ts';
 import type { AdmissionCallout } from '../model/callout.ts';
 import type { MatchCondition, WebhookEntry, Workload } from '../model/kinds.ts';
 import { hasMatchConditions } from '../model/kube-version.ts';
@@ -12,7 +12,7 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { serviceAccountIn, templateOf } from '../model/workloads.ts';
 
 /** Writes that a repair needs, and that the broken webhook itself would refuse. They pass for as long as it takes. */
-export interface Passage {
+export interface TemporaryExemption {
   /** Samples, to tell which webhooks are in the way. */
   requests: AdmissionRequest[];
   /** CEL that is true of the writes. It may read `request.namespace`. */
@@ -29,7 +29,11 @@ function cel(text: string | undefined): string {
 }
 
 /** Updates of one object, or of its subresource. */
-export function passageForUpdate(snapshot: Snapshot, object: KubeObject, subresource?: string): Passage {
+export function temporaryExemptionForUpdate(
+  snapshot: Snapshot,
+  object: KubeObject,
+  subresource?: string,
+): TemporaryExemption {
   const request = requestFor(object, 'UPDATE', snapshot, { subresource, oldObject: object });
   const tests = [
     `request.namespace == ${cel(request.namespace)}`,
@@ -45,15 +49,15 @@ export function passageForUpdate(snapshot: Snapshot, object: KubeObject, subreso
 function namedAfter(names: string[], field: string): string {
   // The server cuts a long name before it appends to it.
   const cut = names
-    .filter(({ length }) => length >= LONGEST_NAME_PREFIX)
-    .map((name) => `${literalPattern(name.slice(0, LONGEST_NAME_PREFIX))}[${RANDOM}]{5}`);
+    .filter(({ length }) => length >= MAX_NAME_PREFIX)
+    .map((name) => `${literalPattern(name.slice(0, MAX_NAME_PREFIX))}[${RANDOM}]{5}`);
   const patterns = [...new Set([...names.map(literalPattern), ...cut])];
   return `${field}.matches(${cel(`^(${patterns.join('|')})${GENERATED_SUFFIX}$`)})`;
 }
 
-function passagesForStatus(snapshot: Snapshot, workload: Workload): Passage[] {
+function temporaryExemptionsForStatus(snapshot: Snapshot, workload: Workload): TemporaryExemption[] {
   const { name, namespace } = workload.metadata;
-  const own = passageForUpdate(snapshot, workload, 'status');
+  const own = temporaryExemptionForUpdate(snapshot, workload, 'status');
   if (workload.kind !== 'Deployment') return [own];
   const sets = snapshot.all('ReplicaSet', namespace).filter((set) => controllerOf(set)?.name === name);
   const samples = sets.length > 0 ? sets : [{ ...workload, kind: 'ReplicaSet' }];
@@ -63,19 +67,25 @@ function passagesForStatus(snapshot: Snapshot, workload: Workload): Passage[] {
     'has(request.subResource) && request.subResource == "status"',
     `has(request.name) && ${namedAfter([name], 'request.name')}`,
   ];
-  const requests = samples.flatMap((set) => passageForUpdate(snapshot, set, 'status').requests);
+  const requests = samples.flatMap((set) => temporaryExemptionForUpdate(snapshot, set, 'status').requests);
   return [own, { requests, expression: tests.join(' && ') }];
 }
 
-/** What `wakeWorkload` and `wakeService` write to these objects. */
-export function passagesForWaking(snapshot: Snapshot, refs: readonly ObjectRef[]): Passage[] {
+/** What `requeueWorkload` and `requeueService` write to these objects. */
+export function temporaryExemptionsForRequeue(snapshot: Snapshot, refs: readonly ObjectRef[]): TemporaryExemption[] {
   return refs
     .flatMap((ref) => snapshot.find(ref) ?? [])
-    .flatMap((one) => (one.kind === 'Service' ? passageForUpdate(snapshot, one) : passagesForStatus(snapshot, one)));
+    .flatMap((one) =>
+      one.kind === 'Service' ? temporaryExemptionForUpdate(snapshot, one) : temporaryExemptionsForStatus(snapshot, one),
+    );
 }
 
 /** What the control plane writes in order to replace a workload's pods behind these Services. */
-export function passageForRollout(snapshot: Snapshot, workload: Workload, services: string[]): Passage {
+export function temporaryExemptionForRollout(
+  snapshot: Snapshot,
+  workload: Workload,
+  services: string[],
+): TemporaryExemption {
   const { name, namespace } = workload.metadata;
   const { metadata, spec } = templateOf(workload);
   const sample = (apiVersion: string, kind: string): KubeObject => ({
@@ -110,7 +120,11 @@ export function exemptionsForLeases(snapshot: Snapshot, callout: AdmissionCallou
 }
 
 /** The passages that this webhook stands in the way of. */
-export function passagesBlockedBy(snapshot: Snapshot, callout: AdmissionCallout, passages: Passage[]): Passage[] {
+export function temporaryExemptionsNeededBy(
+  snapshot: Snapshot,
+  callout: AdmissionCallout,
+  passages: TemporaryExemption[],
+): TemporaryExemption[] {
   if (!callout.failsClosed) return [];
   return passages.filter(({ requests }) =>
     requests.some((request) => matchWebhook(callout.webhook, request, snapshot).verdict !== 'skipped'),
@@ -118,13 +132,13 @@ export function passagesBlockedBy(snapshot: Snapshot, callout: AdmissionCallout,
 }
 
 /** The match condition that opens them. Undefined where none is needed, or the cluster is too old to have any. */
-export function passageCondition(snapshot: Snapshot, passages: Passage[]): MatchCondition | undefined {
+export function temporaryCondition(snapshot: Snapshot, passages: TemporaryExemption[]): MatchCondition | undefined {
   if (passages.length === 0 || !hasMatchConditions(snapshot.data.kubeVersion)) return undefined;
   const alternatives = [...new Set(passages.map(({ expression }) => `(${expression})`))];
   return { name: CONDITION_NAME, expression: `!(has(request.namespace) && (${alternatives.join(' || ')}))` };
 }
 
-export function withPassage(entry: WebhookEntry, condition: MatchCondition): WebhookEntry {
+export function withTemporaryCondition(entry: WebhookEntry, condition: MatchCondition): WebhookEntry {
   const others = (entry.matchConditions ?? []).filter(({ name }) => name !== condition.name);
   return { ...entry, matchConditions: [...others, condition] };
 }

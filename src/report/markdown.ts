@@ -7,8 +7,8 @@ import { printable } from './text/style.ts';
 import { closingLines, type FindingGroup, groupFindings, verdictOf } from './verdict.ts';
 
 // GitHub refuses a comment of more than 65,536 characters.
-const LONGEST_COMMENT = 60_000;
-const MOST_ROWS = 100;
+const MAX_COMMENT = 60_000;
+const MAX_ROWS = 100;
 const MARKS: Record<Verdict['level'] | 'info', string> = {
   error: '❌',
   warning: '⚠️',
@@ -64,8 +64,8 @@ function renderFinding(finding: FindingGroup, inFleet: boolean): string {
 
 function renderTable({ title, columns, rows }: Table): string {
   const line = (cells: string[]): string => `| ${cells.join(' | ')} |`;
-  const shown = rows.slice(0, MOST_ROWS).map((row) => line(row.map(literal)));
-  const rest = rows.length > MOST_ROWS ? `\n\nAnd ${rows.length - MOST_ROWS} more.` : '';
+  const shown = rows.slice(0, MAX_ROWS).map((row) => line(row.map(literal)));
+  const rest = rows.length > MAX_ROWS ? `\n\nAnd ${rows.length - MAX_ROWS} more.` : '';
   return `### ${title}\n\n${[line(columns), line(columns.map(() => '---')), ...shown].join('\n')}${rest}`;
 }
 
@@ -83,7 +83,7 @@ export function renderMarkdown(report: Report, verbose: boolean): string {
   let length = 0;
   const fitting = blocks.filter((block) => {
     length += block.length + 2;
-    return length <= LONGEST_COMMENT;
+    return length <= MAX_COMMENT;
   });
   const cut =
     fitting.length < blocks.length

@@ -1,6 +1,6 @@
 import { describeIntercepts } from '../analysis/admission/intercepts.ts';
 import { isAnswering } from '../analysis/backends/symptoms.ts';
-import { FAIL_OPEN_ANNOTATION, failOpenMarksOf } from '../model/fail-open.ts';
+import { FAIL_OPEN_ANNOTATION, failOpenRecordsOf } from '../model/fail-open.ts';
 import type { RuleId } from '../model/finding.ts';
 import { commandLine, kubectlOn } from '../model/shell.ts';
 import type { Diagnosis, RuleContext } from './rule.ts';
@@ -8,7 +8,7 @@ import type { Diagnosis, RuleContext } from './rule.ts';
 /** The webhooks that `fix --fail-open` opened for a fault of this rule. A last resort must not become the rule unseen. */
 export function failedOpen({ snapshot, callouts }: RuleContext, rule: RuleId): Diagnosis<'failed-open'>[] {
   return callouts.flatMap((callout) => {
-    const marks = callout.failsClosed ? {} : failOpenMarksOf(callout.source);
+    const marks = callout.failsClosed ? {} : failOpenRecordsOf(callout.source);
     const mark = Object.hasOwn(marks, callout.name) ? marks[callout.name] : undefined;
     if (mark?.rule !== rule) return [];
     const answers = isAnswering(snapshot, callout);

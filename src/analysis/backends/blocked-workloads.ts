@@ -6,7 +6,7 @@ import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { topControllerOf } from '../../model/workloads.ts';
 
 /** Something that a controller is failing to do, with the error that it got. */
-interface Casualty {
+interface BlockedWorkload {
   what: string;
   error: string;
   workload?: ObjectRef;
@@ -21,11 +21,11 @@ function hasAllPods({ kind, spec, status }: Workload): boolean {
   return (status?.replicas ?? 0) >= (spec?.replicas ?? 1);
 }
 
-function lackingPods(workload: ObjectRef, error: string = ''): Casualty {
+function lackingPods(workload: ObjectRef, error: string = ''): BlockedWorkload {
   return { what: `${formatRef(workload)} cannot create pods`, error, workload };
 }
 
-function casualtyOfEvent(snapshot: Snapshot, event: Event): Casualty[] {
+function blockedWorkloadOfEvent(snapshot: Snapshot, event: Event): BlockedWorkload[] {
   const { apiVersion = '', kind = '', name = '', namespace } = event.involvedObject ?? {};
   const age = snapshot.now - Date.parse(event.lastTimestamp ?? event.eventTime ?? '');
   if (event.reason !== 'FailedCreate' || age > EVENT_LIFETIME_MS) return [];
@@ -35,13 +35,13 @@ function casualtyOfEvent(snapshot: Snapshot, event: Event): Casualty[] {
   return [lackingPods(workload ? refOf(topControllerOf(snapshot, workload)) : ref, event.message)];
 }
 
-const casualtiesOf = perSnapshot((snapshot): Casualty[] => [
+const blockedWorkloadsOf = perSnapshot((snapshot): BlockedWorkload[] => [
   ...[...snapshot.all('Deployment'), ...snapshot.all('ReplicaSet')].flatMap((workload) => {
     const failure = findCondition(workload.status?.conditions, 'ReplicaFailure');
     if (failure?.status !== 'True') return [];
     return [lackingPods(refOf(topControllerOf(snapshot, workload)), failure.message)];
   }),
-  ...snapshot.all('Event').flatMap((event) => casualtyOfEvent(snapshot, event)),
+  ...snapshot.all('Event').flatMap((event) => blockedWorkloadOfEvent(snapshot, event)),
   ...snapshot.all('Namespace').flatMap(({ metadata, status }) =>
     (metadata.deletionTimestamp ? (status?.conditions ?? []) : [])
       .filter((condition) => condition.status === 'True')
@@ -60,21 +60,21 @@ function signOf(callout: Callout): RegExp | string {
 }
 
 /** An error outlives its cause until the controller tries again, so one that names an answering callout is past. */
-function casualtiesBehind(snapshot: Snapshot, callout: Callout): Casualty[] {
+function blockedWorkloadsBehind(snapshot: Snapshot, callout: Callout): BlockedWorkload[] {
   if (probeOf(snapshot, callout)?.state === 'answering') return [];
   const sign = signOf(callout);
-  return casualtiesOf(snapshot).filter(({ error }) =>
+  return blockedWorkloadsOf(snapshot).filter(({ error }) =>
     typeof sign === 'string' ? error.includes(sign) : sign.test(error),
   );
 }
 
 /** The workloads and namespaces that are stuck right now on an error that names the callout. */
 export function stuckBehind(snapshot: Snapshot, callout: Callout): string[] {
-  return [...new Set(casualtiesBehind(snapshot, callout).map(({ what }) => what))].sort();
+  return [...new Set(blockedWorkloadsBehind(snapshot, callout).map(({ what }) => what))].sort();
 }
 
 export function workloadsStuckBehind(snapshot: Snapshot, callout: Callout): ObjectRef[] {
-  return casualtiesBehind(snapshot, callout).flatMap(({ workload }) => workload ?? []);
+  return blockedWorkloadsBehind(snapshot, callout).flatMap(({ workload }) => workload ?? []);
 }
 
 /** Whether the error is the failed call of a webhook that now answers, fails open or is gone. */

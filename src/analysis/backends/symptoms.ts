@@ -4,7 +4,7 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import { backendOf, readyEndpoints } from './backend.ts';
 import { type CallFailure, classifyWholeError, withoutPreamble } from './call-failure.ts';
 
-const LONGEST_QUOTE = 500;
+const MAX_QUOTE = 500;
 
 /** How the API server's own call failed, if it did. */
 export function provenFailure(snapshot: Snapshot, callout: Callout): CallFailure | undefined {
@@ -76,7 +76,7 @@ export function probeEvidence(snapshot: Snapshot, callout: Callout): string[] {
   const probe = probeOf(snapshot, callout);
   if (!probe?.error || !observedFailure(snapshot, callout)) return [];
   const words = withoutPreamble(probe.error);
-  return [`${probe.detail}: ${words.length > LONGEST_QUOTE ? `${words.slice(0, LONGEST_QUOTE)}…` : words}`];
+  return [`${probe.detail}: ${words.length > MAX_QUOTE ? `${words.slice(0, MAX_QUOTE)}…` : words}`];
 }
 
 /** The backend is reached, and has no handler for the path or does not speak the review's version. */

@@ -7,10 +7,10 @@ const END = /^-----END CERTIFICATE-----[ \t]*$/m;
 
 // Parsing is slow, and one authority recurs in a Secret and in the bundle of each webhook.
 const parsed = new Map<string, X509Certificate>();
-const MOST_REMEMBERED = 1000;
+const MAX_REMEMBERED = 1000;
 
 function parseOnce(body: string): X509Certificate | undefined {
-  if (parsed.size >= MOST_REMEMBERED) parsed.clear();
+  if (parsed.size >= MAX_REMEMBERED) parsed.clear();
   try {
     if (!parsed.has(body)) parsed.set(body, new X509Certificate(Buffer.from(body, 'base64')));
     return parsed.get(body);

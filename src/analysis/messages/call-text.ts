@@ -12,8 +12,8 @@ export interface Place {
   limit: number;
 }
 
-const LONGEST_WRAPPED_CAUSE = 200;
-const MOST_WRAPS = 16;
+const MAX_WRAPPED_CAUSE = 200;
+const MAX_WRAPS = 16;
 const WIDEST_WRAP = 250;
 // The rest of the sentence may still make these more precise.
 const VAGUE: CallFailure[] = ['other', 'bad-certificate', 'timeout'];
@@ -33,7 +33,7 @@ function mayBeWrapped({ text, limit }: Place, end: number): boolean {
 export function endsOfLines(place: Place, from: number, reach: number): number[] {
   let end = endOfLine(place, from);
   const ends = [end];
-  while (end - from < reach && ends.length <= MOST_WRAPS && mayBeWrapped(place, end)) {
+  while (end - from < reach && ends.length <= MAX_WRAPS && mayBeWrapped(place, end)) {
     end = endOfLine(place, end + 1);
     ends.push(end);
   }
@@ -47,7 +47,7 @@ function readCause(place: Place, from: number): { failure: CallFailure; end: num
     end,
   });
   let best = upTo(endOfLine(place, from));
-  const ends = VAGUE.includes(best.failure) ? endsOfLines(place, from, LONGEST_WRAPPED_CAUSE).slice(1) : [];
+  const ends = VAGUE.includes(best.failure) ? endsOfLines(place, from, MAX_WRAPPED_CAUSE).slice(1) : [];
   const last = ends.at(-1);
   if (last === undefined || upTo(last).failure === best.failure) return best;
   for (const end of ends) {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { DISGUISES } from '../../../test/support/disguises.ts';
-import { LogReader, MOST_SIGHTINGS } from './log-reader.ts';
+import { LogReader, MAX_SIGHTINGS } from './log-reader.ts';
 
 function read(...chunks) {
   const reader = new LogReader();
@@ -187,9 +187,9 @@ it('counts repeats, wherever the stream is cut and whatever separates them', () 
 
 it('keeps a bounded number of different messages, and counts the rest', () => {
   const reader = new LogReader();
-  for (let index = 0; index < MOST_SIGHTINGS + 7; index++)
+  for (let index = 0; index < MAX_SIGHTINGS + 7; index++)
     reader.write(`failed calling webhook "w${index}.example.com": EOF\n`);
-  expect(reader.end()).toHaveLength(MOST_SIGHTINGS);
+  expect(reader.end()).toHaveLength(MAX_SIGHTINGS);
   expect(reader.overflow).toBe(7);
 });
 

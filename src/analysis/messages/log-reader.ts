@@ -5,12 +5,12 @@ import { phrase } from './phrase.ts';
 import { rejoin } from './rejoin.ts';
 import { safeCut, unwrap } from './unwrap.ts';
 
-export const MOST_SIGHTINGS = 200;
+export const MAX_SIGHTINGS = 200;
 const PIECE = 1 << 16;
-const LONGEST_MESSAGE = 1200;
+const MAX_MESSAGE = 1200;
 /** What a reader may look at on either side of its anchor. */
 const MARGIN = 3000;
-const LONGEST_QUOTE = 500;
+const MAX_QUOTE = 500;
 
 const ANCHORS = new RegExp(MESSAGES.map(({ anchor }) => `(${phrase(anchor)})`).join('|'), 'gi');
 const OPENERS = new RegExp(MESSAGES.flatMap(({ anchor, opens }) => (opens ? [phrase(anchor)] : [])).join('|'), 'i');
@@ -25,7 +25,7 @@ function quote(message: string): string {
   const line = rejoin(message)
     .replace(/\s+/g, ' ')
     .replace(/"{3,8}|""(?!\))/g, '"')
-    .slice(0, LONGEST_QUOTE);
+    .slice(0, MAX_QUOTE);
   const [own = ''] = line.split(/"(?:, ?"[\w.-]{1,40}":|\}| "?[\w.-]{1,40}"?=)/);
   const last = own.trimEnd().at(-1);
   const isUnpaired = (last === '"' || last === "'") && own.split(last).length % 2 === 0;
@@ -95,7 +95,7 @@ export class LogReader {
       after,
       get limit(): number {
         if (limit !== undefined) return limit;
-        const rest = text.slice(after, after + LONGEST_MESSAGE);
+        const rest = text.slice(after, after + MAX_MESSAGE);
         const next = rest.search(OPENERS);
         limit = after + (next < 0 ? rest.length : next);
         return limit;
@@ -106,7 +106,7 @@ export class LogReader {
       const key = keyOf(clue);
       const seen = this.#sightings.get(key);
       if (seen) seen.count++;
-      else if (this.#sightings.size >= MOST_SIGHTINGS) this.overflow++;
+      else if (this.#sightings.size >= MAX_SIGHTINGS) this.overflow++;
       else
         this.#sightings.set(key, {
           clue,

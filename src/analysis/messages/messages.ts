@@ -82,11 +82,11 @@ function readDenial([webhook = '']: string[], from: number, place: Place): Readi
   return { clues: [{ type: 'denial', webhook }], end: endOfLine(place, Math.min(from + blank.length, place.limit)) };
 }
 
-const LONGEST_WRAPPED_LIST = 400;
+const MAX_WRAPPED_LIST = 400;
 const NEXT_API = /(?:, ?|,\n)([a-z\d.\n-]{1,253})\/(\n?v[a-z\d\n]{1,16}):/g;
 
 function readApis([group, version]: string[], from: number, place: Place): Reading {
-  const end = endsOfLines(place, from, LONGEST_WRAPPED_LIST).at(-1);
+  const end = endsOfLines(place, from, MAX_WRAPPED_LIST).at(-1);
   const others = [...place.text.slice(from, end).matchAll(NEXT_API)];
   const apis = [[group, version], ...others.map((match) => match.slice(1).map(joinWraps))];
   const last = others.at(-1);

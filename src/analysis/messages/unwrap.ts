@@ -45,11 +45,11 @@ export function unwrap(raw: string): string {
     .replace(RECORD_START, RECORD);
 }
 
-const LONGEST_HELD = 4096;
+const MAX_HELD = 4096;
 
 /** Where a piece of a stream can be cut without splitting anything that `unwrap` looks for. */
 export function safeCut(raw: string): number {
-  const from = Math.max(raw.length - LONGEST_HELD, 0);
+  const from = Math.max(raw.length - MAX_HELD, 0);
   const tail = raw.slice(from);
   let cut = tail.lastIndexOf('\n');
   while (cut > 0 && ' \t\r\n\\│'.includes(tail.charAt(cut - 1))) cut--;

@@ -2,9 +2,9 @@ import { webhooksOf } from '../../model/callout.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { type Dependencies, dependenciesOf } from './dependencies.ts';
 import {
+  cyclesIn,
   holdingEdges,
   isServiceProvider,
-  knotsIn,
   neverStarting,
   type RestartEdge,
   type RestartNode,
@@ -23,7 +23,7 @@ export interface RestartAnalysis {
 }
 
 /** The part of the graph that deadlocks keep down. */
-export interface Standstill {
+export interface BlockedSet {
   /** All the needs that were considered. */
   edges: RestartEdge[];
   down: Set<string>;
@@ -31,10 +31,10 @@ export interface Standstill {
   onCycle: Set<RestartEdge>;
 }
 
-export function standstillOf(edges: RestartEdge[]): Standstill {
+export function blockedSetOf(edges: RestartEdge[]): BlockedSet {
   const down = neverStarting(edges);
   const holding = holdingEdges(edges, down);
-  return { edges, down, holding, onCycle: new Set(knotsIn(holding).flat()) };
+  return { edges, down, holding, onCycle: new Set(cyclesIn(holding).flat()) };
 }
 
 /** A controller's own complaint settles a match that could not be decided. */
@@ -50,15 +50,15 @@ function settleDoubts(snapshot: Snapshot, graph: Dependencies): Dependencies {
 }
 
 /** The graph, with what stays down after a restart and what is down for the same reason now. */
-export const standstillsOf: (snapshot: Snapshot) => { graph: Dependencies; restart: Standstill; now: Standstill } =
+export const blockedSetsOf: (snapshot: Snapshot) => { graph: Dependencies; restart: BlockedSet; now: BlockedSet } =
   perSnapshot((snapshot) => {
     const graph = settleDoubts(snapshot, dependenciesOf(snapshot));
-    const restart = standstillOf(graph.edges.filter(({ doubt }) => !doubt));
-    return { graph, restart, now: standstillOf(waitingEdges(snapshot, graph, restart.holding)) };
+    const restart = blockedSetOf(graph.edges.filter(({ doubt }) => !doubt));
+    return { graph, restart, now: blockedSetOf(waitingEdges(snapshot, graph, restart.holding)) };
   });
 
 export const analyseRestart: (snapshot: Snapshot) => RestartAnalysis = perSnapshot((snapshot) => {
-  const { graph, restart, now } = standstillsOf(snapshot);
+  const { graph, restart, now } = blockedSetsOf(snapshot);
   const nodes = [...graph.nodes.values()];
   const idsOf = (some: RestartNode[]): Set<string> => new Set(some.map(({ id }) => id));
   const deadlocked = new Set([...restart.onCycle].map(({ from }) => from));

@@ -10,7 +10,7 @@ import { BOOTSTRAP_GROUP, CONTROLLER_MANAGER, HEARTBEAT_NAMESPACE, LEADER_NAMESP
 import {
   controllerAccount,
   HASH,
-  LONGEST_NAME_PREFIX,
+  MAX_NAME_PREFIX,
   NODES_GROUP,
   originOf,
   RANDOM,
@@ -89,8 +89,8 @@ function isPodOf(workload: Workload): string {
 function podNamePattern(workload: Workload): string {
   const { prefix, hashLabel } = originOf(workload);
   if (workload.kind === 'StatefulSet') return `${literalPattern(prefix)}[0-9]+`;
-  const start = literalPattern(prefix.slice(0, LONGEST_NAME_PREFIX));
-  const room = LONGEST_NAME_PREFIX - prefix.length;
+  const start = literalPattern(prefix.slice(0, MAX_NAME_PREFIX));
+  const room = MAX_NAME_PREFIX - prefix.length;
   if (!hashLabel || room <= 0) return `${start}${SUFFIX}`;
   return room > 10 ? `${start}${HASH}-${SUFFIX}` : `${start}[${RANDOM}]{1,${room}}-?${SUFFIX}`;
 }

@@ -1,5 +1,5 @@
 import { groupBy } from '../../model/groups.ts';
-import { holdingEdges, isServiceProvider, knotsIn, neverStarting, type RestartEdge } from './graph.ts';
+import { cyclesIn, holdingEdges, isServiceProvider, neverStarting, type RestartEdge } from './graph.ts';
 
 // Trying each edge of the cut again costs a pass over the graph.
 const PRUNING_BUDGET = 200_000;
@@ -47,7 +47,7 @@ function withoutSpare(edges: RestartEdge[], cut: Set<RestartEdge>): RestartEdge[
 function greedyCut(edges: RestartEdge[], canLift: (edge: RestartEdge) => boolean): RestartEdge[] {
   const cut = new Set<RestartEdge>();
   for (let holding = edges; holding.length > 0; ) {
-    const lifted = knotsIn(holding).flatMap((knot) => {
+    const lifted = cyclesIn(holding).flatMap((knot) => {
       const outgoing = groupBy(knot, ({ from }) => from);
       const services = new Set(knot.filter(({ type }) => type === 'admission').map(({ to }) => to));
       return cheapest([...services].map((id) => priceOf(id, outgoing, canLift))) ?? [];

@@ -2,7 +2,7 @@ import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import { groupBy } from '../../model/groups.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { isProviderManaged } from '../ownership/managed.ts';
-import { type Standstill, standstillOf, standstillsOf } from './analysis.ts';
+import { type BlockedSet, blockedSetOf, blockedSetsOf } from './analysis.ts';
 import { cutOf } from './cut.ts';
 import { type Exemption, exemptionFor } from './exemption.ts';
 import { type RestartEdge, type RestartNode, reach } from './graph.ts';
@@ -41,13 +41,13 @@ export interface Cut {
   unbroken: AdmissionCallout[];
 }
 
-const MOST_EXEMPTIONS = 4;
+const MAX_EXEMPTIONS = 4;
 
 const webhookById = perSnapshot((snapshot) => new Map(webhooksOf(snapshot).map((callout) => [callout.id, callout])));
 
 /** Each covers the doubtful steps too, so that a pod does not get halfway. */
 function exemptionsAt(snapshot: Snapshot, edges: RestartEdge[]): Exemption[] {
-  const { workloads, backends } = standstillsOf(snapshot).graph;
+  const { workloads, backends } = blockedSetsOf(snapshot).graph;
   return edges.flatMap(({ from, callout: id = '', steps = [] }) => {
     const service = backends.get(from)?.service;
     const subject = service?.state === 'found' ? service.object : workloads.get(from);
@@ -60,14 +60,14 @@ function exemptionsAt(snapshot: Snapshot, edges: RestartEdge[]): Exemption[] {
 
 const doubtfulEdges = perSnapshot((snapshot) =>
   groupBy(
-    standstillsOf(snapshot).graph.edges.filter(({ doubt }) => doubt),
+    blockedSetsOf(snapshot).graph.edges.filter(({ doubt }) => doubt),
     ({ from, callout }) => `${from} ${callout}`,
   ),
 );
 
 function edgesToLift(
   snapshot: Snapshot,
-  { holding }: Standstill,
+  { holding }: BlockedSet,
   canEdit: CutOptions['canEdit'] = () => true,
 ): RestartEdge[] {
   const editable = new Set(
@@ -80,9 +80,9 @@ function edgesToLift(
 
 /** The exemptions that together end the snapshot's deadlocks, none of them spare. */
 export function smallestCut(snapshot: Snapshot, { activeOnly, canEdit }: CutOptions = {}): Cut {
-  const standstill = standstillsOf(snapshot)[activeOnly ? 'now' : 'restart'];
+  const standstill = blockedSetsOf(snapshot)[activeOnly ? 'now' : 'restart'];
   const lifted = new Set(edgesToLift(snapshot, standstill, canEdit));
-  const { onCycle } = standstillOf(standstill.holding.filter((edge) => !lifted.has(edge)));
+  const { onCycle } = blockedSetOf(standstill.holding.filter((edge) => !lifted.has(edge)));
   const left = new Set([...onCycle].map(({ callout }) => callout));
   return {
     exemptions: exemptionsAt(snapshot, [...lifted]),
@@ -98,8 +98,8 @@ function cycleThrough(own: RestartEdge[], reached: Map<string, RestartEdge | und
   return cycle.reverse();
 }
 
-function deadlocksIn(snapshot: Snapshot, standstill: Standstill, active: boolean): Deadlock[] {
-  const { nodes } = standstillsOf(snapshot).graph;
+function deadlocksIn(snapshot: Snapshot, standstill: BlockedSet, active: boolean): Deadlock[] {
+  const { nodes } = blockedSetsOf(snapshot).graph;
   const outgoing = groupBy(standstill.onCycle, ({ from }) => from);
   const incoming = groupBy(standstill.holding, ({ to }) => to);
   const lifted = groupBy(edgesToLift(snapshot, standstill), ({ callout }) => callout ?? '');
@@ -115,7 +115,7 @@ function deadlocksIn(snapshot: Snapshot, standstill: Standstill, active: boolean
       const cycle = cycleThrough(own, reached);
       const alsoBlocks = own.filter((edge) => edge !== cycle.at(-1));
       const share = lifted.get(id) ?? cycle.slice(-1);
-      const exemptions = exemptionsAt(snapshot, share.slice(0, MOST_EXEMPTIONS));
+      const exemptions = exemptionsAt(snapshot, share.slice(0, MAX_EXEMPTIONS));
       const moreExemptions = share.length - exemptions.length;
       const cut = { exemptions, moreExemptions, inSmallestCut: lifted.has(id), cutAt };
       return callout ? [{ callout, active, cycle, alsoBlocks, staysDown, ...cut }] : [];
@@ -125,7 +125,7 @@ function deadlocksIn(snapshot: Snapshot, standstill: Standstill, active: boolean
 
 /** Every webhook that is on a cycle, the active ones first. */
 export const deadlocksOf: (snapshot: Snapshot) => Deadlock[] = perSnapshot((snapshot) => {
-  const { restart, now } = standstillsOf(snapshot);
+  const { restart, now } = blockedSetsOf(snapshot);
   const active = deadlocksIn(snapshot, now, true);
   const taken = new Set(active.map(({ callout }) => callout));
   return [...active, ...deadlocksIn(snapshot, restart, false).filter(({ callout }) => !taken.has(callout))];

@@ -37,7 +37,7 @@ export interface Exemption {
 }
 
 const CONDITION_PREFIX = 'webhook-doctor/';
-const MOST_CONDITIONS = 64;
+const MAX_CONDITIONS = 64;
 const NAMING_LABELS = ['app.kubernetes.io/name', 'app', 'k8s-app', 'name'];
 
 type Opening = Pick<Exemption, 'addition' | 'openTo'>;
@@ -168,9 +168,9 @@ export function withExemption<T extends WebhookEntry>(entry: T, { addition }: Pi
   const index = present.findIndex(({ name }) => name === condition.name);
   if (present[index]?.expression === condition.expression) return entry;
   if (index >= 0) return { ...entry, matchConditions: present.with(index, condition) };
-  if (present.length >= MOST_CONDITIONS) {
+  if (present.length >= MAX_CONDITIONS) {
     throw new UserError(
-      `webhook ${entry.name} has ${MOST_CONDITIONS} match conditions, and the API server allows no more`,
+      `webhook ${entry.name} has ${MAX_CONDITIONS} match conditions, and the API server allows no more`,
     );
   }
   return { ...entry, matchConditions: [...present, condition] };

@@ -99,7 +99,7 @@ function postOrder(start: string, next: (id: string) => string[], seen: Set<stri
 }
 
 /** The edges that lie on a cycle, grouped by strongly connected component (Kosaraju's algorithm). */
-export function knotsIn(edges: readonly RestartEdge[]): RestartEdge[][] {
+export function cyclesIn(edges: readonly RestartEdge[]): RestartEdge[][] {
   const outgoing = groupBy(edges, ({ from }) => from);
   const incoming = groupBy(edges, ({ to }) => to);
   const forward = (id: string): string[] => outgoing.get(id)?.map(({ to }) => to) ?? [];

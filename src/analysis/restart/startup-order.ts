@@ -40,7 +40,7 @@ export const SCHEDULER = 'system:kube-scheduler';
 export const NODES_GROUP = 'system:nodes';
 export const KUBELET: Requester = { username: 'system:node:node-1', groups: [NODES_GROUP, 'system:authenticated'] };
 /** The server cuts `generateName` to this length before it appends five characters. */
-export const LONGEST_NAME_PREFIX = 58;
+export const MAX_NAME_PREFIX = 58;
 /** What Kubernetes draws hashes and name suffixes from. */
 export const RANDOM = 'bcdfghjklmnpqrstvwxz2456789';
 export const HASH = `[${RANDOM}]{1,10}`;
@@ -137,7 +137,7 @@ function tokenRequest(snapshot: Snapshot, pod: Pod): StepRequest[] {
  */
 export function podRequests(snapshot: Snapshot, workload: Workload, phase: 'mutating' | 'validating'): StepRequest[] {
   const sent = podOf(workload);
-  const name = sent.metadata.name || `${sent.metadata.generateName.slice(0, LONGEST_NAME_PREFIX)}x7k2p`;
+  const name = sent.metadata.name || `${sent.metadata.generateName.slice(0, MAX_NAME_PREFIX)}x7k2p`;
   const named = { ...sent, metadata: { ...sent.metadata, name } };
   const bound = { ...named, spec: { ...named.spec, nodeName: named.spec?.nodeName || 'node-1' } };
   const creator = asController(originOf(workload).controller);

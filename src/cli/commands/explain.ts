@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { TextDecoder } from 'node:util';
 import type { Command } from 'commander';
 import type { Clue } from '../../analysis/messages/clue.ts';
-import { LogReader, MOST_SIGHTINGS } from '../../analysis/messages/log-reader.ts';
+import { LogReader, MAX_SIGHTINGS } from '../../analysis/messages/log-reader.ts';
 import { type ExplainOptions, explain } from '../../commands/explain/explain.ts';
 import { readMentioned } from '../../commands/explain/read-mentioned.ts';
 import type { Removal } from '../../commands/explain/resolve-absent.ts';
@@ -123,7 +123,7 @@ async function run(words: string[], flags: ExplainFlags): Promise<void> {
   if (reader.overflow > 0) {
     unknown.push({
       what: `${count(reader.overflow, 'more message')}`,
-      why: `only the first ${MOST_SIGHTINGS} different ones are explained`,
+      why: `only the first ${MAX_SIGHTINGS} different ones are explained`,
     });
   }
   emitReport(explain(sightings, { ...seen, unknown, ignore: flags.ignore }), flags, client);

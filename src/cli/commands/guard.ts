@@ -7,7 +7,7 @@ import { type ListenAddress, parseListenAddress } from '../../commands/guard/ser
 import { removeExemptions } from '../../commands/guard/withdraw.ts';
 import { connect } from '../../io/kube/connect.ts';
 import { UserError } from '../../model/errors.ts';
-import { LONGEST_HEAL_MS } from '../../repairs/heal-record.ts';
+import { MAX_HEAL_MS } from '../../repairs/heal-record.ts';
 import type { Suppression } from '../../rules/suppression.ts';
 import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
 import { parseDuration } from '../duration.ts';
@@ -49,7 +49,7 @@ function healSettings({ heal, healOnly, grace, healTimeout }: GuardFlags): HealS
     return undefined;
   }
   const timeoutMs = healTimeout ?? 300_000;
-  if (timeoutMs < 1000 || timeoutMs > LONGEST_HEAL_MS) throw new UserError('--heal-timeout must be from 1s to 1h');
+  if (timeoutMs < 1000 || timeoutMs > MAX_HEAL_MS) throw new UserError('--heal-timeout must be from 1s to 1h');
   return { graceMs: grace ?? 30_000, timeoutMs, only: healOnly ?? [] };
 }
 

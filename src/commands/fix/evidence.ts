@@ -14,7 +14,7 @@ import type { Fault, Repair } from '../../repairs/repair.ts';
 import { type Delete, isLasting, isSecretUpdate, type Step, type Update } from '../../repairs/step.ts';
 import { runRules } from '../../rules/run.ts';
 import type { Suppression } from '../../rules/suppression.ts';
-import type { Workplace } from '../repair-context.ts';
+import type { RepairContext } from '../repair-context.ts';
 import { prepareIssuer } from './reissue.ts';
 
 // They destroy nothing, and their backend is down or hanging, so that a second look would only lengthen the outage.
@@ -68,7 +68,7 @@ function whatIsThere(snapshot: Snapshot, repair: Repair, [fault]: readonly Fault
 
 /** Reads a repair's evidence again, and throws unless the planner still gives this step's write. */
 export async function checkEvidence(
-  { client, argocd, progress }: Workplace,
+  { client, argocd, progress }: RepairContext,
   repair: RecordedRepair,
   step: Step,
   ignore?: readonly Suppression[],

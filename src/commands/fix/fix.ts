@@ -15,15 +15,15 @@ import { hasWritten, isAbout, isTemporary, type Repair } from '../../repairs/rep
 import { isChange, isLasting } from '../../repairs/step.ts';
 import { type RunResult, runRules } from '../../rules/run.ts';
 import type { Suppression } from '../../rules/suppression.ts';
-import type { Ending, Workplace } from '../repair-context.ts';
+import type { RepairContext, RepairResult } from '../repair-context.ts';
 import { checkEvidence } from './evidence.ts';
 import { prepareIssuer } from './reissue.ts';
-import { fixEnding, planReport } from './report.ts';
+import { fixResult, planReport } from './report.ts';
 import { abandon, faultsToReissue, hasLostKey, interruptedAmong, isUnfinished, shownAsAbandoned } from './resume.ts';
 import { judge, verify } from './verify.ts';
 
 // One broken webhook can hide the next, and so can one fault of the same webhook.
-const MOST_ROUNDS = 4;
+const MAX_ROUNDS = 4;
 // Their faults come back in the course of things, without anybody reverting anything.
 const RECURRING: Repair['action'][] = ['restart-pods', 'delete-hook', 'reissue-certificate'];
 
@@ -49,7 +49,7 @@ function isSameRepair(a: Repair, b: Repair): boolean {
 
 /** One run of `fix`: it examines, plans, asks, applies and verifies, until nothing new is left to try. */
 class FixRun {
-  readonly #place: Workplace;
+  readonly #place: RepairContext;
   readonly #request: FixRequest;
   readonly #earlier: FixRecord[];
   readonly #record: FixRecord;
@@ -61,14 +61,14 @@ class FixRun {
   readonly #keyless: RecordedRepair[] = [];
   #isSaved = false;
 
-  constructor(place: Workplace, request: FixRequest) {
+  constructor(place: RepairContext, request: FixRequest) {
     this.#place = place;
     this.#request = request;
     this.#earlier = place.journal.readable();
     this.#record = interruptedAmong(this.#earlier, request.names) ?? place.journal.begin(new Date());
   }
 
-  async run(): Promise<Ending> {
+  async run(): Promise<RepairResult> {
     const { client, journal } = this.#place;
     const record = this.#record;
     const resumed = record.repairs.filter((repair) => isUnfinished(repair) && hasWritten(repair));
@@ -90,7 +90,7 @@ class FixRun {
       findings = plan.findings;
       // What the last round could not rehearse is tried again, as that round may have cleared the way.
       refused = [];
-      if (plan.repairs.length === 0 || round === MOST_ROUNDS) break;
+      if (plan.repairs.length === 0 || round === MAX_ROUNDS) break;
       await rehearse(client, plan.repairs);
       refused = plan.repairs.filter(({ state }) => state === 'failed');
       const feasible = plan.repairs.filter((repair) => !refused.includes(repair));
@@ -99,7 +99,7 @@ class FixRun {
       else if (this.#request.failOpen) break;
     }
     if (this.#isSaved) journal.finish(record);
-    const ending = fixEnding(client, {
+    const ending = fixResult(client, {
       ...last,
       ...this.#request,
       record,
@@ -207,6 +207,6 @@ class FixRun {
   }
 }
 
-export function fix(place: Workplace, request: FixRequest): Promise<Ending> {
+export function fix(place: RepairContext, request: FixRequest): Promise<RepairResult> {
   return new FixRun(place, request).run();
 }

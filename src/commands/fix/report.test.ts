@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { ANSWERED, failed, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { runRules } from '../../rules/run.ts';
-import { fixEnding } from './report.ts';
+import { fixResult } from './report.ts';
 import { judge } from './verify.ts';
 
 const { objects } = liveWebhook();
@@ -11,7 +11,7 @@ const FORBIDDEN = { state: 'unknown', detail: 'forbidden' };
 function ending(names, options, more = {}) {
   const snapshot = snapshotOf(objects, options);
   const account = { names, failOpen: false, record: { id: 'ID' }, tried: [], declined: [], findings: [] };
-  const { report, outcome } = fixEnding(
+  const { report, outcome } = fixResult(
     { cluster: 'prod' },
     { ...account, snapshot, result: runRules(snapshot), ...more },
   );

@@ -12,7 +12,7 @@ import { statusesOf } from '../../repairs/status.ts';
 import { stateOf, unreadRegistrations } from '../../report/diagnose.ts';
 import { extentOf, groupFindings } from '../../report/verdict.ts';
 import type { RunResult } from '../../rules/run.ts';
-import { describeCluster, type Ending } from '../repair-context.ts';
+import { describeCluster, type RepairResult } from '../repair-context.ts';
 
 export function planReport(client: KubeClient, id: string, repairs: readonly Repair[], isResumed: boolean): Report {
   const planned = count(repairs.filter(({ state }) => state === 'planned').length, 'repair');
@@ -132,7 +132,7 @@ function closingLines(account: Account): string[] {
   ];
 }
 
-export function fixEnding(client: KubeClient, account: Account): Ending {
+export function fixResult(client: KubeClient, account: Account): RepairResult {
   const { record, tried, declined, findings, result, names, failOpen } = account;
   const proof = proofOf(account);
   const { unknown } = proof;

@@ -7,7 +7,7 @@ import { standingOf } from '../../repairs/edits.ts';
 import { faultsIn } from '../../repairs/faults.ts';
 import type { FixRecord, RecordedRepair } from '../../repairs/journal/format.ts';
 import { type Fault, hasWritten, isAbout, type Repair } from '../../repairs/repair.ts';
-import { closesPassage, isSecretUpdate, type Step } from '../../repairs/step.ts';
+import { isSecretUpdate, removesTemporaryExemption, type Step } from '../../repairs/step.ts';
 import type { RunResult } from '../../rules/run.ts';
 
 const LOST_KEY =
@@ -40,7 +40,7 @@ export async function hasLostKey(client: KubeClient, { steps }: Repair): Promise
 
 export function shownAsAbandoned(repair: Repair): Repair {
   const steps = repair.steps.flatMap((step): Step[] => {
-    if (closesPassage(step)) return [step];
+    if (removesTemporaryExemption(step)) return [step];
     return step.state && !isSecretUpdate(step) ? [{ ...step, state: 'done' }] : [];
   });
   return { ...repair, steps, notes: [LOST_KEY] };
@@ -49,7 +49,7 @@ export function shownAsAbandoned(repair: Repair): Repair {
 /** Ends a repair whose key is lost. Its CA can sign nothing more, and goes with the next certificate. False if a passage stays open. */
 export async function abandon(repair: Repair, execution: Execution): Promise<boolean> {
   for (const step of repair.steps.filter(isSecretUpdate)) step.state = undefined;
-  await makeChanges(repair, execution, repair.steps.filter(closesPassage));
+  await makeChanges(repair, execution, repair.steps.filter(removesTemporaryExemption));
   if (repair.state === 'failed') return false;
   Object.assign(repair, { state: 'failed', why: LOST_KEY });
   execution.save();

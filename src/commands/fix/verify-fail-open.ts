@@ -5,7 +5,7 @@ import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { Outcome, Repair } from '../../repairs/repair.ts';
 
-const MOST_ATTEMPTS = 4;
+const MAX_ATTEMPTS = 4;
 // The call may still hang for the webhook's whole timeout, and others may come before it.
 const MARGIN_MS = 15_000;
 
@@ -22,13 +22,13 @@ async function tryRequest(client: KubeClient, snapshot: Snapshot, callout: Admis
       return { state: 'failed', why: `It still refuses requests: ${ending.message}` };
     if (ending.kind === 'admitted') obstacle = 'the dry run that was admitted may not have matched it';
     else obstacle = 'message' in ending ? ending.message : `the dry run was ${ending.kind}`;
-    if (++attempts === MOST_ATTEMPTS) break;
+    if (++attempts === MAX_ATTEMPTS) break;
   }
   return { state: 'applied', why: `No request that ${callout.name} intercepts was seen to pass: ${obstacle}` };
 }
 
 /** A webhook that now fails open stays down, so the proof is a request of its own that is admitted all the same. */
-export async function judgeOpening(client: KubeClient, snapshot: Snapshot, repair: Repair): Promise<Outcome> {
+export async function judgeFailOpen(client: KubeClient, snapshot: Snapshot, repair: Repair): Promise<Outcome> {
   const opened = webhooksOf(snapshot).filter(({ id }) => repair.callouts.includes(id));
   if (opened.length === 0) return { state: 'applied', why: 'The webhook has since been removed.' };
   const outcomes = await Promise.all(opened.map((callout) => tryRequest(client, snapshot, callout)));

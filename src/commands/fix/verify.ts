@@ -12,12 +12,12 @@ import { standingOf } from '../../repairs/edits.ts';
 import { isTemporary, type Outcome, type Repair } from '../../repairs/repair.ts';
 import { type Delete, isLasting, type Update } from '../../repairs/step.ts';
 import { type RunResult, runRules } from '../../rules/run.ts';
-import type { Workplace } from '../repair-context.ts';
+import type { RepairContext } from '../repair-context.ts';
 import { foreseeSelfHeal } from './self-heal.ts';
-import { judgeOpening } from './verify-fail-open.ts';
+import { judgeFailOpen } from './verify-fail-open.ts';
 
 // The pods are up by now. What is left is for endpoints and the API server's caches to follow.
-const LONGEST_WAIT_MS = 15_000;
+const MAX_WAIT_MS = 15_000;
 // A controller that watches an object writes it back within about a second.
 const WATCH_MS = 1000;
 const CONTESTED_WATCH_MS = 5000;
@@ -76,7 +76,7 @@ export function judge(snapshot: Snapshot, { findings, causes }: RunResult, repai
 
 /** Probes until the repairs have taken effect, and watches for a moment whether they stay. Gives those that may not. */
 export async function verify(
-  { client, argocd, timeoutMs, progress }: Workplace,
+  { client, argocd, timeoutMs, progress }: RepairContext,
   repairs: readonly Repair[],
   plannedOn?: Snapshot,
 ): Promise<Repair[]> {
@@ -100,7 +100,7 @@ export async function verify(
   );
   // A run that is resumed has lost the snapshot that it was planned on.
   let earliest = plannedOn;
-  await waitUntil(Math.min(timeoutMs, LONGEST_WAIT_MS), async () => {
+  await waitUntil(Math.min(timeoutMs, MAX_WAIT_MS), async () => {
     progress?.('Verifying');
     const snapshot = await examineCluster(client, {
       select: ({ id }) => ids.has(id),
@@ -113,7 +113,7 @@ export async function verify(
     for (const repair of repairs.filter((other) => !reverted.has(other))) {
       Object.assign(
         repair,
-        repair.action === 'fail-open' ? await judgeOpening(client, snapshot, repair) : judge(snapshot, result, repair),
+        repair.action === 'fail-open' ? await judgeFailOpen(client, snapshot, repair) : judge(snapshot, result, repair),
       );
     }
     await noticeReverts();

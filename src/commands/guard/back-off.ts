@@ -1,5 +1,5 @@
 const FIRST_PAUSE_MS = 30_000;
-const LONGEST_PAUSE_MS = 900_000;
+const MAX_PAUSE_MS = 900_000;
 // So long after a pause has ended, the failures before it no longer count.
 const MEMORY_MS = 600_000;
 
@@ -11,7 +11,7 @@ export class BackOff {
   fail(key: string, now: number, free: number = 0): number {
     for (const [other, { until }] of this.#failures) if (now > until + MEMORY_MS) this.#failures.delete(other);
     const amount = (this.#failures.get(key)?.amount ?? 0) + 1;
-    const pause = amount <= free ? 0 : Math.min(FIRST_PAUSE_MS * 2 ** (amount - free - 1), LONGEST_PAUSE_MS);
+    const pause = amount <= free ? 0 : Math.min(FIRST_PAUSE_MS * 2 ** (amount - free - 1), MAX_PAUSE_MS);
     this.#failures.set(key, { amount, pause, until: now + pause });
     return pause;
   }

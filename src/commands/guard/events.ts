@@ -7,8 +7,8 @@ import { formatTime } from '../../model/phrases.ts';
 import { harmlessLine } from '../../report/harmless.ts';
 import { type Entry, type Log, Notices } from './log.ts';
 
-const MOST_QUEUED = 100;
-const LONGEST_MESSAGE = 1024;
+const MAX_QUEUED = 100;
+const MAX_MESSAGE = 1024;
 const TIMEOUT_MS = 3000;
 const RETRY_MS = 5000;
 
@@ -27,7 +27,7 @@ function eventFor(
     involvedObject: { apiVersion, kind, name, namespace, uid },
     type: level === 'info' ? 'Normal' : 'Warning',
     reason: event.replace(/(?:^|-)(\w)/g, (_, letter: string) => letter.toUpperCase()),
-    message: harmlessLine(message).slice(0, LONGEST_MESSAGE),
+    message: harmlessLine(message).slice(0, MAX_MESSAGE),
     source: { component: 'webhook-doctor' },
     firstTimestamp: now,
     lastTimestamp: now,
@@ -50,7 +50,7 @@ export class EventRecorder {
 
   record(entry: Entry): void {
     if (!entry.about) return;
-    if (this.#queue.push(eventFor(entry, entry.about, this.#client.clock.now())) > MOST_QUEUED) this.#queue.shift();
+    if (this.#queue.push(eventFor(entry, entry.about, this.#client.clock.now())) > MAX_QUEUED) this.#queue.shift();
     if (!this.#retry) void this.flush();
   }
 

@@ -26,7 +26,7 @@ const PASS_PACE: Pace = { shortestMs: 200, longestMs: 2000 };
 // Each dry run costs every webhook a call.
 const PROBE_PACE: Pace = { shortestMs: 2000, longestMs: 30_000 };
 const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 10_000;
+const MAX_RETRY_MS = 10_000;
 // Every request has a deadline, so a pass that takes this long will never end.
 const STUCK_MS = 600_000;
 // For the backends that only waited behind a healed one.
@@ -173,7 +173,7 @@ export class Guard implements Health {
     const message = messageOf(error);
     this.#whyUnready = message;
     if (!this.#signal.aborted) this.#failures.update([[message, { level: 'error', event: 'pass-failed', message }]]);
-    const pause = Math.min(FIRST_RETRY_MS * 2 ** this.#failedPasses++, LONGEST_RETRY_MS);
+    const pause = Math.min(FIRST_RETRY_MS * 2 ** this.#failedPasses++, MAX_RETRY_MS);
     return { dueAt: this.#client.clock.now() + pause, isBusy: true, active: [], backingOff: [] };
   }
 

@@ -9,7 +9,7 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import { hasHealConditions, hasSelectors, isIntact, open, restored } from '../../repairs/heal-exemptions.ts';
 import {
   type HealRecord,
-  MOST_SUBJECTS,
+  MAX_SUBJECTS,
   RECORD_ANNOTATION,
   RECORD_VERSION,
   readRecord,
@@ -21,14 +21,14 @@ import { BackOff } from './back-off.ts';
 import { byLastWriter, isLastingFailure, updateConfiguration } from './configurations.ts';
 import type { Log } from './log.ts';
 import type { HealResult, Metrics } from './metrics.ts';
-import { Waker } from './requeuer.ts';
+import { Requeuer } from './requeuer.ts';
 
 // One sync in the middle of a heal is chance. A second is a controller.
 const FREE_REVERTS = 1;
 const FREE_DISCARDS = 3;
 
 function union(before: Subject[] = [], more: Subject[]): Subject[] {
-  return uniqueBy([...before, ...more], refKey).slice(0, MOST_SUBJECTS);
+  return uniqueBy([...before, ...more], refKey).slice(0, MAX_SUBJECTS);
 }
 
 /** Begins, follows and ends the heals. The records in the cluster are the truth; this only remembers having seen them. */
@@ -38,7 +38,7 @@ export class Heals {
   /** The keys of those whose first update got no answer, and may have been made all the same. */
   readonly unanswered = new Set<string>();
   readonly backOff = new BackOff();
-  readonly waker: Waker;
+  readonly waker: Requeuer;
   /** The server's last refusal of a write. */
   refusal?: UserError;
   readonly #client: KubeClient;
@@ -49,7 +49,7 @@ export class Heals {
     this.#client = client;
     this.#log = log;
     this.#metrics = metrics;
-    this.waker = new Waker(client);
+    this.waker = new Requeuer(client);
   }
 
   /** The exemptions and their record go in one update. A record that is there already is extended, but not its deadline. */

@@ -1,4 +1,4 @@
-import { analyseRestart, standstillsOf } from '../../analysis/restart/analysis.ts';
+import { analyseRestart, blockedSetsOf } from '../../analysis/restart/analysis.ts';
 import { type Exemption, exemptionsForWorkload } from '../../analysis/restart/exemption.ts';
 import { whyNeedsNetwork } from '../../analysis/restart/infrastructure.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
@@ -59,7 +59,7 @@ export function blockersOf(snapshot: Snapshot, workload: Workload): Blocker[] {
       neededBy(proxy).map((exemption) => ({ exemption, proxy: refOf(proxy) })),
     ),
   ];
-  const { holding } = standstillsOf(snapshot).restart;
+  const { holding } = blockedSetsOf(snapshot).restart;
   const plugins = whyNeedsNetwork(workload) ? holding.filter(({ from }) => from === 'network').map(({ to }) => to) : [];
   const beforeNetwork = new Set(holding.filter(({ from }) => plugins.includes(from)).map(({ callout }) => callout));
   return webhooksOf(snapshot).flatMap((callout) => {

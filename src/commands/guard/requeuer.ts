@@ -1,7 +1,7 @@
 import { type Backend, hasWorkingEndpoint } from '../../analysis/backends/backend.ts';
-import { standstillsOf } from '../../analysis/restart/analysis.ts';
+import { blockedSetsOf } from '../../analysis/restart/analysis.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
-import { clearWakeMarks, wakeService, wakeWorkload } from '../../io/write/requeue.ts';
+import { clearRequeueConditions, requeueService, requeueWorkload } from '../../io/write/requeue.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Pod } from '../../model/kinds.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
@@ -17,11 +17,11 @@ function isServing(backend: Backend): boolean {
 
 /** A record can name anything. Only what a webhook's backend really needs is woken or waited for. */
 function needed(snapshot: Snapshot, subjects: readonly Subject[]): Subject[] {
-  return subjects.filter((subject) => standstillsOf(snapshot).graph.nodes.has(refKey(subject)));
+  return subjects.filter((subject) => blockedSetsOf(snapshot).graph.nodes.has(refKey(subject)));
 }
 
 /** Gets controllers out of their back-off. A wake runs in the background, since a webhook may make it hang. */
-export class Waker {
+export class Requeuer {
   readonly #client: KubeClient;
   readonly #running = new Map<string, Promise<void>>();
   readonly #refusals = new Map<string, string>();
@@ -31,7 +31,7 @@ export class Waker {
   }
 
   async stillDown(snapshot: Snapshot, subjects: readonly Subject[]): Promise<Subject[]> {
-    const { backends, workloads } = standstillsOf(snapshot).graph;
+    const { backends, workloads } = blockedSetsOf(snapshot).graph;
     const isBack = async (subject: Subject): Promise<boolean> => {
       const backend = backends.get(refKey(subject));
       if (backend) return isServing(backend);
@@ -48,9 +48,9 @@ export class Waker {
   wake(snapshot: Snapshot, subjects: readonly Subject[]): void {
     for (const subject of needed(snapshot, subjects)) {
       const key = refKey(subject);
-      const backend = standstillsOf(snapshot).graph.backends.get(key);
+      const backend = blockedSetsOf(snapshot).graph.backends.get(key);
       if (this.#running.has(key) || (backend && (isServing(backend) || !backend.pods.some(isPodReady)))) continue;
-      const waking = (backend ? wakeService : wakeWorkload)(this.#client, subject)
+      const waking = (backend ? requeueService : requeueWorkload)(this.#client, subject)
         .then(
           () => void this.#refusals.delete(key),
           (error: unknown) => void this.#refusals.set(key, `${formatRef(subject)} was not woken: ${messageOf(error)}`),
@@ -66,7 +66,7 @@ export class Waker {
       const key = refKey(subject);
       await this.#running.get(key);
       // A mark that stays is harmless, and must not hold up the restore.
-      await clearWakeMarks(this.#client, subject).catch(() => {});
+      await clearRequeueConditions(this.#client, subject).catch(() => {});
       const refusal = this.#refusals.get(key);
       this.#refusals.delete(key);
       return refusal ?? [];

@@ -1,5 +1,5 @@
 import { SERVICE_NAME_LABEL } from '../../analysis/backends/backend.ts';
-import { standstillsOf } from '../../analysis/restart/analysis.ts';
+import { blockedSetsOf } from '../../analysis/restart/analysis.ts';
 import { YOUNG_WORKLOAD_MS } from '../../analysis/restart/present.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { watch } from '../../io/kube/watch.ts';
@@ -13,7 +13,7 @@ import { type Log, Notices } from './log.ts';
 type Watched = Scope & { kind: KnownKind };
 
 // Each watch is a connection. What is left over is seen at the next interval.
-const MOST_POD_WATCHES = 30;
+const MAX_POD_WATCHES = 30;
 const NAMES_A_WATCH = 50;
 const SERVICE_NAME = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 
@@ -28,7 +28,7 @@ function endpointScopes(snapshot: Snapshot): Watched[] {
 }
 
 function workloadsOnCycles(snapshot: Snapshot): Workload[] {
-  const { graph, restart } = standstillsOf(snapshot);
+  const { graph, restart } = blockedSetsOf(snapshot);
   return [...new Set([...restart.onCycle].flatMap(({ from }) => graph.workloads.get(from) ?? []))];
 }
 
@@ -43,7 +43,7 @@ export function nextComingOfAge(snapshot: Snapshot): number {
 /** A tunnel's agent has no endpoints, and a deadlock can freeze a backend's, so the pods on a cycle are watched too. */
 function podScopes(snapshot: Snapshot): Watched[] {
   return workloadsOnCycles(snapshot)
-    .slice(0, MOST_POD_WATCHES)
+    .slice(0, MAX_POD_WATCHES)
     .map(({ metadata, spec }) => ({
       kind: 'Pod',
       namespace: metadata.namespace,

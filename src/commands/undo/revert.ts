@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from '../../io/kube/client.ts';
-import { type Applied, type ApplyOptions, applyChange, OvertakenError } from '../../io/write/apply.ts';
+import { type Applied, type ApplyOptions, applyChange, ConflictError } from '../../io/write/apply.ts';
 import { awaitRollout } from '../../io/write/await-pods.ts';
 import { failsOneRepair, SETTLING_MS } from '../../io/write/execute.ts';
-import { clearWakeMarks } from '../../io/write/requeue.ts';
+import { clearRequeueConditions } from '../../io/write/requeue.ts';
 import { readObject } from '../../io/write/write.ts';
 import { messageOf } from '../../model/errors.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
@@ -11,8 +11,8 @@ import { applyEdits, valueAt } from '../../repairs/edits.ts';
 import type { FixRecord } from '../../repairs/journal/format.ts';
 import { aliasesOf, type Reversal, reversalsOf } from '../../repairs/planners/undo.ts';
 import type { Repair } from '../../repairs/repair.ts';
-import { type Create, canBeBlocked, isSecretUpdate, passageIn, type Update } from '../../repairs/step.ts';
-import type { Workplace } from '../repair-context.ts';
+import { type Create, canBeBlocked, isSecretUpdate, temporaryExemptionIn, type Update } from '../../repairs/step.ts';
+import type { RepairContext } from '../repair-context.ts';
 
 const HALTED = ' The steps that depend on it are not taken back either, so that the webhook keeps working.';
 
@@ -38,7 +38,7 @@ async function hasBlockableWrite(client: KubeClient, reversals: readonly Reversa
 
 /** The taking back of one repair. A step is marked undone only once nothing of it is left. */
 class Reverting {
-  readonly #place: Workplace;
+  readonly #place: RepairContext;
   readonly #repair: Repair;
   readonly #records: readonly FixRecord[];
   readonly #save: () => void;
@@ -47,7 +47,7 @@ class Reverting {
   readonly #isChained: boolean;
   #hasRestoredSecret = false;
 
-  constructor(place: Workplace, repair: Repair, records: readonly FixRecord[], save: () => void) {
+  constructor(place: RepairContext, repair: Repair, records: readonly FixRecord[], save: () => void) {
     this.#place = place;
     this.#repair = repair;
     this.#records = records;
@@ -93,7 +93,7 @@ class Reverting {
     if (step.action === 'wake' || !change) {
       // A mark that stays does nothing.
       for (const ref of step.action === 'wake' ? step.objects : [])
-        await clearWakeMarks(this.#place.client, ref).catch(() => {});
+        await clearRequeueConditions(this.#place.client, ref).catch(() => {});
       return [];
     }
     if (step.action === 'update' && step.passage) return this.#pass(reversal, step, change);
@@ -114,14 +114,14 @@ class Reverting {
     try {
       return await applyChange(this.#place.client, change, options);
     } catch (error) {
-      if (!(error instanceof OvertakenError)) throw error;
+      if (!(error instanceof ConflictError)) throw error;
       return { kept: [error.message] };
     }
   }
 
   /** Opens a passage if a write needs it, and closes one that may be open. Both of its steps are `done` while it is closed. */
   async #pass(reversal: Reversal, step: Update, change: Update | Create): Promise<string[]> {
-    const passage = passageIn(this.#repair.steps, step.object);
+    const passage = temporaryExemptionIn(this.#repair.steps, step.object);
     if (step.passage === 'closes') {
       if (!(await hasBlockableWrite(this.#place.client, this.#reversals))) return [];
       await this.#apply(reversal, change, () => {
@@ -162,7 +162,7 @@ class Reverting {
 
 /** Takes one repair back. What cannot be stays in the journal, to be tried again. Gives what that is. */
 export function revert(
-  place: Workplace,
+  place: RepairContext,
   repair: Repair,
   records: readonly FixRecord[],
   save: () => void,

@@ -11,7 +11,7 @@ import type { FixRecord } from '../../repairs/journal/format.ts';
 import { isRevertible, lossesOf, type Reversal, reversalsOf } from '../../repairs/planners/undo.ts';
 import { isUndoable, type Repair } from '../../repairs/repair.ts';
 import { statusesOf } from '../../repairs/status.ts';
-import { describeCluster, type Ending, type Workplace } from '../repair-context.ts';
+import { describeCluster, type RepairContext, type RepairResult } from '../repair-context.ts';
 import { optionsFor, revert } from './revert.ts';
 
 const COMMITTED_NOTE = 'If its patch was committed, take that out too, or the change is delivered again.';
@@ -45,7 +45,7 @@ function recordToUndo(journal: Journal, wanted: string | undefined): FixRecord |
 
 /** Dry-runs the first change to each object, in order to say beforehand what will not come back. */
 async function foresee(
-  { client }: Workplace,
+  { client }: RepairContext,
   reversals: readonly Reversal[],
   records: readonly FixRecord[],
   seen: Set<string>,
@@ -85,7 +85,7 @@ function waysOn(id: string): string[] {
   ];
 }
 
-export async function undo(place: Workplace, id: string | undefined): Promise<Ending> {
+export async function undo(place: RepairContext, id: string | undefined): Promise<RepairResult> {
   const { client, journal } = place;
   const record = recordToUndo(journal, id);
   if (record?.forgotten) throw new UserError(`fix ${record.id} was forgotten, and cannot be undone`);

@@ -11,7 +11,7 @@ export const ANSWERS_IN_A_ROW = 3;
 // Together these outlast the moment that an API server takes to notice a new configuration.
 const PAUSE_BETWEEN_ANSWERS_MS = 400;
 const FIRST_PAUSE_MS = 500;
-const LONGEST_PAUSE_MS = 2000;
+const MAX_PAUSE_MS = 2000;
 // A role that was just made, or a server that has just started, may refuse for a moment.
 const REFUSALS_TOLERATED = 4;
 
@@ -117,6 +117,6 @@ export async function awaitAnswers({
     }
     if (latest || !(round instanceof UserError) || isOutage(round)) onWaiting(holdups);
     await sleep(Math.max(0, Math.min(pauseMs, deadline - now())));
-    pauseMs = Math.min(pauseMs * 1.2, LONGEST_PAUSE_MS);
+    pauseMs = Math.min(pauseMs * 1.2, MAX_PAUSE_MS);
   }
 }

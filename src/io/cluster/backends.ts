@@ -9,7 +9,7 @@ import type { Discovery } from '../kube/discovery.ts';
 import type { Collector } from './collector.ts';
 
 const WORKLOAD_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job'] as const;
-const MOST_PODS_BY_NAME = 10;
+const MAX_PODS_BY_NAME = 10;
 
 /** A workload, and the Deployment above it. Only what no list has covered is read. */
 export async function readWorkload(
@@ -52,7 +52,7 @@ async function readReplicaSets(collector: Collector, { target, selector, workloa
 /** What a backend's pods need and who makes them. A user who may get pods but not list them finds them by name. */
 export async function readPodInputs(collector: Collector, backend: Backend): Promise<void> {
   const { namespace } = backend.target;
-  const named = backend.podsUnread ? backend.endpoints.flatMap(({ pod }) => pod ?? []).slice(0, MOST_PODS_BY_NAME) : [];
+  const named = backend.podsUnread ? backend.endpoints.flatMap(({ pod }) => pod ?? []).slice(0, MAX_PODS_BY_NAME) : [];
   const fetched = await Promise.all(named.map((name) => collector.get('Pod', name, namespace)));
   const whole = { ...backend, pods: [...backend.pods, ...fetched.flatMap((pod) => pod ?? [])] };
   const accounts = podSpecsOf(whole).map(serviceAccountIn);

@@ -2,8 +2,8 @@ import type { Event } from '../../model/kinds.ts';
 import { readWorkload } from './backends.ts';
 import type { Collector } from './collector.ts';
 
-const MOST_EVENTS = 500;
-const MOST_WORKLOADS = 50;
+const MAX_EVENTS = 500;
+const MAX_WORKLOADS = 50;
 // The server goes through every event to find these, and the diagnosis can do without them.
 const EVENTS_TIMEOUT_MS = 5000;
 
@@ -11,7 +11,7 @@ function failedCreates(collector: Collector, namespace?: string): Promise<Event[
   const { client } = collector;
   const timeoutMs = Math.min(client.timeoutMs, EVENTS_TIMEOUT_MS);
   return collector.attempt({ kind: 'Event', namespace }, () =>
-    client.list('Event', { namespace, fieldSelector: 'reason=FailedCreate', most: MOST_EVENTS, timeoutMs }),
+    client.list('Event', { namespace, fieldSelector: 'reason=FailedCreate', most: MAX_EVENTS, timeoutMs }),
   );
 }
 
@@ -20,7 +20,7 @@ function timeOf(event: Event): string {
 }
 
 /** The workloads that most recently failed to create pods because of a webhook, each with its latest such event. */
-export async function readCasualties(collector: Collector, namespaces: string[]): Promise<void> {
+export async function readBlockedWorkloads(collector: Collector, namespaces: string[]): Promise<void> {
   const inEach = async (): Promise<Event[]> => {
     const lists = await Promise.all(namespaces.map((namespace) => failedCreates(collector, namespace)));
     return lists.flatMap((events) => events ?? []);
@@ -32,7 +32,7 @@ export async function readCasualties(collector: Collector, namespaces: string[])
   for (const event of events) {
     const { kind, namespace, name } = event.involvedObject ?? {};
     const key = `${kind}/${namespace}/${name}`;
-    if (!latest.has(key) && latest.size < MOST_WORKLOADS) latest.set(key, collector.add(event));
+    if (!latest.has(key) && latest.size < MAX_WORKLOADS) latest.set(key, collector.add(event));
   }
   await Promise.all(
     [...latest.values()].map(({ involvedObject }) =>

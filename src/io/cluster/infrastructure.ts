@@ -7,12 +7,12 @@ import type { Collector } from './collector.ts';
 const LIKELY_NAMESPACE = /konnectivity|tunnel|proxy|vpn|^kube-|system$/;
 const LIKELY_LABELS = ['k8s-app', 'app', 'app.kubernetes.io/name'];
 const LIKELY_NAMES = 'konnectivity-agent,konnectivity,proxy-agent,tunnelfront,aks-link,vpn-shoot';
-const MOST_LIKELY_NAMESPACES = 20;
+const MAX_LIKELY_NAMESPACES = 20;
 
 async function readDeployments(collector: Collector, namespaces: string[], known: Snapshot): Promise<void> {
   if (await collector.listIfFew('Deployment')) return;
   const names = known.all('Namespace').map(({ metadata }) => metadata.name);
-  const likely = names.filter((name) => LIKELY_NAMESPACE.test(name)).slice(0, MOST_LIKELY_NAMESPACES);
+  const likely = names.filter((name) => LIKELY_NAMESPACE.test(name)).slice(0, MAX_LIKELY_NAMESPACES);
   await Promise.all([
     collector.listIn('Deployment', [...namespaces, ...likely]),
     ...LIKELY_LABELS.map((label) => collector.list('Deployment', { selector: `${label} in (${LIKELY_NAMES})` })),

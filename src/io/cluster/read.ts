@@ -8,7 +8,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { type Discovery, discover } from '../kube/discovery.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { readIssuance, readPodInputs, readService } from './backends.ts';
-import { readCasualties } from './blocked-workloads.ts';
+import { readBlockedWorkloads } from './blocked-workloads.ts';
 import { readCallouts } from './callouts.ts';
 import { Collector } from './collector.ts';
 import { readHookUses } from './hook-users.ts';
@@ -53,7 +53,7 @@ async function collect(
   const services = callouts.flatMap(({ service }) => service ?? []);
   const namespaces = [...new Set(services.map(({ namespace }) => namespace))];
   await Promise.all([
-    readCasualties(collector, namespaces),
+    readBlockedWorkloads(collector, namespaces),
     readWorkloads(collector, namespaces, registered),
     readIssuance(collector, callouts, namespaces, discovery),
     collector.listIn('NetworkPolicy', namespaces),

@@ -1,4 +1,4 @@
-import { standstillsOf } from '../../analysis/restart/analysis.ts';
+import { blockedSetsOf } from '../../analysis/restart/analysis.ts';
 import { infrastructureOf } from '../../analysis/restart/infrastructure.ts';
 import { keyOf } from '../../model/objects.ts';
 import { formatSelector } from '../../model/selectors.ts';
@@ -11,7 +11,7 @@ const WORKLOAD_KINDS = ['Deployment', 'StatefulSet'] as const;
 
 /** The backends that were left out of the scan, but that one which is in it needs in order to start. */
 async function readBlockers(collector: Collector, snapshot: Snapshot, tried: Set<string>): Promise<boolean> {
-  const { edges, backends } = standstillsOf(snapshot).graph;
+  const { edges, backends } = blockedSetsOf(snapshot).graph;
   const needed = new Set(edges.filter(({ type }) => type === 'admission').map(({ to }) => to));
   const unread = [...backends].filter(
     ([id, { service }]) => needed.has(id) && service.state === 'unknown' && !tried.has(id),
@@ -28,7 +28,7 @@ async function readBlockers(collector: Collector, snapshot: Snapshot, tried: Set
 
 /** A plugin or an agent has a pod on every node, so its pods are read only where a webhook could be blocking them. */
 async function readBlockedInfrastructure(collector: Collector, snapshot: Snapshot): Promise<void> {
-  const { edges } = standstillsOf(snapshot).graph;
+  const { edges } = blockedSetsOf(snapshot).graph;
   const intercepted = new Set(edges.filter(({ type }) => type === 'admission').map(({ from }) => from));
   const { network, tunnel } = infrastructureOf(snapshot);
   const isNetworkBlocked = network.some((workload) => intercepted.has(keyOf(workload)));

@@ -13,7 +13,7 @@ export interface Credential {
 // The kubelet replaces a pod's token file well before the token expires.
 const TOKEN_FILE_LIFETIME_MS = 60_000;
 // A plugin that hands out expired credentials must not be run for every request.
-const SHORTEST_LIFETIME_MS = 1000;
+const MIN_LIFETIME_MS = 1000;
 // Nor must one that fails or hangs.
 const FAILURE_MEMORY_MS = 5000;
 
@@ -98,7 +98,7 @@ export class Credentials {
       authorization: bearer(status.token),
       cert: status.clientCertificateData,
       key: status.clientKeyData,
-      staleAt: Number.isNaN(expiry) ? undefined : Math.max(expiry, Date.now() + SHORTEST_LIFETIME_MS),
+      staleAt: Number.isNaN(expiry) ? undefined : Math.max(expiry, Date.now() + MIN_LIFETIME_MS),
     };
     return this.#current;
   }

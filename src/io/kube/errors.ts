@@ -1,7 +1,7 @@
 import { messageOf, UserError } from '../../model/errors.ts';
 import { isRecord, parseRecord } from '../../model/objects.ts';
 
-const LONGEST_PLAIN_MESSAGE = 1000;
+const MAX_PLAIN_MESSAGE = 1000;
 
 function statusIn(text: string): { message?: string; reason?: string } | undefined {
   const body = parseRecord(text);
@@ -17,7 +17,7 @@ export class ApiError extends UserError {
 
   constructor(status: number, text: string) {
     const body = statusIn(text);
-    super((body ? body.message : text.trim().slice(0, LONGEST_PLAIN_MESSAGE)) || `the server answered HTTP ${status}`);
+    super((body ? body.message : text.trim().slice(0, MAX_PLAIN_MESSAGE)) || `the server answered HTTP ${status}`);
     this.status = status;
     this.reason = body?.reason;
   }
@@ -31,14 +31,14 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
  * `timeout`: this request got no answer, though the server answers others. `dropped`: the connection broke.
  * `unreachable`: the server cannot be reached, or has stopped answering altogether.
  */
-type ConnectionFault = 'timeout' | 'dropped' | 'unreachable';
+type ConnectionFailure = 'timeout' | 'dropped' | 'unreachable';
 
 /** No answer came. A write may have been carried out all the same. */
 export class ConnectionError extends UserError {
   override readonly name: string = 'ConnectionError';
-  readonly fault: ConnectionFault;
+  readonly fault: ConnectionFailure;
 
-  constructor(fault: ConnectionFault, message: string) {
+  constructor(fault: ConnectionFailure, message: string) {
     super(message);
     this.fault = fault;
   }

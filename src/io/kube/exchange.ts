@@ -30,13 +30,13 @@ const SLOW_REQUESTS_AT_ONCE = 88;
 const THROTTLED_RETRIES = 10;
 const TRANSIENT_RETRIES = 2;
 const BACK_OFF_MS = 200;
-const LONGEST_PAUSE_MS = 10_000;
+const MAX_PAUSE_MS = 10_000;
 const LIVENESS_TIMEOUT_MS = 5000;
 // For so long after the server was found silent, requests fail without being sent.
 const SILENCE_MEMORY_MS = 2000;
 
 function backOff(attempt: number): number {
-  return Math.min(BACK_OFF_MS * 2 ** attempt * (0.5 + Math.random()), LONGEST_PAUSE_MS);
+  return Math.min(BACK_OFF_MS * 2 ** attempt * (0.5 + Math.random()), MAX_PAUSE_MS);
 }
 
 function unanswered(): AbortController {
@@ -129,7 +129,7 @@ export class Exchange {
         status: response.status,
         text: textOf(response),
         elapsedMs: performance.now() - started,
-        retryAfterMs: retryAfter >= 0 ? Math.min(retryAfter * 1000, LONGEST_PAUSE_MS) : undefined,
+        retryAfterMs: retryAfter >= 0 ? Math.min(retryAfter * 1000, MAX_PAUSE_MS) : undefined,
       };
     } catch (error) {
       controller.signal.throwIfAborted();

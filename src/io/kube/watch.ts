@@ -23,7 +23,7 @@ type WatchEvent<T> = { type: Change | 'BOOKMARK'; object: T } | { type: 'ERROR';
 
 const RENEW_MS = 60_000;
 const FIRST_PAUSE_MS = 250;
-const LONGEST_PAUSE_MS = 10_000;
+const MAX_PAUSE_MS = 10_000;
 
 async function* linesOf(stream: AsyncIterable<string>): AsyncGenerator<string> {
   let rest = '';
@@ -109,8 +109,8 @@ export async function watch<R extends ResourceName>(
       // A history that has been compacted away is routine.
       if (!hasStatus(error, 410)) options.onError?.(error);
     }
-    if (Date.now() - listedAt > LONGEST_PAUSE_MS) failures = 0;
-    const pause = Math.min(FIRST_PAUSE_MS * 2 ** failures, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2);
+    if (Date.now() - listedAt > MAX_PAUSE_MS) failures = 0;
+    const pause = Math.min(FIRST_PAUSE_MS * 2 ** failures, MAX_PAUSE_MS) * (0.5 + Math.random() / 2);
     await sleep(pause, undefined, { signal }).catch(() => {});
   }
 }

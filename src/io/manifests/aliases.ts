@@ -1,5 +1,5 @@
 import { EVENT_ID, type Event, YAMLException } from 'js-yaml';
-import { MOST_LEVELS, TOO_DEEP } from './limits.ts';
+import { MAX_LEVELS, TOO_DEEP } from './limits.ts';
 
 interface Extent {
   size: number;
@@ -29,7 +29,7 @@ export function checkAliases(events: Event[], text: string): void {
       const refuse = (reason: string): never => YAMLException.throwAt(text, event.anchorStart, reason);
       const target = anchors.get(text.slice(event.anchorStart, event.anchorEnd)) ?? refuse('an alias has no anchor');
       if (target.open) refuse('an alias refers to a value that contains it, which is a cycle');
-      if (parents.length + target.depth > MOST_LEVELS) refuse(`with its aliases, the document ${TOO_DEEP}`);
+      if (parents.length + target.depth > MAX_LEVELS) refuse(`with its aliases, the document ${TOO_DEEP}`);
       allowance -= target.size;
       if (allowance < 0) refuse('aliases expand the document beyond the limit of 50 times its size');
       addToParent(target);

@@ -1,12 +1,12 @@
 import { gunzipSync } from 'node:zlib';
 import { messageOf, UserError } from '../../model/errors.ts';
-import { MOST_BYTES, TOO_LARGE } from './limits.ts';
+import { MAX_BYTES, TOO_LARGE } from './limits.ts';
 
 const BLOCK = 512;
 
 function unzip(bytes: Buffer, name: string): Buffer {
   try {
-    return gunzipSync(bytes, { maxOutputLength: MOST_BYTES });
+    return gunzipSync(bytes, { maxOutputLength: MAX_BYTES });
   } catch (error) {
     if (error instanceof RangeError) throw new UserError(`Unpacked, ${name} ${TOO_LARGE}.`);
     throw new UserError(`${name} is not a chart archive: ${messageOf(error)}.`);

@@ -15,7 +15,7 @@ export class InputError extends UserError {
 }
 
 /** The text is not YAML or JSON, so it may not be meant for Kubernetes at all. */
-export class SyntaxFault extends InputError {}
+export class ParseError extends InputError {}
 
 export const TRUNCATED = ' Is the file truncated?';
 export const UNRENDERED = 'this is an unrendered template ({{ … }}). Give the chart folder, or render it first.';

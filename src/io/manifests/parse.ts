@@ -74,14 +74,14 @@ function describe(value: unknown, fault: Fault, mayBeCut: boolean): string {
 }
 
 /** What a document's place in the text says about truncation. */
-type Ending = 'inside' | 'last' | 'mid-line';
+type RepairResult = 'inside' | 'last' | 'mid-line';
 
-function endingOf(piece: Piece, text: string): Ending {
+function endingOf(piece: Piece, text: string): RepairResult {
   if (piece.format === 'json' || piece.end < text.length) return 'inside';
   return text.endsWith('\n') ? 'last' : 'mid-line';
 }
 
-function toManifest({ value, path }: Entry, yaml: YamlDocument, piece: Piece, ending: Ending): Manifest {
+function toManifest({ value, path }: Entry, yaml: YamlDocument, piece: Piece, ending: RepairResult): Manifest {
   const location = yaml.locate(path);
   // Read before the check, which drops null entries and so shifts the rest.
   const webhooks = isRecord(value) && Array.isArray(value.webhooks) ? [...(value.webhooks as unknown[])] : [];

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { devNull } from 'node:os';
 import { UserError } from '../../model/errors.ts';
 import { maskProgramError } from '../../model/mask.ts';
-import { MOST_BYTES, TOO_LARGE } from './limits.ts';
+import { MAX_BYTES, TOO_LARGE } from './limits.ts';
 
 const DEADLINE_MS = 120_000;
 
@@ -20,7 +20,7 @@ export function render(
   deadlineMs: number = DEADLINE_MS,
   input?: string,
 ): Promise<string | undefined> {
-  const options = { env: offlineEnvironment(), maxBuffer: MOST_BYTES, timeout: deadlineMs };
+  const options = { env: offlineEnvironment(), maxBuffer: MAX_BYTES, timeout: deadlineMs };
   return new Promise((resolve, reject) => {
     const child = execFile(program, args, { ...options, killSignal: 'SIGKILL' }, (error, stdout, stderr) => {
       if (!error) return resolve(stdout);

@@ -6,12 +6,12 @@ import { parseYaml } from './yaml.ts';
 
 const SECRET_KEY = /pass|pwd|secret(?!s?(?:name|ref))|token|credential|key$|dsn/i;
 // Anything shorter would also be found in the words of the message.
-const SHORTEST_SECRET = 5;
+const MIN_SECRET = 5;
 
 function secretsIn(value: unknown, key: string): string[] {
   if (Array.isArray(value)) return value.flatMap((item) => secretsIn(item, key));
   if (isRecord(value)) return Object.entries(value).flatMap(([name, inner]) => secretsIn(inner, name));
-  return typeof value === 'string' && value.length >= SHORTEST_SECRET && SECRET_KEY.test(key) ? [value] : [];
+  return typeof value === 'string' && value.length >= MIN_SECRET && SECRET_KEY.test(key) ? [value] : [];
 }
 
 /** What is wrong with a file of values is for helm to say. */

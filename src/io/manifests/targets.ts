@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { walk } from './folder.ts';
-import { SyntaxFault } from './input-error.ts';
+import { ParseError } from './input-error.ts';
 import { KUSTOMIZATION_FILES, kustomizationFileIn, readKustomization } from './kustomization.ts';
 import { parseDocuments, type SourceDocument } from './parse.ts';
 import { nameOfPath, unreadable } from './text.ts';
@@ -71,7 +71,7 @@ export function documentsIn({ path, found }: Target, text: string): SourceDocume
   try {
     return parseDocuments(text, nameOfPath(path));
   } catch (error) {
-    if (found && error instanceof SyntaxFault && !looksLikeManifests(text)) return [];
+    if (found && error instanceof ParseError && !looksLikeManifests(text)) return [];
     throw error;
   }
 }

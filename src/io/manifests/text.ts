@@ -3,7 +3,7 @@ import { stat } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { encodingOf } from './encoding.ts';
-import { MOST_BYTES, TOO_LARGE } from './limits.ts';
+import { MAX_BYTES, TOO_LARGE } from './limits.ts';
 
 const FILE_FAULTS: Record<string, string> = {
   ENOENT: 'no such file or folder',
@@ -29,7 +29,7 @@ async function readStream(stream: Readable, name: string): Promise<Buffer> {
   let size = 0;
   for await (const chunk of stream as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > MOST_BYTES) throw new UserError(`${name} ${TOO_LARGE}.`);
+    if (size > MAX_BYTES) throw new UserError(`${name} ${TOO_LARGE}.`);
     chunks.push(chunk);
   }
   return chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
@@ -41,7 +41,7 @@ export async function readBytes(path: string): Promise<Buffer> {
   try {
     if (path === '-') return await readStream(process.stdin, name);
     const { size } = await stat(path);
-    if (size > MOST_BYTES) throw new UserError(`${name} ${TOO_LARGE}.`);
+    if (size > MAX_BYTES) throw new UserError(`${name} ${TOO_LARGE}.`);
     return await readStream(createReadStream(path, { highWaterMark: Math.max(size, 65_536) }), name);
   } catch (error) {
     throw unreadable(name, error);

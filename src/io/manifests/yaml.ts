@@ -2,8 +2,8 @@ import { constructFromEvents, EVENT_ID, type Event, getScalarValue, parseEvents,
 import type { Location } from '../../model/objects.ts';
 import { checkAliases } from './aliases.ts';
 import { KUBERNETES_SCHEMA } from './dialect.ts';
-import { SyntaxFault, TRUNCATED, UNRENDERED } from './input-error.ts';
-import { MOST_LEVELS, TOO_DEEP } from './limits.ts';
+import { ParseError, TRUNCATED, UNRENDERED } from './input-error.ts';
+import { MAX_LEVELS, TOO_DEEP } from './limits.ts';
 import { lineCounter } from './lines.ts';
 
 export type FieldPath = readonly (string | number)[];
@@ -30,7 +30,7 @@ export function parseYaml(text: string, start: Location): YamlDocument {
     return { value, start, locate: locator(events, source, start), joinedAt: jointOf(events, source, start) };
   } catch (error) {
     // A malformed escape in a tag surfaces as a URIError.
-    if (error instanceof URIError) throw new SyntaxFault(start, 'invalid YAML: a tag is malformed.');
+    if (error instanceof URIError) throw new ParseError(start, 'invalid YAML: a tag is malformed.');
     throw error instanceof YAMLException ? explain(error, text, start) : error;
   }
 }
@@ -54,7 +54,7 @@ function parseLeniently(text: string): { source: string; events: Event[] } {
   let source = text;
   for (let allowance = 20_000_000 + 5 * text.length; ; allowance -= source.length + 5000) {
     try {
-      return { source, events: parseEvents(source, { maxDepth: MOST_LEVELS + 1 }) };
+      return { source, events: parseEvents(source, { maxDepth: MAX_LEVELS + 1 }) };
     } catch (error) {
       const next = error instanceof YAMLException && allowance > 0 ? mended(source, error) : undefined;
       if (next === undefined) throw error;
@@ -70,27 +70,27 @@ const STRAY_TEXT: [RegExp, string][] = [
   [/^[ -]*(?:[\w./-]+:)?\u00A0/, 'a no-break space stands where YAML needs a plain one.'],
 ];
 
-function explain({ reason, mark }: YAMLException, text: string, start: Location): SyntaxFault {
+function explain({ reason, mark }: YAMLException, text: string, start: Location): ParseError {
   const lines = text.trimEnd().split('\n');
   const index = Math.min(mark?.line ?? 0, lines.length - 1);
   const at = (line: number): Location => ({ file: start.file, line: start.line + line });
-  if (reason.includes('maxDepth')) return new SyntaxFault(at(index), `the document ${TOO_DEEP}.`);
-  if (reason.includes('null byte')) return new SyntaxFault(at(index), 'this is binary data, not YAML or JSON.');
+  if (reason.includes('maxDepth')) return new ParseError(at(index), `the document ${TOO_DEEP}.`);
+  if (reason.includes('null byte')) return new ParseError(at(index), 'this is binary data, not YAML or JSON.');
 
   // Double braces can parse, as a mapping whose key is a mapping, and that fault comes with no place.
   const last = reason.includes('complex keys') ? lines.length : index;
   const template = lines.findIndex((line, i) =>
     i === last ? line.includes('{{') : i < last && /^(?:[ -]*|[^:#]*: +)\{\{/.test(line),
   );
-  if (template >= 0) return new SyntaxFault(at(template), UNRENDERED);
+  if (template >= 0) return new ParseError(at(template), UNRENDERED);
   for (const [pattern, cause] of STRAY_TEXT) {
     const stray = lines.findIndex((line, i) => i <= index + 1 && pattern.test(line));
-    if (stray >= 0) return new SyntaxFault(at(stray), cause);
+    if (stray >= 0) return new ParseError(at(stray), cause);
   }
   // The parser quotes aliases and tags, and an unquoted password can look like either.
   const cause = reason.replace(/ ?(?:!<|"|: ).*/s, '');
   const atEnd = index === lines.length - 1 && (cause.includes('unexpected end') || !text.endsWith('\n'));
-  return new SyntaxFault(at(index), `invalid YAML or JSON: ${cause}.${atEnd ? TRUNCATED : ''}`);
+  return new ParseError(at(index), `invalid YAML or JSON: ${cause}.${atEnd ? TRUNCATED : ''}`);
 }
 
 interface Child {

@@ -12,17 +12,17 @@ import type { ServedChains } from './served-chains.ts';
 import type { ProxyResult } from './service-proxy.ts';
 import { formatWrite } from './targets.ts';
 
-const MOST_ROUNDS = 4;
+const MAX_ROUNDS = 4;
 // No dry run starts later than this. Each is short, but a slow webhook that denies them all can be given hundreds.
 const LAST_START_MS = 60_000;
 // The half second keeps the end of a request away from the start of a call, since timeouts are whole seconds.
 const MARGIN_MS = 2500;
 // At 34 s the API server gives up itself, and blames whichever webhook it was calling.
-const LONGEST_REQUEST_MS = 32_500;
+const MAX_REQUEST_MS = 32_500;
 // The shortest timeout that a webhook can have is a second.
 const SLOW_MS = 950;
 // With more than this waiting, it is the API server that is slow, and further requests would only add to its load.
-const MOST_HEDGED = 64;
+const MAX_HEDGED = 64;
 // Over HTTP/1.1, requests at the same time take different connections, and so reach more of the API server's replicas.
 const COPIES_ON_A_REPEAT = 4;
 
@@ -34,7 +34,7 @@ function deadlineOf(attempt: Attempt): number {
       : [];
     return callout.webhook.timeoutSeconds + Math.max(0, ...before.map(({ webhook }) => webhook.timeoutSeconds));
   });
-  return Math.min(Math.max(0, ...seconds) * 1000 + MARGIN_MS, LONGEST_REQUEST_MS);
+  return Math.min(Math.max(0, ...seconds) * 1000 + MARGIN_MS, MAX_REQUEST_MS);
 }
 
 function isAlone({ interceptors }: Attempt): boolean {
@@ -78,7 +78,7 @@ export class AdmissionRounds {
       attempt.interceptors.get(callout) === 'called';
     const isMetered = !inquiries.every(isSelfEvident);
     if (isMetered) await this.meter.read();
-    for (let round = 0; round < MOST_ROUNDS && (round === 0 || this.#hasTime); round++) {
+    for (let round = 0; round < MAX_ROUNDS && (round === 0 || this.#hasTime); round++) {
       const open = inquiries.filter(({ result, attempt }) => !result && attempt);
       // The metrics go by name, so of those that share one, only one is repeated at a time.
       const active = round === 0 ? open : uniqueBy(open, ({ callout }) => callout.name);
@@ -87,7 +87,7 @@ export class AdmissionRounds {
       // The proxy starts once the dry runs have stalled, so that all the webhooks that hang cost one timeout together.
       const hedge = setTimeout(() => {
         const unproven = inquiries.filter(({ result, callout }) => !result && callout.webhook.rules.length > 0);
-        for (const inquiry of unproven.slice(0, MOST_HEDGED)) this.#askProxy(inquiry).catch(() => {});
+        for (const inquiry of unproven.slice(0, MAX_HEDGED)) this.#askProxy(inquiry).catch(() => {});
       }, SLOW_MS);
       const pursuits = active.map(async (inquiry) => {
         await this.#pursue(inquiry);

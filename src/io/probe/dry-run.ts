@@ -7,7 +7,7 @@ import { holdsSecrets } from './samples.ts';
 import type { Target } from './targets.ts';
 import { withheld } from './withheld.ts';
 
-export type Ending =
+export type RepairResult =
   /** Every webhook let it pass. */
   | { kind: 'admitted'; object?: KubeObject }
   /** `url`: what the API server dialled. It tells namesakes apart, and is never shown. */
@@ -16,14 +16,18 @@ export type Ending =
   | { kind: 'invalid' | 'conversion-failed' | 'refused'; message: string }
   | { kind: 'forbidden' | 'late' };
 
-export type Outcome = Ending & { elapsedMs: number };
+export type Outcome = RepairResult & { elapsedMs: number };
 
 // The first mention counts, since a webhook's own message may quote any other.
 const WEBHOOK_MENTION = /admission webhook "([^"]+)" denied the request|failed calling webhook "([^"]+)"/;
 const DIALLED = /Post "?([^"\s]+)/;
-const LONGEST_REASON = 300;
+const MAX_REASON = 300;
 
-export function readRefusal({ status, reason, message }: Pick<ApiError, 'status' | 'reason' | 'message'>): Ending {
+export function readRefusal({
+  status,
+  reason,
+  message,
+}: Pick<ApiError, 'status' | 'reason' | 'message'>): RepairResult {
   const [, denier, failed] = WEBHOOK_MENTION.exec(message) ?? [];
   if (denier) return { kind: 'denied', webhook: denier, message };
   if (failed) return { kind: 'call-failed', webhook: failed, message, url: DIALLED.exec(message)?.[1] };
@@ -32,11 +36,11 @@ export function readRefusal({ status, reason, message }: Pick<ApiError, 'status'
   if (reason === 'AlreadyExists' || /is forbidden: (exceeded|failed) quota/.test(message)) return { kind: 'admitted' };
   if (status === 403 && / cannot (create|patch) resource /.test(message)) return { kind: 'forbidden' };
   if (status === 504) return { kind: 'late' };
-  const short = message.length > LONGEST_REASON ? `${message.slice(0, LONGEST_REASON)}…` : message;
+  const short = message.length > MAX_REASON ? `${message.slice(0, MAX_REASON)}…` : message;
   return { kind: status === 422 ? 'invalid' : 'refused', message: short };
 }
 
-function readRefusalOfSecret(error: ApiError): Ending {
+function readRefusalOfSecret(error: ApiError): RepairResult {
   const whole = readRefusal(error);
   if (!('message' in whole)) return whole;
   const ending = readRefusal({ status: error.status, message: withheld(error.status, error.message) });

@@ -1,6 +1,6 @@
 import { compilePattern } from '../../analysis/admission/pattern.ts';
 
-const LONGEST_TEXT = 1024;
+const MAX_TEXT = 1024;
 // The characters that are tried for a class, the most innocuous first.
 const ALPHABET = [
   ...Array.from('a1A0'),
@@ -42,8 +42,8 @@ function expand(pattern: string, extra: number): string {
     else if (group.isChosen) continue;
     else if (!bounds) group.parts.push(textFor(token));
     else {
-      const times = Math.min(bounds[0] + extra, bounds[1], LONGEST_TEXT);
-      group.parts.push((group.parts.pop() ?? '').repeat(times).slice(0, LONGEST_TEXT));
+      const times = Math.min(bounds[0] + extra, bounds[1], MAX_TEXT);
+      group.parts.push((group.parts.pop() ?? '').repeat(times).slice(0, MAX_TEXT));
     }
   }
   return groups[0]?.parts.join('') ?? '';
@@ -62,6 +62,6 @@ export function textMatching(
   const ready = preferred.find(fits);
   if (ready !== undefined) return ready;
   const made = [0, 1, 2, 4, Math.ceil(least / 2), least - 1, least].map((extra) => expand(pattern, Math.max(extra, 0)));
-  const texts = made.flatMap((text) => [text, text.padEnd(Math.min(least, LONGEST_TEXT), 'a')]);
+  const texts = made.flatMap((text) => [text, text.padEnd(Math.min(least, MAX_TEXT), 'a')]);
   return texts.find((text) => text !== '' && fits(text)) ?? texts.find(fits);
 }

@@ -40,8 +40,8 @@ interface Place {
   budget: { left: number };
 }
 
-const MOST_VALUES = 2000;
-const LONGEST_TEXT = 4096;
+const MAX_VALUES = 2000;
+const MAX_TEXT = 4096;
 const COMMON_TEXTS = ['probe', 'example.com', 'https://example.com', '1', '1s', '1Gi'];
 const UUID = '00000000-0000-4000-8000-000000000000';
 const FORMATTED: Record<string, string> = {
@@ -93,7 +93,7 @@ function textFor({ format, pattern, minLength = 0, maxLength = Infinity }: Schem
   const key = format?.replaceAll('-', '') ?? '';
   const formatted = Object.hasOwn(FORMATTED, key) ? FORMATTED[key] : undefined;
   const word = `${index === 0 ? '' : String.fromCharCode(97 + (index % 26))}probe`;
-  const plain = formatted ?? word.padEnd(Math.min(minLength, LONGEST_TEXT), 'a').slice(0, maxLength);
+  const plain = formatted ?? word.padEnd(Math.min(minLength, MAX_TEXT), 'a').slice(0, maxLength);
   return pattern ? (textMatching(pattern, [plain, ...COMMON_TEXTS], minLength, maxLength) ?? plain) : plain;
 }
 
@@ -110,7 +110,7 @@ function objectFor(schema: Schema, place: Place): Record<string, unknown> {
   const { properties = {}, additionalProperties, minProperties = 0 } = schema;
   const names = new Set([...(schema.required ?? []), ...mentionedByRules(schema, place.filling)]);
   const spare = Object.keys(properties);
-  for (let index = 0; names.size < Math.min(minProperties, MOST_VALUES); index++) {
+  for (let index = 0; names.size < Math.min(minProperties, MAX_VALUES); index++) {
     names.add(spare[index] ?? `probe${index}`);
   }
   const other = typeof additionalProperties === 'object' ? additionalProperties : { type: 'string' };
@@ -145,7 +145,7 @@ function valueFor(written: Schema, place: Place): unknown {
 export function fieldsFor(root: Schema, filling: Filling): Record<string, unknown> {
   // Webhooks take a spec for granted, even where the schema does not.
   const schema = flatten(root.properties?.spec ? merge(root, { required: ['spec'] }) : root);
-  const fields = objectFor(schema, { filling, index: 0, budget: { left: MOST_VALUES } });
+  const fields = objectFor(schema, { filling, index: 0, budget: { left: MAX_VALUES } });
   return Object.fromEntries(Object.entries(fields).filter(([name]) => !/^(apiVersion|kind|metadata)$/.test(name)));
 }
 

@@ -8,7 +8,7 @@ import { releasesInDump } from '../cluster/owners/dump.ts';
 import { isSecret } from '../cluster/redact.ts';
 import { parseJsonDocument } from '../json-document.ts';
 import { InputError } from '../manifests/input-error.ts';
-import { MOST_LEVELS, TOO_DEEP } from '../manifests/limits.ts';
+import { MAX_LEVELS, TOO_DEEP } from '../manifests/limits.ts';
 import type { SourceDocument } from '../manifests/parse.ts';
 import { describeFault } from '../manifests/shape.ts';
 import { documentsIn, targetsOf } from '../manifests/targets.ts';
@@ -76,7 +76,7 @@ function parseSaved(text: string, name: string): SnapshotData {
   }
   if (format !== FORMAT || (version !== 1 && version !== VERSION))
     throw new UserError(`${name} is a damaged snapshot: it has no valid version.`);
-  if (nestsDeeper(data, MOST_LEVELS)) throw new UserError(`${name} ${TOO_DEEP}.`);
+  if (nestsDeeper(data, MAX_LEVELS)) throw new UserError(`${name} ${TOO_DEEP}.`);
   const fault = checkSnapshot(data);
   if (fault) throw new InputError(locate(fault.path), `the snapshot is damaged: ${describeFault(fault)}.`);
   if (version === VERSION && !data.derived) throw new UserError(`${name} is a damaged snapshot: derived is missing.`);

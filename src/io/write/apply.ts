@@ -3,7 +3,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { formatRef, type KubeObject } from '../../model/objects.ts';
 import { applyEdits, type Edit, formatPath, standingOf } from '../../repairs/edits.ts';
-import { type Basis, type Change, type Create, type Delete, isSecretUpdate, type Update } from '../../repairs/step.ts';
+import {
+  type Change,
+  type Create,
+  type Delete,
+  isSecretUpdate,
+  type Precondition,
+  type Update,
+} from '../../repairs/step.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, hasStatus, isTimeout } from '../kube/errors.ts';
 import { readRefusal } from '../probe/dry-run.ts';
@@ -16,8 +23,8 @@ const PAUSE_MS = 300;
 const ENCODED = /[A-Za-z0-9+/=]{40,}/g;
 
 /** The object is no longer what the change was planned on. */
-export class OvertakenError extends UserError {
-  override readonly name: string = 'OvertakenError';
+export class ConflictError extends UserError {
+  override readonly name: string = 'ConflictError';
 }
 
 export interface ApplyOptions {
@@ -73,7 +80,7 @@ async function dryRun(send: Promise<unknown>): Promise<void> {
 function hasMoved(live: KubeObject, { action, basis }: Update | Delete): boolean {
   // A status changes all the time, and is nobody's edit.
   const byGeneration = basis.generation !== undefined && (action === 'update' || live.status !== undefined);
-  const field: keyof Basis = byGeneration ? 'generation' : 'resourceVersion';
+  const field: keyof Precondition = byGeneration ? 'generation' : 'resourceVersion';
   return live.metadata[field] !== basis[field];
 }
 
@@ -81,13 +88,13 @@ function isRecreated(live: KubeObject, { basis }: Update | Delete, { aliases = [
   return ![basis.uid, ...aliases].includes(live.metadata.uid);
 }
 
-function checkBasis(live: KubeObject, change: Update | Delete, options: ApplyOptions): void {
+function checkPrecondition(live: KubeObject, change: Update | Delete, options: ApplyOptions): void {
   const name = formatRef(change.object);
   if (isRecreated(live, change, options)) {
-    throw new OvertakenError(`${name} has been deleted and created again by somebody else`);
+    throw new ConflictError(`${name} has been deleted and created again by somebody else`);
   }
   if (options.guard === 'revision' && hasMoved(live, change)) {
-    throw new OvertakenError(`${name} has been changed by somebody else since it was examined`);
+    throw new ConflictError(`${name} has been changed by somebody else since it was examined`);
   }
 }
 
@@ -105,17 +112,17 @@ async function write<T>(change: Change, options: ApplyOptions, send: () => Promi
 async function update(client: KubeClient, change: Update, options: ApplyOptions): Promise<Applied> {
   const name = formatRef(change.object);
   const live = await readObject(client, change.object);
-  if (!live) throw new OvertakenError(`${name} has been deleted by somebody else`);
-  if (!options.takesBack) checkBasis(live, change, options);
+  if (!live) throw new ConflictError(`${name} has been deleted by somebody else`);
+  if (!options.takesBack) checkPrecondition(live, change, options);
   const { result, made, overtaken } = applyEdits(live, change.edits);
   const isAhead = ({ path }: Edit): boolean =>
     (options.following ?? []).some((edit) => isDeepStrictEqual(edit.path, path) && standingOf(live, edit) === 'made');
   const left = overtaken.filter((edit) => !isAhead(edit));
   const kept = left.map(({ path }) => `${formatPath(path)} of ${name} has been changed by somebody else`);
   if (isRecreated(live, change, options) && made.length + left.length > 0 && !holdsChange(live, change))
-    throw new OvertakenError(`${name} has been created again by somebody else, and not as fix left it`);
+    throw new ConflictError(`${name} has been created again by somebody else, and not as fix left it`);
   // Half of a key pair is of no use.
-  if (kept[0] && (options.guard !== 'lenient' || isSecretUpdate(change))) throw new OvertakenError(kept[0]);
+  if (kept[0] && (options.guard !== 'lenient' || isSecretUpdate(change))) throw new ConflictError(kept[0]);
   if (made.length > 0) await dryRun(sendPatch(client, live, result, { dryRun: true }));
   if (options.rehearse) return { kept };
   if (made.length === 0) {
@@ -131,7 +138,7 @@ async function update(client: KubeClient, change: Update, options: ApplyOptions)
 async function remove(client: KubeClient, change: Delete, options: ApplyOptions): Promise<Applied> {
   const live = await readObject(client, change.object);
   if (!live) return { kept: [] };
-  checkBasis(live, change, { ...options, guard: 'revision' });
+  checkPrecondition(live, change, { ...options, guard: 'revision' });
   await dryRun(sendDelete(client, live, { dryRun: true }));
   if (!options.rehearse) await write({ ...change, saved: live }, options, () => sendDelete(client, live));
   return { kept: [] };
@@ -146,7 +153,7 @@ async function create(client: KubeClient, change: Create, options: ApplyOptions)
     (hasOurFields(live) ||
       options.aliases?.includes(live.metadata.uid ?? '') ||
       isDeepStrictEqual(contentOf(live), contentOf(saved)));
-  if (live && !isSame) throw new OvertakenError(`${formatRef(change.object)} has been created again by somebody else`);
+  if (live && !isSame) throw new ConflictError(`${formatRef(change.object)} has been created again by somebody else`);
   if (live?.metadata.deletionTimestamp) throw new UserError(`${formatRef(change.object)} is still being deleted`);
   const fresh = { ...saved, metadata: { ...saved.metadata, managedFields: undefined } };
   if (!live) await dryRun(sendCreate(client, fresh, { dryRun: true }));

@@ -7,11 +7,11 @@ import { formatSelector } from '../../model/selectors.ts';
 import { desiredPods, isPodReady } from '../../model/workloads.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { asRefusal, hasStatus, isUnreachable } from '../kube/errors.ts';
-import { clearWakeMarks, wakeService, wakeWorkload } from './requeue.ts';
+import { clearRequeueConditions, requeueService, requeueWorkload } from './requeue.ts';
 import { readObject } from './write.ts';
 
 const POLL_MS = 500;
-const BYSTANDER_MS = 5000;
+const BLOCKED_WORKLOAD_MS = 5000;
 const SLOWEST_POLL_MS = 3000;
 
 export interface Waiting {
@@ -58,12 +58,12 @@ export async function bringUp(client: KubeClient, objects: readonly ObjectRef[],
     // Until a controller has written its status again, that may count pods that are gone.
     const always = ++round === 1;
     const ready = await Promise.all(down.map((ref) => hasReadyPod(client, ref)));
-    await Promise.all(down.map((ref) => wakeWorkload(client, ref, { always }).catch(tolerate)));
-    await Promise.all(services.map((ref) => wakeService(client, ref).catch(tolerate)));
+    await Promise.all(down.map((ref) => requeueWorkload(client, ref, { always }).catch(tolerate)));
+    await Promise.all(services.map((ref) => requeueService(client, ref).catch(tolerate)));
     down = down.filter((_, index) => !ready[index]);
     return down.length === 0 && round >= leastRounds;
   });
-  await Promise.all(objects.map((ref) => clearWakeMarks(client, ref).catch(tolerate)));
+  await Promise.all(objects.map((ref) => clearRequeueConditions(client, ref).catch(tolerate)));
   if (isUp || down.length === 0) return;
   throw new UserError(
     `${listSome(down.map(formatRef))} ${down.length === 1 ? 'has' : 'have'} no ready pod after ${formatSpan(waiting.timeoutMs)}.${refusal}`,
@@ -71,7 +71,7 @@ export async function bringUp(client: KubeClient, objects: readonly ObjectRef[],
 }
 
 /** Wakes the workloads for a few seconds at most, until they have their pods. No answer of the cluster makes it fail. */
-export async function wakeBystanders(
+export async function requeueBlockedWorkloads(
   client: KubeClient,
   objects: readonly ObjectRef[],
   waiting: Waiting,
@@ -82,15 +82,15 @@ export async function wakeBystanders(
     return hasStatus(error, 403) || isUnreachable(error);
   };
   const isSettled = async (ref: ObjectRef): Promise<boolean> =>
-    !(await wakeWorkload(client, ref)) && (await hasReadyPod(client, ref));
+    !(await requeueWorkload(client, ref)) && (await hasReadyPod(client, ref));
   let left = objects;
-  await waitUntil(Math.min(BYSTANDER_MS, waiting.timeoutMs), async () => {
+  await waitUntil(Math.min(BLOCKED_WORKLOAD_MS, waiting.timeoutMs), async () => {
     waiting.progress?.(`Waking ${listSome(left.map(formatRef))}`);
     const settled = await Promise.all(left.map((ref) => isSettled(ref).catch(isFinal)));
     left = left.filter((_, index) => !settled[index]);
     return left.length === 0;
   });
-  await Promise.all(objects.map((ref) => clearWakeMarks(client, ref).catch(isFinal)));
+  await Promise.all(objects.map((ref) => clearRequeueConditions(client, ref).catch(isFinal)));
 }
 
 interface RolloutStatus {

@@ -2,12 +2,18 @@ import { messageOf, UserError } from '../../model/errors.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
 import { invertEdits } from '../../repairs/edits.ts';
 import type { Repair } from '../../repairs/repair.ts';
-import { closesPassage, isChange, passageIn, type Step, wakesBystanders } from '../../repairs/step.ts';
+import {
+  isChange,
+  removesTemporaryExemption,
+  requeuesBlockedWorkloads,
+  type Step,
+  temporaryExemptionIn,
+} from '../../repairs/step.ts';
 import { JournalError } from '../journal/journal.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ConnectionError } from '../kube/errors.ts';
-import { type ApplyOptions, applyChange, failedWebhookIn, OvertakenError, StalledError } from './apply.ts';
-import { awaitRollout, bringUp, type Waiting, wakeBystanders } from './await-pods.ts';
+import { type ApplyOptions, applyChange, ConflictError, failedWebhookIn, StalledError } from './apply.ts';
+import { awaitRollout, bringUp, requeueBlockedWorkloads, type Waiting } from './await-pods.ts';
 
 export const SETTLING_MS = 10_000;
 
@@ -27,7 +33,7 @@ export function failsOneRepair(error: unknown): boolean {
 }
 
 function explain(error: unknown): string {
-  return error instanceof OvertakenError ? `${error.message}, and was left alone. Run fix again.` : messageOf(error);
+  return error instanceof ConflictError ? `${error.message}, and was left alone. Run fix again.` : messageOf(error);
 }
 
 /**
@@ -66,7 +72,7 @@ async function take(repair: Repair, step: Step, execution: Execution): Promise<v
   if (step.action === 'wake') {
     step.state = 'started';
     save();
-    await (step.bystanders ? wakeBystanders : bringUp)(client, step.objects, execution);
+    await (step.bystanders ? requeueBlockedWorkloads : bringUp)(client, step.objects, execution);
     step.state = 'done';
     return;
   }
@@ -74,8 +80,8 @@ async function take(repair: Repair, step: Step, execution: Execution): Promise<v
   const { state } = step;
   const edits = step.action === 'update' ? step.edits : undefined;
   const options: ApplyOptions = {
-    guard: closesPassage(step) ? 'lenient' : written.has(key) || state ? 'values' : 'revision',
-    takesBack: closesPassage(step),
+    guard: removesTemporaryExemption(step) ? 'lenient' : written.has(key) || state ? 'values' : 'revision',
+    takesBack: removesTemporaryExemption(step),
     patienceMs: written.size > 0 ? SETTLING_MS : 0,
     async beforeWrite(change) {
       await execution.checkEvidence(repair, step);
@@ -104,10 +110,11 @@ export async function makeChanges(
 ): Promise<void> {
   let failure: unknown;
   for (const step of steps) {
-    if (step.state === 'done' || wakesBystanders(step) || (failure && !closesPassage(step))) continue;
-    if (closesPassage(step)) {
+    if (step.state === 'done' || requeuesBlockedWorkloads(step) || (failure && !removesTemporaryExemption(step)))
+      continue;
+    if (removesTemporaryExemption(step)) {
       // What was there already stays: before Kubernetes 1.28, a passage is the same selector as a lasting exemption.
-      const [opening] = passageIn(repair.steps, step.object);
+      const [opening] = temporaryExemptionIn(repair.steps, step.object);
       if (!opening?.state) continue;
       step.edits = invertEdits(opening.edits);
     }
@@ -119,7 +126,7 @@ export async function makeChanges(
     }
   }
   if (failure) repair.state = 'failed';
-  else if (!repair.steps.some(wakesBystanders)) repair.state = 'applied';
+  else if (!repair.steps.some(requeuesBlockedWorkloads)) repair.state = 'applied';
   repair.why = failure ? explain(failure) : undefined;
   execution.save();
 }
@@ -129,7 +136,9 @@ export async function execute(repairs: readonly Repair[], execution: Execution):
   for (const repair of repairs) await makeChanges(repair, execution);
   const waking = repairs.filter(({ state }) => state === 'planned');
   await Promise.all(
-    waking.flatMap((repair) => repair.steps.filter(wakesBystanders).map((step) => take(repair, step, execution))),
+    waking.flatMap((repair) =>
+      repair.steps.filter(requeuesBlockedWorkloads).map((step) => take(repair, step, execution)),
+    ),
   );
   for (const repair of waking) repair.state = 'applied';
   execution.save();

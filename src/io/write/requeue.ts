@@ -68,20 +68,20 @@ function lacksPods(workload: Workload): boolean {
  * lasts. A webhook that intercepts the status needs a passage first. `always` wakes it even if no pod seems missing.
  * False if there was nothing to wake.
  */
-export async function wakeWorkload(
+export async function requeueWorkload(
   client: KubeClient,
   ref: ObjectRef,
   { always = false }: { always?: boolean } = {},
 ): Promise<boolean> {
   const workload = await readObject(client, ref);
-  let hasWoken = false;
+  let hasRequeued = false;
   for (const maker of workload ? await podMakersOf(client, workload) : []) {
     // A status that the controller could not write may still count pods that are gone.
     if (!always && !lacksPods(maker) && (await hasPods(client, maker))) continue;
     await touch(client, maker);
-    hasWoken = true;
+    hasRequeued = true;
   }
-  return hasWoken;
+  return hasRequeued;
 }
 
 async function hasPods(client: KubeClient, { metadata, spec }: Workload): Promise<boolean> {
@@ -93,13 +93,13 @@ async function hasPods(client: KubeClient, { metadata, spec }: Workload): Promis
 }
 
 /** Has the Service's EndpointSlices written now. */
-export async function wakeService(client: KubeClient, ref: ObjectRef): Promise<void> {
+export async function requeueService(client: KubeClient, ref: ObjectRef): Promise<void> {
   const service = await readObject(client, ref);
   if (service) await touchAnnotation(client, service);
 }
 
 /** Removes the marks of a wake that was killed halfway, from a workload or a Service. */
-export async function clearWakeMarks(client: KubeClient, ref: ObjectRef): Promise<void> {
+export async function clearRequeueConditions(client: KubeClient, ref: ObjectRef): Promise<void> {
   const object: Workload | undefined = await readObject(client, ref);
   for (const marked of object ? new Set([object, ...(await podMakersOf(client, object))]) : []) {
     if (marked.status?.conditions?.some(({ type }) => type === MARK_CONDITION))

@@ -3,7 +3,7 @@ import type { KubeObject } from '../../model/objects.ts';
 import { describeSecretValue } from '../diff.ts';
 import { type Edit, isDigest, sha256Of } from '../edits.ts';
 import { isUndoable } from '../repair.ts';
-import { isInEffect, isPassage, isSecretUpdate, type Step } from '../step.ts';
+import { isInEffect, isSecretUpdate, isTemporaryExemption, type Step } from '../step.ts';
 import type { FixRecord, RecordedRepair } from './format.ts';
 
 /** An object without what the server sets by itself. */
@@ -45,7 +45,9 @@ function storedRepair(repair: RecordedRepair, { running, forgotten }: FixRecord)
   const mayBeResumed = running !== undefined && repair.state === 'planned';
   // No Secret can be written from the journal, which lacks the new key.
   const isNeeded = (step: Step): boolean =>
-    isInEffect(step) || isPassage(step) || (mayBeResumed && step.action === 'update' && !isSecretUpdate(step));
+    isInEffect(step) ||
+    isTemporaryExemption(step) ||
+    (mayBeResumed && step.action === 'update' && !isSecretUpdate(step));
   return { ...repair, steps: repair.steps.map((step) => (isNeeded(step) ? revertible(step) : bare(step))) };
 }
 

@@ -5,14 +5,19 @@ import { type AdmissionCallout, type Callout, isAdmission } from '../../model/ca
 import type { ClientConfig, WebhookEntry } from '../../model/kinds.ts';
 import { type KubeObject, keyOf } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { applyEdits, type PathStep, valueAt } from '../edits.ts';
+import { applyEdits, type PathSegment, valueAt } from '../edits.ts';
 import { groupsOf } from '../repair.ts';
 import { invertUpdate, type Step, type Update, updating } from '../step.ts';
-import { type Passage, passageCondition, passagesBlockedBy, withPassage } from '../temporary-exemption.ts';
+import {
+  type TemporaryExemption,
+  temporaryCondition,
+  temporaryExemptionsNeededBy,
+  withTemporaryCondition,
+} from '../temporary-exemption.ts';
 
 function changeEach<C extends Callout, T>(
   callouts: readonly C[],
-  pathOf: (callout: C) => PathStep[],
+  pathOf: (callout: C) => PathSegment[],
   change: (value: T, callout: C) => T,
 ): Update[] {
   return groupsOf(callouts, ({ source }) => keyOf(source))
@@ -36,7 +41,7 @@ export function changeEntries(
   return changeEach(callouts, ({ name }) => ['webhooks', { name }], change);
 }
 
-function clientConfigPath({ type, name }: Callout): PathStep[] {
+function clientConfigPath({ type, name }: Callout): PathSegment[] {
   if (type === 'apiservice') return ['spec'];
   return type === 'conversion'
     ? ['spec', 'conversion', 'webhook', 'clientConfig']
@@ -58,16 +63,16 @@ export function temporarily(updates: readonly Update[], steps: readonly Step[]):
 }
 
 /** The updates that open the passages in those of the failing callouts that stand in their way, and add the exemptions. */
-export function openPassages(
+export function addTemporaryExemptions(
   snapshot: Snapshot,
   failing: readonly Callout[],
-  passages: Passage[],
+  passages: TemporaryExemption[],
   exemptions: readonly Exemption[] = [],
 ): Update[] {
   const editable = failing.filter(isAdmission).filter(({ source }) => !isProviderManaged(source));
   return changeEntries(editable, (entry, callout) => {
     const exempt = exemptions.filter((exemption) => exemption.callout === callout.id).reduce(withExemption, entry);
-    const condition = passageCondition(snapshot, passagesBlockedBy(snapshot, callout, passages));
-    return condition ? withPassage(exempt, condition) : exempt;
+    const condition = temporaryCondition(snapshot, temporaryExemptionsNeededBy(snapshot, callout, passages));
+    return condition ? withTemporaryCondition(exempt, condition) : exempt;
   });
 }

@@ -10,8 +10,8 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import { factsOf } from '../../rules/causes.ts';
 import { type Fault, type Repair, refuse, repairOf } from '../repair.ts';
 import type { Step, Update } from '../step.ts';
-import { exemptionsForLeases, passagesForWaking } from '../temporary-exemption.ts';
-import { changeEntries, openPassages, temporarily } from './callout-changes.ts';
+import { exemptionsForLeases, temporaryExemptionsForRequeue } from '../temporary-exemption.ts';
+import { addTemporaryExemptions, changeEntries, temporarily } from './callout-changes.ts';
 import type { Planner } from './planner.ts';
 
 export const WIDE_NOTE = 'scan warns of it as wide-exemption for as long as it lasts.';
@@ -91,7 +91,12 @@ function waking(
   // A narrow exemption for the Leases is a repair of its own, and lasts.
   const leases = failing.flatMap((callout) => exemptionsForLeases(snapshot, callout)).filter(isWide);
   const temporary = [...(isTemporary ? exemptions : []), ...leases];
-  const opening = openPassages(snapshot, failing, passagesForWaking(snapshot, objects), temporary);
+  const opening = addTemporaryExemptions(
+    snapshot,
+    failing,
+    temporaryExemptionsForRequeue(snapshot, objects),
+    temporary,
+  );
   return [
     ...temporarily(opening, [{ action: 'wake', objects }]),
     ...(bystanders.length > 0 ? [{ action: 'wake', objects: bystanders, bystanders: true } as const] : []),

@@ -2,7 +2,7 @@ import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
 import { isProviderManaged } from '../../analysis/ownership/managed.ts';
 import { type AdmissionCallout, type Callout, isAdmission, probeOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
-import { failOpenMarksOf, withFailOpenMarks } from '../../model/fail-open.ts';
+import { failOpenRecordsOf, withFailOpenRecords } from '../../model/fail-open.ts';
 import type { Finding } from '../../model/finding.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { formatTime, listSome } from '../../model/phrases.ts';
@@ -22,9 +22,9 @@ function opening(snapshot: Snapshot, causes: Causes, callouts: [AdmissionCallout
   const webhooks = source.webhooks?.map((entry) =>
     names.includes(entry.name) ? { ...entry, failurePolicy: 'Ignore' } : entry,
   );
-  const after = withFailOpenMarks(
+  const after = withFailOpenRecords(
     { ...source, webhooks },
-    { ...failOpenMarksOf(source), ...Object.fromEntries(marks) },
+    { ...failOpenRecordsOf(source), ...Object.fromEntries(marks) },
   );
   const timeout = Math.max(...callouts.map(({ webhook }) => webhook.timeoutSeconds));
   return {

@@ -1,4 +1,4 @@
-import { type Standstill, standstillOf, standstillsOf } from '../../analysis/restart/analysis.ts';
+import { type BlockedSet, blockedSetOf, blockedSetsOf } from '../../analysis/restart/analysis.ts';
 import { smallestCut } from '../../analysis/restart/deadlocks.ts';
 import type { Exemption } from '../../analysis/restart/exemption.ts';
 import { type RestartNode, reach } from '../../analysis/restart/graph.ts';
@@ -8,9 +8,14 @@ import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { keyOf, refKey } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { HEAL_PREFIX, named, type Opening } from '../heal-exemptions.ts';
-import { MOST_SUBJECTS, type Subject } from '../heal-record.ts';
+import { MAX_SUBJECTS, type Subject } from '../heal-record.ts';
 import { groupsOf } from '../repair.ts';
-import { exemptionsForLeases, passageCondition, passagesBlockedBy, passagesForWaking } from '../temporary-exemption.ts';
+import {
+  exemptionsForLeases,
+  temporaryCondition,
+  temporaryExemptionsForRequeue,
+  temporaryExemptionsNeededBy,
+} from '../temporary-exemption.ts';
 
 /** One configuration's share in a heal. */
 export interface HealStep {
@@ -39,30 +44,30 @@ function subjectId({ subject }: Exemption): string {
 }
 
 function subjectsOf(nodes: RestartNode[]): Subject[] {
-  return nodes.flatMap(({ object }) => (object ? [object as Subject] : [])).slice(0, MOST_SUBJECTS);
+  return nodes.flatMap(({ object }) => (object ? [object as Subject] : [])).slice(0, MAX_SUBJECTS);
 }
 
-function afterExempting({ holding }: Standstill, exemptions: Exemption[]): Standstill {
+function afterExempting({ holding }: BlockedSet, exemptions: Exemption[]): BlockedSet {
   const lifted = new Set(exemptions.map((exemption) => `${subjectId(exemption)} ${exemption.callout}`));
-  return standstillOf(holding.filter(({ from, callout }) => !lifted.has(`${from} ${callout}`)));
+  return blockedSetOf(holding.filter(({ from, callout }) => !lifted.has(`${from} ${callout}`)));
 }
 
 function passageAt(snapshot: Snapshot, callout: AdmissionCallout, woken: Subject[]): Opening[] {
-  const passages = passagesForWaking(snapshot, woken);
-  const condition = passageCondition(snapshot, passagesBlockedBy(snapshot, callout, passages));
+  const passages = temporaryExemptionsForRequeue(snapshot, woken);
+  const condition = temporaryCondition(snapshot, temporaryExemptionsNeededBy(snapshot, callout, passages));
   return condition ? [{ webhook: callout.name, addition: { field: 'matchConditions', condition } }] : [];
 }
 
 /** What ends the deadlocks that are due. An exemption whose pods something else would still block is left out. */
 export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): HealPlan {
-  const { graph, now } = standstillsOf(snapshot);
+  const { graph, now } = blockedSetsOf(snapshot);
   const cut = smallestCut(snapshot, { activeOnly: true, canEdit: isDue }).exemptions;
   const { down } = afterExempting(now, cut);
   const exemptions = cut.filter((exemption) => !down.has(subjectId(exemption)));
   const exempted = new Set(exemptions.map(subjectId));
   const onCycle = new Set([...now.onCycle].map(({ from }) => from));
   const freed = [...graph.nodes.values()].filter(({ id }) => now.down.has(id) && !down.has(id));
-  const needsWaking = ({ id, type }: RestartNode): boolean => type === 'workload' || exempted.has(id);
+  const needsRequeue = ({ id, type }: RestartNode): boolean => type === 'workload' || exempted.has(id);
   const knots = groupBy(now.onCycle, ({ from }) => from);
   const dependants = groupBy(now.holding, ({ to }) => to);
 
@@ -75,7 +80,7 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
       ...exemptionsForLeases(snapshot, callout),
     ];
     const knot = reach(service, knots, 'to');
-    const woken = subjectsOf(freed.filter((node) => knot.has(node.id) && onCycle.has(node.id) && needsWaking(node)));
+    const woken = subjectsOf(freed.filter((node) => knot.has(node.id) && onCycle.has(node.id) && needsRequeue(node)));
     const openings = [...own, ...passageAt(snapshot, callout, woken)].map((opening) => named(opening, HEAL_PREFIX));
     return openings.length > 0 ? [{ callout, own, openings, knot, behind: reach(service, dependants, 'from') }] : [];
   });
@@ -87,7 +92,7 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
       exemptions: siblings.flatMap(({ own }) => own),
       openings: siblings.flatMap(({ openings }) => openings),
       waitsFor: subjectsOf(awaited),
-      wakes: subjectsOf([...new Set([...awaited, ...behind])].filter(needsWaking)),
+      wakes: subjectsOf([...new Set([...awaited, ...behind])].filter(needsRequeue)),
     };
   });
   return { steps, staysDown: new Set([...down].flatMap((id) => graph.nodes.get(id)?.callouts ?? [])) };

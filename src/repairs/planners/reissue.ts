@@ -19,7 +19,7 @@ import { type Update, updating } from '../step.ts';
 import { hasBadBundle } from './bundle.ts';
 import { changeClientConfigs, temporarily } from './callout-changes.ts';
 import { type CalloutFault, hasCallout, type PlanContext, type Planner } from './planner.ts';
-import { openForRollout, PASSAGE_NOTE, rolling, whyNotRolled } from './rollout.ts';
+import { openForRollout, rolling, TEMPORARY_EXEMPTION_NOTE, whyNotRolled } from './rollout.ts';
 
 const RELEASE_MANAGER = /^(argocd|helm|kustomize-controller)/;
 const WRITTEN_BACK_NOTE =
@@ -157,7 +157,7 @@ function reissuing(
       `It is for ${listSome(names)}, and lasts a year. Its CA is new, and the CA's key is thrown away. Any other client of this backend must trust that CA too.`,
       'Nothing renews it. To make this last, have the chart or an issuer such as cert-manager make the certificate.',
       ...(deliverersOf(snapshot, secret, callouts).length > 0 ? [WRITTEN_BACK_NOTE] : []),
-      ...(passages.length > 0 ? [PASSAGE_NOTE] : []),
+      ...(passages.length > 0 ? [TEMPORARY_EXEMPTION_NOTE] : []),
     ],
     callouts: callouts.map(({ id }) => id),
     steps: [

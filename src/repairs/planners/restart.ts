@@ -7,7 +7,7 @@ import { hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { temporarily } from './callout-changes.ts';
 import type { Planner } from './planner.ts';
-import { openForRollout, PASSAGE_NOTE, rolling, whyNotRolled } from './rollout.ts';
+import { openForRollout, rolling, TEMPORARY_EXEMPTION_NOTE, whyNotRolled } from './rollout.ts';
 
 function needsNewPods({ finding }: Fault): boolean {
   return (
@@ -34,7 +34,7 @@ export const planRestarts: Planner = (faults, { snapshot }) => {
       repairOf(group, {
         action: 'restart-pods',
         summary: `Replace the pods of ${listSome(workloads.map(formatObject))}`,
-        notes: passages.length > 0 ? [PASSAGE_NOTE] : [],
+        notes: passages.length > 0 ? [TEMPORARY_EXEMPTION_NOTE] : [],
         steps: temporarily(
           passages,
           workloads.map((workload) => rolling(snapshot, workload)),

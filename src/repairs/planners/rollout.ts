@@ -12,9 +12,13 @@ import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { desiredPods, templateOf } from '../../model/workloads.ts';
 import { valueAt } from '../edits.ts';
-import { basisOf, type Update } from '../step.ts';
-import { exemptionsForLeases, passageForRollout, passageForUpdate } from '../temporary-exemption.ts';
-import { openPassages } from './callout-changes.ts';
+import { preconditionOf, type Update } from '../step.ts';
+import {
+  exemptionsForLeases,
+  temporaryExemptionForRollout,
+  temporaryExemptionForUpdate,
+} from '../temporary-exemption.ts';
+import { addTemporaryExemptions } from './callout-changes.ts';
 
 // The mark of `kubectl rollout restart`, which no delivery tool takes for drift.
 const RESTART_ANNOTATION = 'kubectl.kubernetes.io/restartedAt';
@@ -24,7 +28,7 @@ export function rolling(snapshot: Snapshot, workload: Workload): Update {
   const from = templateOf(workload).metadata?.annotations?.[RESTART_ANNOTATION];
   const now = formatTime(snapshot.now);
   const edits = [{ path, from, to: from === now ? formatTime(snapshot.now + 1000) : now }];
-  return { action: 'update', object: refOf(workload), basis: basisOf(workload), edits, rollsPods: true };
+  return { action: 'update', object: refOf(workload), basis: preconditionOf(workload), edits, rollsPods: true };
 }
 
 function obstacleTo(workload: Workload): string | undefined {
@@ -118,16 +122,16 @@ export function openForRollout(
   const failing = callouts.filter((callout) => goesDown || !answersReliably(snapshot, callout));
   const services = [...new Set(callouts.flatMap(({ service }) => service?.name ?? []))];
   const passages = [
-    ...[...written, ...workloads].map((object) => passageForUpdate(snapshot, object)),
-    ...workloads.map((workload) => passageForRollout(snapshot, workload, services)),
+    ...[...written, ...workloads].map((object) => temporaryExemptionForUpdate(snapshot, object)),
+    ...workloads.map((workload) => temporaryExemptionForRollout(snapshot, workload, services)),
   ];
   // A passage is a match condition. Without those, a selector lets the pods through.
   const selected = hasMatchConditions(snapshot.data.kubeVersion) ? [] : workloads;
-  return openPassages(snapshot, failing, passages, [
+  return addTemporaryExemptions(snapshot, failing, passages, [
     ...selected.flatMap((workload) => exemptionsForWorkload(snapshot, workload)),
     ...(goesDown ? callouts.filter(isAdmission).flatMap((callout) => exemptionsForLeases(snapshot, callout)) : []),
   ]);
 }
 
-export const PASSAGE_NOTE =
+export const TEMPORARY_EXEMPTION_NOTE =
   'While it is down, the webhook would refuse these very writes, so it skips them until they are made. Meanwhile it also skips those of anybody else who may write the same objects.';

@@ -9,8 +9,8 @@ import {
   invertUpdate,
   isInEffect,
   isSecretUpdate,
-  passageIn,
   type Step,
+  temporaryExemptionIn,
   type Update,
 } from '../step.ts';
 
@@ -67,13 +67,13 @@ function inUndoOrder(steps: readonly Step[]): Step[] {
 
 /** What is left to take back of a repair, in order. A passage is opened again only where a write needs it. */
 export function reversalsOf({ steps }: Repair): Reversal[] {
-  const needsPassage = steps.some((step) => isInEffect(step) && canBeBlocked(step));
+  const needsTemporaryExemption = steps.some((step) => isInEffect(step) && canBeBlocked(step));
   const isDue = (step: Step): boolean => {
     if (step.action === 'wake') return step.state === 'started';
     if (step.action === 'delete' || !step.passage) return isInEffect(step);
-    const passage = passageIn(steps, step.object);
+    const passage = temporaryExemptionIn(steps, step.object);
     const mayBeOpen = passage.some(({ state }) => state !== 'done');
-    return passage.some(isInEffect) && (needsPassage || (mayBeOpen && step.passage === 'opens'));
+    return passage.some(isInEffect) && (needsTemporaryExemption || (mayBeOpen && step.passage === 'opens'));
   };
   return inUndoOrder(steps)
     .filter(isDue)

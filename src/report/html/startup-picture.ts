@@ -11,9 +11,9 @@ interface Point {
 }
 
 // Beyond this a picture is no longer read, and its layout takes seconds.
-const MOST_NODES = 60;
-const MOST_EDGES = 200;
-const LONGEST_LABEL = 44;
+const MAX_NODES = 60;
+const MAX_EDGES = 200;
+const MAX_LABEL = 44;
 const CHARACTER_WIDTH = 7.3;
 const NODE_HEIGHT = 42;
 const NOTHING_STARTS = 'nothing starts it';
@@ -21,7 +21,7 @@ const OUTCOMES = ['deadlocked', 'stuck', 'missing', 'unknown', 'comes-back'];
 
 /** The worst off first, and one arrow between any two. The ids become numbers, since the layout keeps them as keys. */
 function selection({ nodes, edges }: Startup): Startup {
-  const kept = nodes.toSorted((a, b) => OUTCOMES.indexOf(a.outcome) - OUTCOMES.indexOf(b.outcome)).slice(0, MOST_NODES);
+  const kept = nodes.toSorted((a, b) => OUTCOMES.indexOf(a.outcome) - OUTCOMES.indexOf(b.outcome)).slice(0, MAX_NODES);
   const ids = new Map(kept.map(({ id }, index) => [id, `n${index}`]));
   const numbered = (id: string): string => ids.get(id) ?? '';
   const arrows = new Map<string, Startup['edges'][number]>();
@@ -29,14 +29,14 @@ function selection({ nodes, edges }: Startup): Startup {
     .filter(({ from, to }) => ids.has(from) && ids.has(to))
     .sort((a, b) => Number(b.onCycle) - Number(a.onCycle))) {
     const key = `${edge.from} ${edge.to}`;
-    if (!arrows.has(key) && arrows.size < MOST_EDGES)
+    if (!arrows.has(key) && arrows.size < MAX_EDGES)
       arrows.set(key, { ...edge, from: numbered(edge.from), to: numbered(edge.to) });
   }
   return { nodes: kept.map((node) => ({ ...node, id: numbered(node.id) })), edges: [...arrows.values()] };
 }
 
 function shorten(label: string): string {
-  return label.length > LONGEST_LABEL ? `${label.slice(0, LONGEST_LABEL - 1)}…` : label;
+  return label.length > MAX_LABEL ? `${label.slice(0, MAX_LABEL - 1)}…` : label;
 }
 
 function curveThrough(points: Point[]): string {

@@ -8,11 +8,11 @@ import { type FindingGroup, groupFindings } from '../verdict.ts';
 import { labelled, marked, type TextStyle, type Tone } from './style.ts';
 
 const MARKS: Record<Severity, [Tone, string]> = { error: ['red', '✗'], warning: ['yellow', '!'], info: ['cyan', 'i'] };
-const MOST_LINES = 8;
+const MAX_LINES = 8;
 
 function shortened(items: readonly string[], style: TextStyle): readonly string[] {
-  if (style.verbose || items.length <= MOST_LINES + 1) return items;
-  return [...items.slice(0, MOST_LINES), `and ${items.length - MOST_LINES} more (-v shows them)`];
+  if (style.verbose || items.length <= MAX_LINES + 1) return items;
+  return [...items.slice(0, MAX_LINES), `and ${items.length - MAX_LINES} more (-v shows them)`];
 }
 
 function renderFinding(finding: FindingGroup, style: TextStyle, inFleet: boolean): string[] {

@@ -15,7 +15,7 @@ import { docs } from './docs.ts';
 
 type Cause = 'empty' | 'placeholder' | 'unparseable';
 
-const LONGEST_PLACEHOLDER = 64;
+const MAX_PLACEHOLDER = 64;
 
 function describeBundle(bundle: string | undefined): { cause: Cause; state: string; seen: string } {
   if (!bundle)
@@ -27,7 +27,7 @@ function describeBundle(bundle: string | undefined): { cause: Cause; state: stri
   const text = Buffer.from(bundle, 'base64').toString('latin1');
   const seen = `it decodes to ${count(text.length, 'byte')} without a PEM certificate that the API server can read`;
   if (decodeCertificates(text).length > 0) return { cause: 'unparseable', state: 'is base64-encoded twice', seen };
-  return text.length <= LONGEST_PLACEHOLDER
+  return text.length <= MAX_PLACEHOLDER
     ? { cause: 'placeholder', state: 'is a placeholder', seen }
     : { cause: 'unparseable', state: 'cannot be parsed', seen };
 }

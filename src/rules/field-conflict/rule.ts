@@ -15,7 +15,7 @@ import { contestedInCluster, unexplainedDrift } from './live.ts';
 
 type Cause = 'upgrade-fails' | 'overwritten' | 'immutable';
 
-const MOST_LISTED = 6;
+const MAX_LISTED = 6;
 
 const EFFECTS: Record<DeliveryTool, string> = {
   helm3: 'every upgrade overwrites it',
@@ -60,7 +60,7 @@ function diagnosisOf(
     active: false,
     cause: tool === 'helm4' ? 'upgrade-fails' : 'overwritten',
     message: `Both its manifest and another writer set ${names}, so ${effect}.${harm}`,
-    evidence: firstLines(evidence, MOST_LISTED),
+    evidence: firstLines(evidence, MAX_LISTED),
     remedy: `Leave ${names} out of the manifest${hardening}.${workaround ?? ''}`,
   };
 }

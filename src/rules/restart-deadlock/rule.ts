@@ -19,7 +19,7 @@ export interface DeadlockFacts {
   all: readonly Deadlock[];
 }
 
-const MOST_SHOWN = 8;
+const MAX_SHOWN = 8;
 
 function shapeOf({ cycle }: Deadlock): { cause: Cause; how: string } {
   const has = (type: string): boolean => cycle.some((edge) => edge.type === type);
@@ -50,8 +50,8 @@ function remedyFor(snapshot: Snapshot, deadlock: Deadlock): string {
 
 function linksOf({ cycle }: Deadlock): string[] {
   const reasons = cycle.map(({ reason }) => reason);
-  const hidden = reasons.length - 2 * MOST_SHOWN;
-  return hidden > 1 ? reasons.toSpliced(MOST_SHOWN, hidden, `and so on, through ${hidden} more links`) : reasons;
+  const hidden = reasons.length - 2 * MAX_SHOWN;
+  return hidden > 1 ? reasons.toSpliced(MAX_SHOWN, hidden, `and so on, through ${hidden} more links`) : reasons;
 }
 
 function otherCycles(snapshot: Snapshot, { alsoBlocks }: Deadlock): string[] {
@@ -60,7 +60,7 @@ function otherCycles(snapshot: Snapshot, { alsoBlocks }: Deadlock): string[] {
     if (network.some((workload) => keyOf(workload) === id)) return 'the network plugin ';
     return tunnel.some((workload) => keyOf(workload) === id) ? 'the tunnel agent ' : '';
   };
-  return alsoBlocks.slice(0, MOST_SHOWN).map(({ from, reason }) => `in another cycle, ${roleOf(from)}${reason}`);
+  return alsoBlocks.slice(0, MAX_SHOWN).map(({ from, reason }) => `in another cycle, ${roleOf(from)}${reason}`);
 }
 
 function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): Diagnosis<Cause, DeadlockFacts> {
@@ -86,7 +86,7 @@ function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): 
     ],
     blocks: [
       ...(active ? [] : describeIntercepts(callout).map((request) => `Would fail: ${request}`)),
-      `${active ? 'Stays down' : 'Would stay down'}: ${listSome(labels, MOST_SHOWN)}`,
+      `${active ? 'Stays down' : 'Would stay down'}: ${listSome(labels, MAX_SHOWN)}`,
     ],
     remedy: remedyFor(snapshot, deadlock),
     explains,

@@ -16,7 +16,7 @@ type Cause = 'timeouts-add-up' | 'latency';
 const DEADLINE_SECONDS = 34;
 const NEAR_TIMEOUT = 0.6;
 // Each sample is matched against every webhook on its resource, so their number is bounded.
-const MOST_SAMPLES = 12;
+const MAX_SAMPLES = 12;
 const WRITES: Operation[] = ['CREATE', 'UPDATE', 'DELETE'];
 
 /** The webhooks that may see each resource. Those on every resource are tried with the others, and on pods. */
@@ -39,7 +39,7 @@ function byResource(snapshot: Snapshot): Map<ApiResource, AdmissionCallout[]> {
 
 /** For each mutating webhook, a plain request that its own selectors would pick. */
 function samplesFor(snapshot: Snapshot, resource: ApiResource, callouts: AdmissionCallout[]): AdmissionRequest[] {
-  const mutating = callouts.filter(({ type }) => type === 'mutating').slice(0, MOST_SAMPLES);
+  const mutating = callouts.filter(({ type }) => type === 'mutating').slice(0, MAX_SAMPLES);
   return mutating.flatMap(({ webhook }) => {
     const namespace = selects(webhook.namespaceSelector, { 'kubernetes.io/metadata.name': 'default' })
       ? undefined
@@ -80,7 +80,7 @@ function overrun(
     cause: 'timeouts-add-up',
     message: `The timeouts on a ${request.operation} of ${formatResource(request)} add up to ${seconds} s, past its deadline of ${DEADLINE_SECONDS} s${breaksFailOpen ? '. If these hang, the write fails although each of them fails open' : ''}.`,
     evidence: path
-      .slice(0, MOST_SAMPLES)
+      .slice(0, MAX_SAMPLES)
       .map(({ name, type, webhook }) => `${name} (${type}): ${webhook.timeoutSeconds} s`),
     remedy: 'Shorten timeoutSeconds until the sum is under 30. A healthy webhook answers in milliseconds.',
   };

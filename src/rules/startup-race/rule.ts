@@ -14,7 +14,7 @@ import { docs } from './docs.ts';
 
 type Cause = Trouble;
 
-const MOST_LISTED = 8;
+const MAX_LISTED = 8;
 
 const MOMENTS: Record<Trouble, string> = {
   unborn: 'before its backend is applied',
@@ -91,7 +91,7 @@ function diagnosisOf(model: DeliveryModel, transition: Transition, outage: Outag
     severity: isStuck ? 'error' : 'warning',
     active: false,
     message: `${title} sends it ${count(requests.length, 'request')} ${MOMENTS[trouble]}, so the ${transition.operation} ${outcome}.`,
-    blocks: firstLines(requests, MOST_LISTED),
+    blocks: firstLines(requests, MAX_LISTED),
     evidence: [
       `it fails closed, and the same delivery holds its backend: ${[...new Set(backend.map(formatObject))].join(', ')}`,
     ],

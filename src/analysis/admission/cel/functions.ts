@@ -21,7 +21,7 @@ import {
 /** A method's receiver is its first argument. Undefined: not implemented for these types. */
 type Implementation = (...values: Value[]) => Result | undefined;
 
-const LONGEST_STRING = 1 << 22;
+const MAX_STRING = 1 << 22;
 const OUT_OF_RANGE = new Fault('index out of range');
 const patterns = new Map<string, RE2JS | undefined>();
 
@@ -75,7 +75,7 @@ function split(text: string, separator: string, most: bigint): string[] {
 
 function replace([text, old, replacement]: [string, string, string], [most = -1n]: bigint[]): Result {
   const parts = split(text, old, most < 0n ? most : most + 1n);
-  const tooLong = parts.length * replacement.length > LONGEST_STRING;
+  const tooLong = parts.length * replacement.length > MAX_STRING;
   return old === '' || tooLong ? new Unknown('this use of replace() is not evaluated') : parts.join(replacement);
 }
 
@@ -160,7 +160,7 @@ const IMPLEMENTATIONS: Record<string, Implementation> = {
   join: onList((list, separator = '') => {
     const strings = list.filter((item) => typeof item === 'string');
     if (typeof separator !== 'string' || strings.length < list.length) return undefined;
-    return list.length * separator.length > LONGEST_STRING ? undefined : strings.join(separator);
+    return list.length * separator.length > MAX_STRING ? undefined : strings.join(separator);
   }),
   sum: onList((list) =>
     list.length > 0 && list.every(isNumeric)

@@ -12,7 +12,7 @@ const OWN_SERVER = /^https:\/\/kubernetes\.default(\.svc(\.cluster\.local)?)?$/;
 const CLUSTER_SECRETS = 'argocd.argoproj.io/secret-type=cluster';
 // The read-only role may get these.
 const SAMPLED_KINDS: string[] = ['Deployment', 'StatefulSet', 'DaemonSet', 'Service', ...CONFIGURATION_KINDS];
-const MOST_SAMPLED = 4;
+const MAX_SAMPLED = 4;
 
 export interface Destination {
   server?: string;
@@ -67,7 +67,7 @@ async function hasObjectsHere(
   { client, resources }: OwnerAccess,
   { release, synced }: Delivering,
 ): Promise<boolean | undefined> {
-  const sample = SAMPLED_KINDS.flatMap((kind) => synced.filter((ref) => ref.kind === kind)).slice(0, MOST_SAMPLED);
+  const sample = SAMPLED_KINDS.flatMap((kind) => synced.filter((ref) => ref.kind === kind)).slice(0, MAX_SAMPLED);
   const objects = await Promise.all(
     sample.flatMap(({ group, kind, name, namespace }) => {
       const resource = resources.ofKind(group, kind);

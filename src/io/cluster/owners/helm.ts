@@ -24,7 +24,7 @@ const STATES: Record<string, ReleaseState> = {
 // Helm renders just before it stamps the revision, and a certificate's time has whole seconds.
 const MINTING_SPAN_MS = 60_000;
 // With the last two, the ten that Helm keeps by default.
-const MOST_OLDER_REVISIONS = 8;
+const MAX_OLDER_REVISIONS = 8;
 
 function declaredIn(object: KubeObject): KubeObject | undefined {
   if (calloutsIn(object).length === 0) return undefined;
@@ -117,7 +117,7 @@ async function* revisionsBefore(
   { client }: OwnerAccess,
 ): AsyncGenerator<PastRevision> {
   const older = revisions.filter((one) => one.metadata.labels?.status === 'superseded' && numberOf(one) < number);
-  for (const { metadata } of older.sort((a, b) => numberOf(b) - numberOf(a)).slice(0, MOST_OLDER_REVISIONS)) {
+  for (const { metadata } of older.sort((a, b) => numberOf(b) - numberOf(a)).slice(0, MAX_OLDER_REVISIONS)) {
     // An old revision that is damaged or gone does not make the release unknown.
     const stored = await client
       .get(kind, metadata.name, metadata.namespace)

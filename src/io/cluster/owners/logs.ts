@@ -6,7 +6,7 @@ import { pathOf } from '../../kube/paths.ts';
 import type { Collector } from '../collector.ts';
 
 const TAIL = { tailLines: 300, limitBytes: 256 * 1024, sinceSeconds: 3600 };
-const MOST_CONTAINERS = 3;
+const MAX_CONTAINERS = 3;
 // Logs come through the same tunnel as webhook calls, which may be what is broken.
 const TIMEOUT_MS = 3000;
 
@@ -18,7 +18,7 @@ export async function readLoggedAbsences(collector: Collector, pod: Pod): Promis
   const timeoutMs = Math.min(client.timeoutMs, TIMEOUT_MS);
   const tails = await Promise.all(
     (pod.spec?.containers ?? [])
-      .slice(0, MOST_CONTAINERS)
+      .slice(0, MAX_CONTAINERS)
       .map(({ name: container }) =>
         collector.attempt(logsOf(refOf(pod)), () =>
           client.text({ path, query: { ...TAIL, container }, accept: '*/*', timeoutMs, retry: false }),

@@ -23,9 +23,9 @@ import { readLoggedAbsences } from './logs.ts';
 import { readServiceVersion } from './olm.ts';
 import type { OwnerAccess, ReleaseRecord } from './record.ts';
 
-const MOST_IDLE_SERVERS = 20;
-const MOST_RELEASES_BESIDE = 10;
-const MOST_LOGS_A_BACKEND = 3;
+const MAX_IDLE_SERVERS = 20;
+const MAX_RELEASES_BESIDE = 10;
+const MAX_LOGS_A_BACKEND = 3;
 const SERVING_PORTS = [443, 8443, 9443, 10250];
 
 export interface OwnerOptions {
@@ -76,7 +76,7 @@ function idleServers(snapshot: Snapshot, backends: Backend[], namespace: string 
     .map((workload) => ({ workload, rank: likelihood(workload) }))
     .filter(({ rank }) => rank > 0)
     .sort((a, b) => b.rank - a.rank)
-    .slice(0, MOST_IDLE_SERVERS)
+    .slice(0, MAX_IDLE_SERVERS)
     .map(({ workload }) => workload);
 }
 
@@ -89,11 +89,11 @@ async function releasesBeside(collector: Collector, namespace: string, hasHook: 
     .filter(({ metadata }) => hasHook || metadata.labels?.status !== 'deployed');
   const names = [...new Set(relevant.flatMap(({ metadata }) => metadata.labels?.name ?? []))];
   const [refused] = stores.flatMap(({ kind, refusal }) => (refusal ? [reasonFor(refusal, { kind, namespace })] : []));
-  const crowded = names.length > MOST_RELEASES_BESIDE ? `there are more than ${MOST_RELEASES_BESIDE}` : undefined;
+  const crowded = names.length > MAX_RELEASES_BESIDE ? `there are more than ${MAX_RELEASES_BESIDE}` : undefined;
   const why = whyStoredElsewhere() ?? refused ?? crowded;
   if (why) collector.miss(scope, why);
   else collector.cover(scope);
-  return names.slice(0, MOST_RELEASES_BESIDE).map((name) => ({ tool: 'helm', name, namespace }));
+  return names.slice(0, MAX_RELEASES_BESIDE).map((name) => ({ tool: 'helm', name, namespace }));
 }
 
 async function readReleases(
@@ -164,7 +164,7 @@ async function readLogs(collector: Collector, backends: Backend[], idle: Workloa
   ];
   // Only the replica that leads may be reconciling, so one is not enough.
   const pods = groups.flatMap((group) =>
-    group.filter(({ status }) => status?.phase === 'Running').slice(0, MOST_LOGS_A_BACKEND),
+    group.filter(({ status }) => status?.phase === 'Running').slice(0, MAX_LOGS_A_BACKEND),
   );
   return (await Promise.all([...new Set(pods)].map((pod) => readLoggedAbsences(collector, pod)))).flat();
 }
