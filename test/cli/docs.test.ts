@@ -9,7 +9,8 @@ import { describeWithPrograms } from '../support/cluster/describe.ts';
 import { runProduct } from '../support/product.ts';
 
 const STALE = 'stale: run "npm run docs"';
-const PAGES = ['README.md', 'examples/README.md', ...readdirSync('docs').map((name) => `docs/${name}`)];
+const MANUAL = readdirSync('docs', { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('.md'));
+const PAGES = ['README.md', 'examples/README.md', ...MANUAL.map((name) => `docs/${name}`)];
 const FENCED = /^ *```.*?^ *```$/gms;
 const read = (path: string) => readFileSync(path, 'utf8');
 
