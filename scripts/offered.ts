@@ -1,6 +1,6 @@
 // What programs may rely on, as one line for each thing. `npm run docs` adds new lines to the record and removes none.
 import { fileURLToPath } from 'node:url';
-import { RULE_IDS } from '../src/model/finding.ts';
+import { RULE_IDS } from '../src/rules/index.ts';
 import { reportSchema } from './report-schema.ts';
 import { runExample } from './rules-page.ts';
 

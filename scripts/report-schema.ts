@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { type Finding, RULE_IDS, SEVERITIES, type Unknown } from '../src/model/finding.ts';
+import { type Finding, SEVERITIES, type Unknown } from '../src/model/finding.ts';
 import type { CalloutStatus, PlannedChange, RepairStatus, Symptom, TracedCall } from '../src/model/report.ts';
+import { RULE_IDS } from '../src/rules/index.ts';
 
 /** A schema for every field of the type, so that a new field fails the type check until it is described here. */
 type Shape<T> = { [Field in keyof T]-?: z.ZodType<T[Field]> };

@@ -1,9 +1,8 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { RULE_IDS } from '../src/model/finding.ts';
-import { RULES } from '../src/rules/index.ts';
-import type { AnyRule } from '../src/rules/rule.ts';
+import { LISTED_RULES } from '../src/rules/index.ts';
+import type { Rule } from '../src/rules/rule.ts';
 import { runProduct } from '../test/support/product.ts';
 
 const FOLDER = fileURLToPath(new URL('../src/rules', import.meta.url));
@@ -62,7 +61,7 @@ function literal(text: string): string {
   return text.replace(/[*_<|]/g, '\\$&');
 }
 
-async function sectionOf({ id, docs }: AnyRule): Promise<string> {
+async function sectionOf({ id, docs }: Rule): Promise<string> {
   const { files, command } = exampleOf(id);
   const inputs = files.map(
     ([path, text]) =>
@@ -78,9 +77,8 @@ async function sectionOf({ id, docs }: AnyRule): Promise<string> {
 
 /** Runs each rule's example through the built product, and throws if it does not fire that rule alone. */
 export async function rulesPage(): Promise<string> {
-  const rules = RULE_IDS.flatMap((id) => RULES.filter((rule) => rule.id === id));
-  const rows = rules.map(({ id, docs }) => `| [\`${id}\`](#${id}) | ${literal(docs.summary)} |\n`);
+  const rows = LISTED_RULES.map(({ id, docs }) => `| [\`${id}\`](#${id}) | ${literal(docs.summary)} |\n`);
   const sections: string[] = [];
-  for (const rule of rules) sections.push(await sectionOf(rule));
+  for (const rule of LISTED_RULES) sections.push(await sectionOf(rule));
   return [OPENING, `| Rule | Fault |\n|---|---|\n${rows.join('')}`, ...sections].join('\n');
 }

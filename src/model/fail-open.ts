@@ -1,4 +1,4 @@
-import { RULE_IDS, type RuleId } from './finding.ts';
+import type { RuleId } from './finding.ts';
 import { isRecord, type KubeObject, parseRecord } from './objects.ts';
 
 export const FAIL_OPEN_ANNOTATION = 'webhook-doctor/fail-open';
@@ -9,13 +9,13 @@ const VERSION = 1;
 export type FailOpenRecords = Record<string, { rule: RuleId; since: string }>;
 
 /** A later version may add to the format, so whatever still has this shape is read. */
-export function failOpenRecordsOf({ metadata }: KubeObject): FailOpenRecords {
+export function failOpenRecordsOf({ metadata }: KubeObject, ruleIds: readonly RuleId[]): FailOpenRecords {
   const document = parseRecord(metadata.annotations?.[FAIL_OPEN_ANNOTATION]);
   const marks = isRecord(document?.webhooks) ? Object.entries(document.webhooks) : [];
   return Object.fromEntries(
     marks.map(([name, mark]) => {
       const { rule, since } = isRecord(mark) ? mark : {};
-      const known = RULE_IDS.find((id) => id === rule) ?? 'backend-unreachable';
+      const known = ruleIds.find((id) => id === rule) ?? 'backend-unreachable';
       return [name, { rule: known, since: typeof since === 'string' ? since : 'an unknown time' }];
     }),
   );

@@ -1,31 +1,9 @@
 import type { Location, ObjectRef } from './objects.ts';
 
-export const RULE_IDS = [
-  'orphaned-webhook',
-  'backend-unavailable',
-  'port-mismatch',
-  'wrong-backend',
-  'backend-unreachable',
-  'path-not-served',
-  'ca-bundle-invalid',
-  'certificate-mismatch',
-  'certificate-expiry',
-  'unstable-certificate',
-  'restart-deadlock',
-  'blocks-control-plane',
-  'slow-admission',
-  'version-skew',
-  'webhook-missing',
-  'duplicate-resource',
-  'hook-leftover',
-  'stale-after-upgrade',
-  'field-conflict',
-  'startup-race',
-  'fragile-backend',
-  'wide-exemption',
-] as const;
+/** Has a key for each rule. `rules/index.ts` fills it in from its list, since this layer cannot import the rules. */
+export interface RuleIds {}
 
-export type RuleId = (typeof RULE_IDS)[number];
+export type RuleId = keyof RuleIds;
 
 export const SEVERITIES = ['error', 'warning', 'info'] as const;
 

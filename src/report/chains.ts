@@ -2,22 +2,12 @@ import { type Backend, backendOf } from '../analysis/backends/backend.ts';
 import { trustOf } from '../analysis/certificates/trust.ts';
 import { expiryOf } from '../analysis/certificates/x509.ts';
 import { type Callout, callsApiServer, probeOf } from '../model/callout.ts';
-import type { Finding, RuleId } from '../model/finding.ts';
+import type { Finding } from '../model/finding.ts';
 import { formatObject } from '../model/objects.ts';
 import { count, formatTime, listSome } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Chain, ChainLink } from '../model/topology.ts';
-
-const BROKEN_STEPS: Partial<Record<RuleId, ChainLink['step']>> = {
-  'orphaned-webhook': 'Configuration',
-  'port-mismatch': 'Service',
-  'wrong-backend': 'Service',
-  'backend-unavailable': 'Pods',
-  'restart-deadlock': 'Pods',
-  'ca-bundle-invalid': 'Certificate',
-  'certificate-expiry': 'Certificate',
-  'certificate-mismatch': 'Certificate',
-};
+import { ruleOf } from '../rules/index.ts';
 
 function link(step: ChainLink['step'], text: string, sound: boolean): ChainLink {
   return { step, text, state: sound ? 'sound' : 'unknown' };
@@ -63,10 +53,9 @@ export function chainOf(snapshot: Snapshot, callout: Callout, cause: Finding | u
     certificateLink(snapshot, callout, answers),
     link('Call', answers ? 'answered' : state === 'failing' ? 'fails' : 'not proven', answers),
   ];
-  const lacksService = cause?.rule === 'backend-unavailable' && backend?.service.state !== 'found';
-  const broken = links.find(
-    ({ step }) => cause && step === (lacksService ? 'Service' : (BROKEN_STEPS[cause.rule] ?? 'Call')),
-  );
+  const { link: declared = 'Call' } = cause ? ruleOf(cause.rule) : {};
+  const broken =
+    cause && links.find(({ step }) => step === (typeof declared === 'string' ? declared : declared(backend)));
   if (broken) Object.assign(broken, { state: 'broken', text: `${broken.text} (${cause?.rule})` });
   return { name: callout.name, object: callout.object, links };
 }

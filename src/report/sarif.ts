@@ -3,7 +3,7 @@ import type { Finding } from '../model/finding.ts';
 import { formatRef } from '../model/objects.ts';
 import type { Report } from '../model/report.ts';
 import { RULES } from '../rules/index.ts';
-import type { AnyRule } from '../rules/rule.ts';
+import type { Rule } from '../rules/rule.ts';
 import { toJsonText } from './json.ts';
 
 const LEVELS = { error: 'error', warning: 'warning', info: 'note' } as const;
@@ -46,7 +46,7 @@ function resultOf(finding: Finding): Result {
   };
 }
 
-function descriptorOf({ id, docs }: AnyRule): ReportingDescriptor {
+function descriptorOf({ id, docs }: Rule): ReportingDescriptor {
   return {
     id,
     shortDescription: { text: docs.summary },

@@ -1,3 +1,4 @@
+import type { RuleId } from '../model/finding.ts';
 import { backendUnavailable } from './backend-unavailable/rule.ts';
 import { backendUnreachable } from './backend-unreachable/rule.ts';
 import { blocksControlPlane } from './blocks-control-plane/rule.ts';
@@ -12,6 +13,7 @@ import { orphanedWebhook } from './orphaned-webhook/rule.ts';
 import { pathNotServed } from './path-not-served/rule.ts';
 import { portMismatch } from './port-mismatch/rule.ts';
 import { restartDeadlock } from './restart-deadlock/rule.ts';
+import type { Rule } from './rule.ts';
 import { slowAdmission } from './slow-admission/rule.ts';
 import { staleAfterUpgrade } from './stale-after-upgrade/rule.ts';
 import { startupRace } from './startup-race/rule.ts';
@@ -55,3 +57,18 @@ export const RULES = [
   staleAfterUpgrade,
   unstableCertificate,
 ] as const;
+
+declare module '../model/finding.ts' {
+  interface RuleIds extends Record<(typeof RULES)[number]['id'], true> {}
+}
+
+/** In the order in which people see them. */
+export const LISTED_RULES: readonly Rule[] = RULES.toSorted(
+  (a, b) => (a.order ?? RULES.length) - (b.order ?? RULES.length),
+);
+
+export const RULE_IDS: readonly RuleId[] = LISTED_RULES.map(({ id }) => id);
+
+export function ruleOf(id: RuleId): Rule {
+  return LISTED_RULES[RULE_IDS.indexOf(id)] as Rule;
+}

@@ -1,10 +1,14 @@
+import type { Backend } from '../analysis/backends/backend.ts';
+import type { CallFailure } from '../analysis/backends/call-failure.ts';
 import { isNeverCalled } from '../analysis/backends/symptoms.ts';
 import type { Delivery } from '../analysis/delivery/delivery.ts';
+import type { Clue } from '../analysis/messages/clue.ts';
 import type { Callout } from '../model/callout.ts';
 import type { Finding, Owner, RuleId, Unknown } from '../model/finding.ts';
 import { groupBy } from '../model/groups.ts';
 import type { KubeObject, Location, ObjectRef } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import type { ChainLink } from '../model/topology.ts';
 
 export interface RuleDocs {
   /** One line. */
@@ -30,7 +34,7 @@ export interface RuleContext {
 interface Statement<Cause, Facts> extends Pick<Finding, 'severity' | 'active' | 'message' | 'evidence' | 'remedy'> {
   cause: Cause;
   facts?: Facts;
-  /** Where the object's own marks do not tell. A whole release will do. */
+  /** Where the object's own labels and annotations do not tell. A whole release will do. */
   owner?: Owner;
   /** For a callout, the runner adds what it intercepts and what is stuck behind it. */
   blocks?: string[];
@@ -46,19 +50,36 @@ interface Statement<Cause, Facts> extends Pick<Finding, 'severity' | 'active' | 
 export type Diagnosis<Cause extends string = string, Facts = undefined> = Statement<Cause, Facts> &
   ({ callout: Callout } | { object: KubeObject | ObjectRef; callout?: undefined });
 
-/** `Cause` is the union of the rule's cases, and `Facts` is what its findings tell a planner. */
-export interface Rule<Id extends RuleId = RuleId, Cause extends string = string, Facts = unknown> {
-  id: Id;
-  docs: RuleDocs;
-  check(context: RuleContext): Iterable<Diagnosis<Cause, Facts> | Unknown>;
+/** What `explain` can see that speaks against a cause. `commands/explain/ruled-out.ts` tests for each. */
+export type Observation = 'held' | 'ready' | 'has-port' | 'no-handshake' | 'connects' | 'no-request' | 'trusted';
+
+/** A kind that is listed for a rule's sake, beyond the callouts, backends and owners that every scan reads. */
+export interface Read {
+  group: string;
+  kind: string;
+  scope: 'cluster' | 'backend-namespaces';
 }
 
-export type AnyRule = Rule<RuleId, string, unknown>;
+/** All that the rest of the program knows of a rule without running it. */
+export interface RuleDeclaration<Id extends string = RuleId> {
+  id: Id;
+  docs: RuleDocs;
+  /** Its place wherever rules are listed. Without one it comes last. */
+  order?: number;
+  /** The link of a callout's chain that is shown broken when this rule is the cause. By default the call. */
+  link?: ChainLink['step'] | ((backend: Backend | undefined) => ChainLink['step']);
+  /** The errors for which `explain` suspects it, by its rank among their suspects. 1 is the likeliest. */
+  suspectFor?: Record<number, readonly (CallFailure | Clue['type'])[]>;
+  ruledOutBy?: readonly Observation[];
+  /** `plan` shows its findings even where the old version had them too. */
+  judgesChange?: boolean;
+  reads?: readonly Read[];
+}
 
-export function defineRule<Id extends RuleId, Cause extends string, Facts = undefined>(
-  rule: Rule<Id, Cause, Facts>,
-): Rule<Id, Cause, Facts> {
-  return rule;
+/** `Cause` is the union of the rule's cases, and `Facts` is what its findings tell a planner. */
+export interface Rule<Id extends string = RuleId, Cause extends string = string, Facts = unknown>
+  extends RuleDeclaration<Id> {
+  check(context: RuleContext): Iterable<Diagnosis<Cause, Facts> | Unknown>;
 }
 
 /** What `defineCauseRule` asks for: a diagnosis that is about the callout at hand. */
@@ -76,14 +97,13 @@ function faultKey({ service, url, caBundle }: Callout, { cause }: { cause: strin
 }
 
 /** A rule that looks at each callout that has no cause yet, and may name it. */
-export function defineCauseRule<Id extends RuleId, Cause extends string, Facts = undefined>(rule: {
-  id: Id;
-  docs: RuleDocs;
-  examine(callout: Callout, snapshot: Snapshot): CalloutDiagnosis<Cause, Facts> | Unknown | undefined;
-}): Rule<Id, Cause, Facts> {
+export function defineCauseRule<Id extends string, Cause extends string, Facts = undefined>(
+  rule: RuleDeclaration<Id> & {
+    examine(callout: Callout, snapshot: Snapshot): CalloutDiagnosis<Cause, Facts> | Unknown | undefined;
+  },
+): Rule<Id, Cause, Facts> {
   return {
-    id: rule.id,
-    docs: rule.docs,
+    ...rule,
     *check(context) {
       const { snapshot } = context;
       const found: [Callout, CalloutDiagnosis<Cause, Facts>][] = [];

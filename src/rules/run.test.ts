@@ -1,7 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { ANSWERED, failed, findingsOf, liveWebhook } from '../../test/support/snapshots.ts';
-import { RULE_IDS } from '../model/finding.ts';
-import { RULES } from './index.ts';
+import { RULE_IDS, RULES } from './index.ts';
 import { parseSuppression } from './suppression.ts';
 
 const probe = failed('no service port 9443 found for service "hook"');

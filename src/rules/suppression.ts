@@ -1,7 +1,8 @@
 import { answersToName } from '../model/callout.ts';
 import { UserError } from '../model/errors.ts';
-import { type Finding, RULE_IDS, type RuleId } from '../model/finding.ts';
+import type { Finding, RuleId } from '../model/finding.ts';
 import type { KubeObject } from '../model/objects.ts';
+import { RULE_IDS } from './index.ts';
 
 const IGNORE_ANNOTATION = 'webhook-doctor/ignore';
 

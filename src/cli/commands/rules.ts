@@ -1,18 +1,17 @@
 import { type Command, Option } from 'commander';
-import { RULE_IDS } from '../../model/finding.ts';
 import { toJsonText } from '../../report/json.ts';
 import { labelled, marked, type TextStyle } from '../../report/text/style.ts';
-import { RULES } from '../../rules/index.ts';
-import type { AnyRule } from '../../rules/rule.ts';
+import { LISTED_RULES, ruleOf } from '../../rules/index.ts';
+import type { Rule } from '../../rules/rule.ts';
 import { parseRuleId } from '../../rules/suppression.ts';
 import { print, textStyle } from '../terminal.ts';
 
-function renderList(rules: readonly AnyRule[], style: TextStyle): string[] {
+function renderList(rules: readonly Rule[], style: TextStyle): string[] {
   const width = Math.max(...rules.map(({ id }) => id.length)) + 1;
   return rules.flatMap(({ id, docs }) => marked(style, 'bold', id.padEnd(width), docs.summary));
 }
 
-function renderPage({ id, docs }: AnyRule, style: TextStyle): string[] {
+function renderPage({ id, docs }: Rule, style: TextStyle): string[] {
   return [
     ...marked(style, 'bold', `${id} `, docs.summary),
     '',
@@ -28,8 +27,7 @@ export function define(command: Command): void {
     .argument('[id]', 'the rule to show in full')
     .addOption(new Option('-o, --output <format>', 'output format').choices(['text', 'json']).default('text'))
     .action((id: string | undefined, flags: { output: string }) => {
-      const ids = id === undefined ? RULE_IDS : [parseRuleId(id)];
-      const rules = ids.flatMap((wanted) => RULES.filter((rule) => rule.id === wanted));
+      const rules = id === undefined ? LISTED_RULES : [ruleOf(parseRuleId(id))];
       if (flags.output === 'json') {
         print(toJsonText({ schemaVersion: 1, rules: rules.map((rule) => ({ id: rule.id, ...rule.docs })) }));
         return;

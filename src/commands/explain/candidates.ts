@@ -1,182 +1,82 @@
 // What a message means, and which rules can cause it, without a cluster.
+
 import type { CallFailure } from '../../analysis/backends/call-failure.ts';
 import type { Clue, Sighting } from '../../analysis/messages/clue.ts';
 import type { RuleId } from '../../model/finding.ts';
 import { formatRef } from '../../model/objects.ts';
 import type { Symptom } from '../../model/report.ts';
 import { commandLine } from '../../model/shell.ts';
-
-type Reading = [meaning: string, ...candidates: RuleId[]];
+import { LISTED_RULES } from '../../rules/index.ts';
 
 const BEFORE_TLS = 'TLS had not started, so certificates play no part.';
-const NO_BACKEND: RuleId[] = ['backend-unavailable', 'restart-deadlock', 'startup-race', 'orphaned-webhook'];
-const NO_DISCOVERY: RuleId[] = [
-  'backend-unavailable',
-  'orphaned-webhook',
-  'backend-unreachable',
-  'certificate-mismatch',
-  'port-mismatch',
-];
 
-const FAILURES: Record<CallFailure, Reading> = {
-  'no-service': ['Its Service does not exist.', 'orphaned-webhook', 'backend-unavailable', 'startup-race'],
-  'no-port': ['Its Service has no such port.', 'port-mismatch', 'orphaned-webhook'],
-  'no-endpoints': ['Its Service has no ready pod.', ...NO_BACKEND, 'port-mismatch'],
-  'bad-bundle': [
-    'Its caBundle holds no certificate.',
-    'ca-bundle-invalid',
-    'field-conflict',
-    'startup-race',
-    'orphaned-webhook',
-  ],
-  tunnel: [
-    `The control plane's tunnel into the cluster could not open a connection. ${BEFORE_TLS}`,
-    'backend-unreachable',
-    'restart-deadlock',
-  ],
-  'address-not-allowed': [
-    `The control plane may not dial the pod's address, as with an overlay network on EKS. ${BEFORE_TLS}`,
-    'backend-unreachable',
-  ],
-  'http-proxy': [
-    `The API server sent the call to an HTTP proxy, which did not pass it on. Its NO_PROXY usually lacks .svc. ${BEFORE_TLS}`,
-    'backend-unreachable',
-  ],
-  'service-type': ['The API server cannot call a Service of this type.', 'backend-unreachable'],
-  dns: ['Its host name does not resolve.', 'backend-unreachable', 'orphaned-webhook'],
-  refused: [
-    'The connection was refused: no pod is ready, or nothing listens on that port.',
-    ...NO_BACKEND,
-    'backend-unreachable',
-    'wrong-backend',
-    'port-mismatch',
-  ],
-  'no-route': [`There is no route to its address. ${BEFORE_TLS}`, 'backend-unreachable', ...NO_BACKEND],
-  'dial-timeout': [
-    `The connection got no reply, as behind a firewall or a NetworkPolicy. ${BEFORE_TLS}`,
-    'backend-unreachable',
-    'backend-unavailable',
-    'restart-deadlock',
-  ],
-  timeout: [
-    'No answer came in time: the packets are dropped, or the backend is slow.',
-    'backend-unreachable',
-    'slow-admission',
-    'backend-unavailable',
-    'restart-deadlock',
-  ],
-  reset: [
-    'The connection was closed without an answer.',
-    'backend-unreachable',
-    'wrong-backend',
-    'backend-unavailable',
-    'startup-race',
-  ],
-  'not-tls': ['The port does not speak TLS.', 'port-mismatch', 'wrong-backend'],
-  'tls-refused': ['The backend ended the TLS handshake.', 'certificate-mismatch', 'wrong-backend', 'startup-race'],
-  'unknown-authority': [
-    'Its caBundle does not sign the certificate that was served.',
-    'certificate-mismatch',
-    'ca-bundle-invalid',
-    'unstable-certificate',
-    'field-conflict',
-    'wrong-backend',
-    'orphaned-webhook',
-    'startup-race',
-  ],
-  'wrong-name': [
-    'The served certificate lacks the name that was called.',
-    'certificate-mismatch',
-    'wrong-backend',
-    'orphaned-webhook',
-  ],
-  expired: ['A certificate has expired, or is not valid yet.', 'certificate-expiry'],
-  'bad-certificate': ['The served certificate was not accepted.', 'certificate-mismatch', 'ca-bundle-invalid'],
-  'not-found': [
-    'TLS works, but the backend does not serve the path.',
-    'path-not-served',
-    'orphaned-webhook',
-    'version-skew',
-    'wrong-backend',
-  ],
-  rejected: [
-    'TLS works, but the backend refused the call itself, as for a path that it no longer handles.',
-    'orphaned-webhook',
-    'path-not-served',
-    'version-skew',
-    'wrong-backend',
-  ],
-  'server-error': [
-    'TLS works, but the backend, or a proxy in its pod, answered with an error.',
-    'path-not-served',
-    'backend-unreachable',
-    'version-skew',
-  ],
-  'not-a-review': [
-    'TLS works, but the answer is no review of the expected version.',
-    'path-not-served',
-    'version-skew',
-    'wrong-backend',
-    'orphaned-webhook',
-  ],
-  other: ['The reason is missing, or is not one that this program knows.'],
+const FAILURES: Record<CallFailure, string> = {
+  'no-service': 'Its Service does not exist.',
+  'no-port': 'Its Service has no such port.',
+  'no-endpoints': 'Its Service has no ready pod.',
+  'bad-bundle': 'Its caBundle holds no certificate.',
+  tunnel: `The control plane's tunnel into the cluster could not open a connection. ${BEFORE_TLS}`,
+  'address-not-allowed': `The control plane may not dial the pod's address, as with an overlay network on EKS. ${BEFORE_TLS}`,
+  'http-proxy': `The API server sent the call to an HTTP proxy, which did not pass it on. Its NO_PROXY usually lacks .svc. ${BEFORE_TLS}`,
+  'service-type': 'The API server cannot call a Service of this type.',
+  dns: 'Its host name does not resolve.',
+  refused: 'The connection was refused: no pod is ready, or nothing listens on that port.',
+  'no-route': `There is no route to its address. ${BEFORE_TLS}`,
+  'dial-timeout': `The connection got no reply, as behind a firewall or a NetworkPolicy. ${BEFORE_TLS}`,
+  timeout: 'No answer came in time: the packets are dropped, or the backend is slow.',
+  reset: 'The connection was closed without an answer.',
+  'not-tls': 'The port does not speak TLS.',
+  'tls-refused': 'The backend ended the TLS handshake.',
+  'unknown-authority': 'Its caBundle does not sign the certificate that was served.',
+  'wrong-name': 'The served certificate lacks the name that was called.',
+  expired: 'A certificate has expired, or is not valid yet.',
+  'bad-certificate': 'The served certificate was not accepted.',
+  'not-found': 'TLS works, but the backend does not serve the path.',
+  rejected: 'TLS works, but the backend refused the call itself, as for a path that it no longer handles.',
+  'server-error': 'TLS works, but the backend, or a proxy in its pod, answered with an error.',
+  'not-a-review': 'TLS works, but the answer is no review of the expected version.',
+  other: 'The reason is missing, or is not one that this program knows.',
 };
 
-function readingOf(clue: Clue): Reading {
+function meaningOf(clue: Clue): string {
   switch (clue.type) {
     case 'call': {
-      const [meaning, ...rules] = FAILURES[clue.failure];
       const lead = clue.webhook
         ? 'The API server could not call this webhook.'
         : 'This names no webhook, and other calls can fail in the same words. If it is about one:';
-      return [`${lead} ${meaning}`, ...rules];
+      return `${lead} ${FAILURES[clue.failure]}`;
     }
-    case 'conversion': {
-      const [meaning, ...rules] = FAILURES[clue.failure];
-      return [`The conversion webhook of ${clue.kind} failed, which stops reads too. ${meaning}`, ...rules];
-    }
+    case 'conversion':
+      return `The conversion webhook of ${clue.kind} failed, which stops reads too. ${FAILURES[clue.failure]}`;
     case 'discovery': {
       const lead = 'An aggregated API does not answer. That breaks discovery, and namespaces cannot finish deleting.';
-      if (!clue.failure) return [lead, ...NO_DISCOVERY];
-      const [meaning, ...rules] = FAILURES[clue.failure];
-      return [`${lead} ${meaning}`, ...rules];
+      return clue.failure ? `${lead} ${FAILURES[clue.failure]}` : lead;
     }
     case 'deadline':
-      return [
-        'The whole request ran out of time. Slow or unreachable webhooks are one cause, even those that fail open.',
-        'slow-admission',
-        'backend-unreachable',
-      ];
+      return 'The whole request ran out of time. Slow or unreachable webhooks are one cause, even those that fail open.';
     case 'denial':
-      return ['The webhook is doing its job: it was reached, and it denied the request.'];
+      return 'The webhook is doing its job: it was reached, and it denied the request.';
     case 'missing':
-      return [
-        `Something expects ${formatRef(clue.configuration)}, which did not exist.`,
-        'webhook-missing',
-        'version-skew',
-      ];
+      return `Something expects ${formatRef(clue.configuration)}, which did not exist.`;
     case 'duplicate':
-      return [
-        `The Application renders ${formatRef(clue.object)} more than once, and Argo CD keeps only the last copy.`,
-        'duplicate-resource',
-      ];
+      return `The Application renders ${formatRef(clue.object)} more than once, and Argo CD keeps only the last copy.`;
     case 'exists':
-      return [
-        'The object was there already. Under Helm, it is a hook left from an earlier run, or it is rendered twice.',
-        'hook-leftover',
-        'duplicate-resource',
-      ];
+      return 'The object was there already. Under Helm, it is a hook left from an earlier run, or it is rendered twice.';
     case 'conflict':
-      return [
-        `The manifest sets ${clue.field || 'a field'}, which "${clue.manager}" has written too.`,
-        'field-conflict',
-      ];
+      return `The manifest sets ${clue.field || 'a field'}, which "${clue.manager}" has written too.`;
   }
 }
 
+/** The rules that declare themselves suspects for this message, the likeliest first. */
 export function candidatesFor(clue: Clue): RuleId[] {
-  const [, ...candidates] = readingOf(clue);
-  return candidates;
+  const symptom = ('failure' in clue && clue.failure) || clue.type;
+  return LISTED_RULES.flatMap(({ id, suspectFor = {} }) =>
+    Object.entries(suspectFor).flatMap(([rank, symptoms]) =>
+      symptoms.includes(symptom) ? { id, rank: Number(rank) } : [],
+    ),
+  )
+    .sort((a, b) => a.rank - b.rank)
+    .map(({ id }) => id);
 }
 
 function nextStep(clue: Clue): string {
@@ -190,8 +90,15 @@ function nextStep(clue: Clue): string {
 }
 
 export function symptomOf({ clue, text, count }: Sighting): Symptom {
-  const [meaning, ...candidates] = readingOf(clue);
   const webhook = 'webhook' in clue ? clue.webhook : undefined;
   const state = clue.type === 'denial' ? 'denied' : 'unchecked';
-  return { text, webhook, candidates, count, meaning, state, next: nextStep(clue) };
+  return {
+    text,
+    webhook,
+    candidates: candidatesFor(clue),
+    count,
+    meaning: meaningOf(clue),
+    state,
+    next: nextStep(clue),
+  };
 }

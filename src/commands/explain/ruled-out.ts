@@ -8,6 +8,8 @@ import { count } from '../../model/phrases.ts';
 import { formatRelease } from '../../model/release.ts';
 import type { Symptom } from '../../model/report.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { LISTED_RULES } from '../../rules/index.ts';
+import type { Observation } from '../../rules/rule.ts';
 
 const NO_CONNECTION: CallFailure[] = [
   'no-service',
@@ -31,7 +33,6 @@ const IN_TLS: CallFailure[] = [
   'bad-certificate',
 ];
 const AFTER_TLS: CallFailure[] = ['not-found', 'rejected', 'not-a-review'];
-const CERTIFICATES: RuleId[] = ['ca-bundle-invalid', 'certificate-mismatch', 'certificate-expiry'];
 
 /** The rules that something seen speaks against. A rule that merely did not fire is not among them. */
 export function ruledOutFor(snapshot: Snapshot, callout: Callout, cause?: RuleId): Symptom['ruledOut'] {
@@ -41,24 +42,22 @@ export function ruledOutFor(snapshot: Snapshot, callout: Callout, cause?: RuleId
   const { state, release } = standingOf(snapshot, callout.source);
   // Most releases check an aggregated API's availability without verifying its certificate.
   const showsTrust = callout.type !== 'apiservice';
-  const facts: [string | false | undefined, ...RuleId[]][] = [
-    [state === 'held' && `${formatRelease(release)} still holds it`, 'orphaned-webhook'],
-    [
-      backend && ready > 0 && `${formatService(backend.target)} has ${count(ready, 'ready endpoint')}`,
-      'backend-unavailable',
-    ],
-    [
+  const noHandshake = NO_CONNECTION.includes(failure) && 'the call fails before TLS starts';
+  const seen: Record<Observation, string | false | undefined> = {
+    held: state === 'held' && `${formatRelease(release)} still holds it`,
+    ready: backend && ready > 0 && `${formatService(backend.target)} has ${count(ready, 'ready endpoint')}`,
+    'has-port':
       backend?.port &&
-        !['refused', 'not-tls', 'no-endpoints'].includes(failure) &&
-        `its Service has port ${backend.port.port}`,
-      'port-mismatch',
-    ],
-    [NO_CONNECTION.includes(failure) && 'the call fails before TLS starts', ...CERTIFICATES, 'path-not-served'],
-    [(IN_TLS.includes(failure) || AFTER_TLS.includes(failure)) && 'the API server connects', 'backend-unreachable'],
-    [IN_TLS.includes(failure) && 'the call fails before the path is sent', 'path-not-served'],
-    [AFTER_TLS.includes(failure) && showsTrust && 'the API server accepts the certificate', ...CERTIFICATES],
-  ];
-  return facts.flatMap(([why, ...rules]) =>
-    why ? rules.filter((rule) => rule !== cause).map((rule) => ({ rule, why })) : [],
+      !['refused', 'not-tls', 'no-endpoints'].includes(failure) &&
+      `its Service has port ${backend.port.port}`,
+    'no-handshake': noHandshake,
+    connects: (IN_TLS.includes(failure) || AFTER_TLS.includes(failure)) && 'the API server connects',
+    'no-request': noHandshake || (IN_TLS.includes(failure) && 'the call fails before the path is sent'),
+    trusted: AFTER_TLS.includes(failure) && showsTrust && 'the API server accepts the certificate',
+  };
+  return Object.entries(seen).flatMap(([observation, why]) =>
+    LISTED_RULES.flatMap(({ id, ruledOutBy }) =>
+      why && id !== cause && ruledOutBy?.some((one) => one === observation) ? { rule: id, why } : [],
+    ),
   );
 }

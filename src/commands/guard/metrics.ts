@@ -4,10 +4,11 @@ import { decodeCertificates, expiryOf } from '../../analysis/certificates/x509.t
 import { analyseRestart } from '../../analysis/restart/analysis.ts';
 import { whyInfrastructureUnread } from '../../analysis/restart/unknowns.ts';
 import { type Callout, calloutId, calloutsOf } from '../../model/callout.ts';
-import { RULE_IDS, SEVERITIES } from '../../model/finding.ts';
+import { SEVERITIES } from '../../model/finding.ts';
 import type { ObjectRef } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { Diagnosed } from '../../report/diagnose.ts';
+import { RULE_IDS } from '../../rules/index.ts';
 
 const HEAL_RESULTS = ['started', 'healed', 'expired', 'reverted', 'refused'] as const;
 

@@ -3,12 +3,13 @@ import type { Delivery, Render } from '../../analysis/delivery/delivery.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { simulate } from '../../analysis/delivery/simulate.ts';
 import type { Change } from '../../analysis/delivery/transition.ts';
-import type { Finding, RuleId, Unknown } from '../../model/finding.ts';
+import type { Finding, Unknown } from '../../model/finding.ts';
 import { locationsOf } from '../../model/locations.ts';
 import { refKey } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
 import type { PlannedChange } from '../../model/report.ts';
 import { type Diagnosed, diagnose } from '../../report/diagnose.ts';
+import { ruleOf } from '../../rules/index.ts';
 import { runRules } from '../../rules/run.ts';
 import type { Suppression } from '../../rules/suppression.ts';
 import { hooksRunDuring, interruptionsDuring } from './during.ts';
@@ -19,16 +20,6 @@ import type { Start } from './start.ts';
 export interface Planned extends Diagnosed {
   changes: PlannedChange[];
 }
-
-// These judge the change itself, so they count even where the old version had them too.
-const RULES_OF_CHANGE: readonly RuleId[] = [
-  'duplicate-resource',
-  'hook-leftover',
-  'field-conflict',
-  'startup-race',
-  'stale-after-upgrade',
-  'unstable-certificate',
-];
 
 function published({ object, action, why, manifest }: Change, isHelm: boolean): PlannedChange {
   const mayReuse = isHelm && action === 'update' && manifest.usesLookup;
@@ -56,8 +47,7 @@ export function plan(start: Start, next: Render | undefined, ignore?: readonly S
   const diagnosed = diagnose(after, { delivery, ignore });
   const baseline = runRules(before, { delivery: { tool, render: previous }, ignore });
   const known = new Set([...baseline.findings, ...(owner ? baseline.unknown : [])].map(identityOf));
-  const isNew = (finding: Finding): boolean =>
-    RULES_OF_CHANGE.includes(finding.rule) || !known.has(identityOf(finding));
+  const isNew = (finding: Finding): boolean => ruleOf(finding.rule).judgesChange || !known.has(identityOf(finding));
   const members = new Set(transition.changes.map(({ object }) => refKey(object)));
   const lasting = diagnosed.findings.filter(
     (finding) => !isNew(finding) && finding.severity !== 'info' && members.has(refKey(finding.object)),

@@ -3,7 +3,10 @@ import { type Callout, calloutsOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { count } from '../../model/phrases.ts';
+import { BUILT_IN_RESOURCES } from '../../model/resources.ts';
 import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
+import { RULES } from '../../rules/index.ts';
+import type { Read } from '../../rules/rule.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { type Discovery, discover } from '../kube/discovery.ts';
 import { hasStatus } from '../kube/errors.ts';
@@ -31,6 +34,19 @@ async function readDiscovery(collector: Collector): Promise<Discovery | undefine
   return discovery;
 }
 
+/** Lists a kind that a rule asks for. One that the cluster does not serve has no objects. */
+async function readDeclared(
+  collector: Collector,
+  { group, kind, scope }: Read,
+  namespaces: string[],
+  discovery?: Discovery,
+): Promise<void> {
+  const served = [...BUILT_IN_RESOURCES, ...(discovery?.resources ?? [])];
+  const resource = served.find((known) => known.group === group && known.kind === kind);
+  if (resource) await (scope === 'cluster' ? collector.list(resource) : collector.listIn(resource, namespaces));
+  else if (discovery?.failures.every((failure) => failure.group !== group)) collector.cover({ kind });
+}
+
 async function collect(
   client: KubeClient,
   { only = () => true, progress, ...owning }: ReadOptions,
@@ -56,8 +72,7 @@ async function collect(
     readBlockedWorkloads(collector, namespaces),
     readWorkloads(collector, namespaces, registered),
     readIssuance(collector, callouts, namespaces, discovery),
-    collector.listIn('NetworkPolicy', namespaces),
-    collector.listIn('PodDisruptionBudget', namespaces),
+    ...RULES.flatMap(({ reads = [] }) => reads).map((read) => readDeclared(collector, read, namespaces, discovery)),
     ...[...namespaces, 'kube-system', client.namespace].map((name) => collector.get('Namespace', name)),
     ...services.map((service) => readService(collector, service)),
   ]);

@@ -4,7 +4,7 @@ import { groupOf, isRecord, type KubeObject, type Labels } from '../../model/obj
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----/g;
 const PRIVATE_KEY = /-----BEGIN (?:RSA |EC )?PRIVATE KEY-----/;
-// Marks of ownership and issuance. Any other annotation of a Secret may hold a copy of it.
+// Annotations that name an owner or an issuer. Any other annotation of a Secret may hold a copy of it.
 const PUBLIC_ANNOTATION =
   /^([\w.-]+\.)?(cert-manager\.io|helm\.sh|argoproj\.io|fluxcd\.io|webhook-doctor|service\.(alpha|beta)\.openshift\.io)\/|^kubernetes\.io\/service-account\./;
 // Where kubectl, kapp, Rancher and some operators keep a copy of the whole object.

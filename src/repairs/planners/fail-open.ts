@@ -7,6 +7,7 @@ import type { Finding } from '../../model/finding.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { formatTime, listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { RULE_IDS } from '../../rules/index.ts';
 import { groupsOf, type Repair } from '../repair.ts';
 import { updating } from '../step.ts';
 
@@ -24,7 +25,7 @@ function opening(snapshot: Snapshot, causes: Causes, callouts: [AdmissionCallout
   );
   const after = withFailOpenRecords(
     { ...source, webhooks },
-    { ...failOpenRecordsOf(source), ...Object.fromEntries(marks) },
+    { ...failOpenRecordsOf(source, RULE_IDS), ...Object.fromEntries(marks) },
   );
   const timeout = Math.max(...callouts.map(({ webhook }) => webhook.timeoutSeconds));
   return {

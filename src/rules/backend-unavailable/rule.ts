@@ -189,6 +189,14 @@ function whyUnread({ service, selector, endpointsUnread }: Backend): string | un
 export const backendUnavailable: Rule<'backend-unavailable', Cause, Removal> = defineCauseRule({
   id: 'backend-unavailable',
   docs,
+  order: 2,
+  link: (backend) => (backend?.service.state === 'found' ? 'Pods' : 'Service'),
+  suspectFor: {
+    1: ['no-endpoints', 'refused', 'discovery'],
+    2: ['no-service', 'no-route', 'dial-timeout'],
+    3: ['timeout', 'reset'],
+  },
+  ruledOutBy: ['ready'],
   examine(callout, snapshot) {
     const backend = backendOf(snapshot, callout);
     if (!backend || callsApiServer(callout)) return undefined;

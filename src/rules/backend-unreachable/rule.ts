@@ -137,6 +137,25 @@ function closedByPolicy(snapshot: Snapshot, callout: Callout, backend: Backend):
 export const backendUnreachable: Rule<'backend-unreachable', Cause> = defineCauseRule({
   id: 'backend-unreachable',
   docs,
+  order: 5,
+  suspectFor: {
+    1: [
+      'tunnel',
+      'address-not-allowed',
+      'http-proxy',
+      'service-type',
+      'dns',
+      'no-route',
+      'dial-timeout',
+      'timeout',
+      'reset',
+    ],
+    2: ['server-error', 'deadline'],
+    3: ['discovery'],
+    5: ['refused'],
+  },
+  ruledOutBy: ['connects'],
+  reads: [{ group: 'networking.k8s.io', kind: 'NetworkPolicy', scope: 'backend-namespaces' }],
   examine(callout, snapshot) {
     const backend = backendOf(snapshot, callout);
     const failure = observedFailure(snapshot, callout);

@@ -6,7 +6,7 @@ import type { RuleId } from '../../model/finding.ts';
 import { hasMatchConditions } from '../../model/kube-version.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { exemptionYaml } from '../exemption-remedy.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
+import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
 type Cause = 'fails-closed' | 'long-timeout';
@@ -86,9 +86,10 @@ function describe(
   };
 }
 
-export const blocksControlPlane: Rule<'blocks-control-plane', Cause, ControlPlaneFacts> = defineRule({
+export const blocksControlPlane: Rule<'blocks-control-plane', Cause, ControlPlaneFacts> = {
   id: 'blocks-control-plane',
   docs,
+  order: 12,
   *check(context) {
     const { snapshot } = context;
     for (const callout of context.callouts.filter(isAdmission)) {
@@ -101,4 +102,4 @@ export const blocksControlPlane: Rule<'blocks-control-plane', Cause, ControlPlan
       else if (why) yield { what: `whether ${callout.name} intercepts the control plane's Leases or Nodes`, why };
     }
   },
-});
+};

@@ -106,6 +106,10 @@ function inCluster(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause
 export const caBundleInvalid: Rule<'ca-bundle-invalid', Cause> = defineCauseRule({
   id: 'ca-bundle-invalid',
   docs,
+  order: 7,
+  link: 'Certificate',
+  suspectFor: { 1: ['bad-bundle'], 2: ['unknown-authority', 'bad-certificate'] },
+  ruledOutBy: ['no-handshake', 'trusted'],
   examine(callout, snapshot) {
     const failure = provenFailure(snapshot, callout);
     if (failure === 'bad-bundle') return inCluster(snapshot, callout);

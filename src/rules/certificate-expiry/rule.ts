@@ -115,6 +115,10 @@ function nearExpiry(
 export const certificateExpiry: Rule<'certificate-expiry', Cause> = defineCauseRule({
   id: 'certificate-expiry',
   docs,
+  order: 9,
+  link: 'Certificate',
+  suspectFor: { 1: ['expired'] },
+  ruledOutBy: ['no-handshake', 'trusted'],
   examine(callout, snapshot) {
     if (!callout.verifiesCertificate || isNeverCalled(snapshot, callout)) return undefined;
     const trust = trustOf(snapshot, callout);

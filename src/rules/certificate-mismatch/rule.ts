@@ -118,6 +118,10 @@ function oddSecret(trust: Trust): CalloutDiagnosis<Cause> | undefined {
 export const certificateMismatch: Rule<'certificate-mismatch', Cause> = defineCauseRule({
   id: 'certificate-mismatch',
   docs,
+  order: 8,
+  link: 'Certificate',
+  suspectFor: { 1: ['tls-refused', 'unknown-authority', 'wrong-name', 'bad-certificate'], 4: ['discovery'] },
+  ruledOutBy: ['no-handshake', 'trusted'],
   examine(callout, snapshot) {
     if (!callout.verifiesCertificate || isNeverCalled(snapshot, callout)) return undefined;
     if (!snapshot.isLive && bundleFillerOf(snapshot, callout)) return undefined;

@@ -11,7 +11,7 @@ import { keyOf, type Manifest, refKey } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { formatRelease, type Release } from '../../model/release.ts';
 import { commandLine } from '../../model/shell.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
+import type { Diagnosis, Rule } from '../rule.ts';
 import { releasesInScope } from '../scope.ts';
 import { docs } from './docs.ts';
 
@@ -136,9 +136,12 @@ function repeatedIn(release: Release): Diagnosis<Cause>[] {
   }));
 }
 
-export const duplicateResource: Rule<'duplicate-resource', Cause> = defineRule({
+export const duplicateResource: Rule<'duplicate-resource', Cause> = {
   id: 'duplicate-resource',
   docs,
+  order: 16,
+  suspectFor: { 1: ['duplicate'], 2: ['exists'] },
+  judgesChange: true,
   *check(context) {
     const { delivery, snapshot } = context;
     if (!delivery) {
@@ -159,4 +162,4 @@ export const duplicateResource: Rule<'duplicate-resource', Cause> = defineRule({
       .filter(({ reason, object }) => reason === 'owned-elsewhere' && existing?.has(refKey(object)))
       .map(ownedElsewhere);
   },
-});
+};

@@ -9,7 +9,7 @@ import { calloutsIn } from '../../model/callout.ts';
 import type { Severity } from '../../model/finding.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { firstLines, listSome } from '../../model/phrases.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
+import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { contestedInCluster, unexplainedDrift } from './live.ts';
 
@@ -99,9 +99,12 @@ function examine(tool: DeliveryTool, change: Change, isPlanned: boolean): Diagno
   return [{ ...diagnosisOf(object, merger, fields, severityOfOverwrite(merger, fields)), location }];
 }
 
-export const fieldConflict: Rule<'field-conflict', Cause> = defineRule({
+export const fieldConflict: Rule<'field-conflict', Cause> = {
   id: 'field-conflict',
   docs,
+  order: 19,
+  suspectFor: { 1: ['conflict'], 2: ['bad-bundle'], 4: ['unknown-authority'] },
+  judgesChange: true,
   *check({ delivery, snapshot, callouts }) {
     if (delivery) {
       const changes = transitionsOf(delivery, snapshot).flatMap((transition) => transition.changes);
@@ -118,4 +121,4 @@ export const fieldConflict: Rule<'field-conflict', Cause> = defineRule({
       if (verdict) yield verdict;
     }
   },
-});
+};

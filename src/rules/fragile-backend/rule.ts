@@ -54,6 +54,8 @@ function weaknessesOf(snapshot: Snapshot, { workloads, pods, target }: Backend):
 export const fragileBackend: Rule<'fragile-backend', Cause> = defineCauseRule({
   id: 'fragile-backend',
   docs,
+  order: 21,
+  reads: [{ group: 'policy', kind: 'PodDisruptionBudget', scope: 'backend-namespaces' }],
   examine(callout, snapshot) {
     const backend = backendOf(snapshot, callout);
     if (!callout.failsClosed || !backend?.workloads.length || isNeverCalled(snapshot, callout)) return undefined;

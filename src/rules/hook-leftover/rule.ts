@@ -15,7 +15,7 @@ import type { Change, Transition } from '../../analysis/delivery/transition.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
 import { calloutsIn, isWebhookConfiguration } from '../../model/callout.ts';
 import { isDefinition, type Manifest } from '../../model/objects.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
+import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { ADD_POLICY, blockingLeftovers, clearingOf, type LeftoverFacts, type LiveCause } from './live.ts';
 
@@ -108,9 +108,12 @@ function outliving({ tool, render: { manifests } }: Delivery, { after }: Transit
   });
 }
 
-export const hookLeftover: Rule<'hook-leftover', Cause, LeftoverFacts> = defineRule({
+export const hookLeftover: Rule<'hook-leftover', Cause, LeftoverFacts> = {
   id: 'hook-leftover',
   docs,
+  order: 17,
+  suspectFor: { 1: ['exists'] },
+  judgesChange: true,
   *check(context) {
     const { delivery, snapshot } = context;
     if (!delivery) {
@@ -134,4 +137,4 @@ export const hookLeftover: Rule<'hook-leftover', Cause, LeftoverFacts> = defineR
     }
     if (transitions[0]) yield* outliving(delivery, transitions[0]);
   },
-});
+};

@@ -6,7 +6,7 @@ import { refKey } from '../../model/objects.ts';
 import { formatRelease, membersNamed, type Release } from '../../model/release.ts';
 import { kubectlOn } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
+import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { conversionOff, type PlannedCause, plannedOrphans } from './planned.ts';
 import { whyItStayed } from './stayed.ts';
@@ -88,9 +88,20 @@ function diagnosisOf(snapshot: Snapshot, callout: Callout, orphan: Orphan): Diag
   };
 }
 
-export const orphanedWebhook: Rule<'orphaned-webhook', Cause, Removal> = defineRule({
+export const orphanedWebhook: Rule<'orphaned-webhook', Cause, Removal> = {
   id: 'orphaned-webhook',
   docs,
+  order: 1,
+  link: 'Configuration',
+  suspectFor: {
+    1: ['no-service', 'rejected'],
+    2: ['no-port', 'dns', 'not-found', 'discovery'],
+    3: ['wrong-name'],
+    4: ['no-endpoints', 'bad-bundle', 'refused', 'not-a-review'],
+    5: ['no-route'],
+    6: ['unknown-authority'],
+  },
+  ruledOutBy: ['held'],
   *check(context) {
     const { snapshot, callouts } = context;
     yield* plannedOrphans(context);
@@ -100,4 +111,4 @@ export const orphanedWebhook: Rule<'orphaned-webhook', Cause, Removal> = defineR
       else if (verdict && !verdict.isYoung) yield diagnosisOf(snapshot, callout, verdict);
     }
   },
-});
+};

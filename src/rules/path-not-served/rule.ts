@@ -37,6 +37,9 @@ function pathOf(callout: Callout): string {
 export const pathNotServed: Rule<'path-not-served', Cause> = defineCauseRule({
   id: 'path-not-served',
   docs,
+  order: 6,
+  suspectFor: { 1: ['not-found', 'server-error', 'not-a-review'], 2: ['rejected'] },
+  ruledOutBy: ['no-request'],
   examine(callout, snapshot) {
     const failure = observedFailure(snapshot, callout);
     const answer = failure && ANSWERS[failure];

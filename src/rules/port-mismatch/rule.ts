@@ -47,6 +47,10 @@ function unresolvedName(backend: Backend, service: Service): Fault | undefined {
 export const portMismatch: Rule<'port-mismatch', Cause> = defineCauseRule({
   id: 'port-mismatch',
   docs,
+  order: 3,
+  link: 'Service',
+  suspectFor: { 1: ['no-port', 'not-tls'], 5: ['no-endpoints', 'discovery'], 7: ['refused'] },
+  ruledOutBy: ['has-port'],
   examine(callout, snapshot) {
     const backend = backendOf(snapshot, callout);
     const answers = isAnswering(snapshot, callout);

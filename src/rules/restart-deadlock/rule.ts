@@ -8,7 +8,7 @@ import { keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { exemptionYaml } from '../exemption-remedy.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
+import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
 type Cause = 'self' | 'mutual' | 'network' | 'tunnel';
@@ -94,9 +94,12 @@ function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): 
   };
 }
 
-export const restartDeadlock: Rule<'restart-deadlock', Cause, DeadlockFacts> = defineRule({
+export const restartDeadlock: Rule<'restart-deadlock', Cause, DeadlockFacts> = {
   id: 'restart-deadlock',
   docs,
+  order: 11,
+  link: 'Pods',
+  suspectFor: { 2: ['no-endpoints', 'tunnel', 'refused'], 3: ['no-route', 'dial-timeout'], 4: ['timeout'] },
   *check(context) {
     const { snapshot, callouts } = context;
     const examined = new Set(callouts.map(({ id }) => id));
@@ -118,4 +121,4 @@ export const restartDeadlock: Rule<'restart-deadlock', Cause, DeadlockFacts> = d
     }
     yield* restartUnknowns(snapshot, examined);
   },
-});
+};

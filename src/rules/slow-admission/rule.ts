@@ -7,7 +7,7 @@ import { apiVersionOf } from '../../model/objects.ts';
 import type { ApiResource } from '../../model/resources.ts';
 import { selects } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
+import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
 type Cause = 'timeouts-add-up' | 'latency';
@@ -105,9 +105,11 @@ function nearsTimeout(snapshot: Snapshot, callout: AdmissionCallout): Diagnosis<
   ];
 }
 
-export const slowAdmission: Rule<'slow-admission', Cause> = defineRule({
+export const slowAdmission: Rule<'slow-admission', Cause> = {
   id: 'slow-admission',
   docs,
+  order: 13,
+  suspectFor: { 1: ['deadline'], 2: ['timeout'] },
   *check({ snapshot, callouts, causeOf }) {
     const sound = callouts.filter(isAdmission).filter((callout) => !causeOf(callout));
     yield* sound.flatMap((callout) => nearsTimeout(snapshot, callout));
@@ -125,4 +127,4 @@ export const slowAdmission: Rule<'slow-admission', Cause> = defineRule({
     // A webhook's first finding is the one that is kept.
     yield* overruns.sort((a, b) => Number(a.severity === 'info') - Number(b.severity === 'info'));
   },
-});
+};

@@ -21,7 +21,7 @@ import { formatRelease, isBefore, isBeforeStoring, type Release, type StrandedSe
 import { formatSelector, selects } from '../../model/selectors.ts';
 import { kubectlOn } from '../../model/shell.ts';
 import { isPodFinished } from '../../model/workloads.ts';
-import { type Diagnosis, defineRule, type Rule, type RuleContext } from '../rule.ts';
+import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
 import { releasesInScope } from '../scope.ts';
 import { docs } from './docs.ts';
 
@@ -171,9 +171,11 @@ function* inDelivery(context: RuleContext, delivery: Delivery): Iterable<Diagnos
   }
 }
 
-export const staleAfterUpgrade: Rule<'stale-after-upgrade', Cause> = defineRule({
+export const staleAfterUpgrade: Rule<'stale-after-upgrade', Cause> = {
   id: 'stale-after-upgrade',
   docs,
+  order: 18,
+  judgesChange: true,
   *check(context) {
     if (context.delivery) return yield* inDelivery(context, context.delivery);
     for (const release of releasesInScope(context)) {
@@ -183,4 +185,4 @@ export const staleAfterUpgrade: Rule<'stale-after-upgrade', Cause> = defineRule(
       }
     }
   },
-});
+};

@@ -9,7 +9,7 @@ import type { Transition, Write } from '../../analysis/delivery/transition.ts';
 import { formatObject, keyOf, refKey } from '../../model/objects.ts';
 import { count, firstLines } from '../../model/phrases.ts';
 import { commandLine, kubectlOn } from '../../model/shell.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
+import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
 type Cause = Trouble;
@@ -99,9 +99,16 @@ function diagnosisOf(model: DeliveryModel, transition: Transition, outage: Outag
   };
 }
 
-export const startupRace: Rule<'startup-race', Cause> = defineRule({
+export const startupRace: Rule<'startup-race', Cause> = {
   id: 'startup-race',
   docs,
+  order: 20,
+  suspectFor: {
+    3: ['no-service', 'no-endpoints', 'bad-bundle', 'refused', 'tls-refused'],
+    4: ['no-route', 'reset'],
+    7: ['unknown-authority'],
+  },
+  judgesChange: true,
   *check(context) {
     const { delivery, snapshot } = context;
     if (!delivery) return;
@@ -111,4 +118,4 @@ export const startupRace: Rule<'startup-race', Cause> = defineRule({
       }
     }
   },
-});
+};

@@ -15,7 +15,7 @@ import { listSome } from '../../model/phrases.ts';
 import { formatRelease } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { chartOf } from '../../model/versions.ts';
-import { type Diagnosis, defineRule, type Rule, type RuleContext } from '../rule.ts';
+import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
 import { docs } from './docs.ts';
 
 type Cause = 'half-replaced' | 'empty-lookup' | 'generated';
@@ -139,9 +139,12 @@ function representatives({ snapshot, callouts }: RuleContext): Callout[] {
   return uniqueBy(verified, (callout) => `${keyOf(callout.source)} ${backendOf(snapshot, callout)?.target.name}`);
 }
 
-export const unstableCertificate: Rule<'unstable-certificate', Cause> = defineRule({
+export const unstableCertificate: Rule<'unstable-certificate', Cause> = {
   id: 'unstable-certificate',
   docs,
+  order: 10,
+  suspectFor: { 3: ['unknown-authority'] },
+  judgesChange: true,
   *check(context) {
     const { snapshot, delivery } = context;
     for (const callout of representatives(context)) {
@@ -149,4 +152,4 @@ export const unstableCertificate: Rule<'unstable-certificate', Cause> = defineRu
       if (result) yield result;
     }
   },
-});
+};

@@ -10,7 +10,7 @@ import { listSome } from '../../model/phrases.ts';
 import type { Container } from '../../model/pod-spec.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { type LabelGap, labelGap } from '../../model/versions.ts';
-import { type Diagnosis, defineRule, type Rule, type RuleContext } from '../rule.ts';
+import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
 import { absencesLoggedBy } from '../webhook-missing/logs.ts';
 import { docs } from './docs.ts';
 import { type ImageSkew, imageSkewOf, retaggedIn } from './image.ts';
@@ -132,9 +132,11 @@ function examine(context: RuleContext, { workload, backend, callouts }: Served):
   };
 }
 
-export const versionSkew: Rule<'version-skew', Cause> = defineRule({
+export const versionSkew: Rule<'version-skew', Cause> = {
   id: 'version-skew',
   docs,
+  order: 14,
+  suspectFor: { 2: ['not-a-review', 'missing'], 3: ['not-found', 'rejected', 'server-error'] },
   *check(context) {
     yield* staleDefinitions(context);
     for (const served of servedByWorkload(context)) {
@@ -142,4 +144,4 @@ export const versionSkew: Rule<'version-skew', Cause> = defineRule({
       if (diagnosis) yield diagnosis;
     }
   },
-});
+};

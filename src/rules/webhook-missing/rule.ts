@@ -7,7 +7,7 @@ import { formatRelease, type Member, POD_LOG, type Release } from '../../model/r
 import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { workloadsOf } from '../../model/workloads.ts';
-import { type Diagnosis, defineRule, type Rule, type RuleContext } from '../rule.ts';
+import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
 import { isInScope, releasesInScope } from '../scope.ts';
 import { imageSkewOf } from '../version-skew/image.ts';
 import { docs } from './docs.ts';
@@ -96,9 +96,11 @@ function unreadLogs(context: RuleContext): Unknown[] {
   ];
 }
 
-export const webhookMissing: Rule<'webhook-missing', Cause> = defineRule({
+export const webhookMissing: Rule<'webhook-missing', Cause> = {
   id: 'webhook-missing',
   docs,
+  order: 15,
+  suspectFor: { 1: ['missing'] },
   *check(context) {
     const { snapshot } = context;
     if (!snapshot.isLive) return yield* missingFromManifests(context);
@@ -107,4 +109,4 @@ export const webhookMissing: Rule<'webhook-missing', Cause> = defineRule({
     yield* soughtInLogs(context, new Set(deleted.map(({ object }) => refKey(object))));
     yield* unreadLogs(context);
   },
-});
+};

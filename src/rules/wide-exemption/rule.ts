@@ -5,7 +5,7 @@ import { hasMatchConditions } from '../../model/kube-version.ts';
 import { formatRequirement } from '../../model/selectors.ts';
 import { commandLine, kubectlOn } from '../../model/shell.ts';
 import type { Snapshot, WideExemption } from '../../model/snapshot.ts';
-import { type Diagnosis, defineRule, type Rule } from '../rule.ts';
+import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
 type Cause = 'label' | 'namespace' | 'overdue-heal';
@@ -79,13 +79,14 @@ function describe(snapshot: Snapshot, callout: AdmissionCallout, exemptions: Wid
   };
 }
 
-export const wideExemption: Rule<'wide-exemption', Cause> = defineRule({
+export const wideExemption: Rule<'wide-exemption', Cause> = {
   id: 'wide-exemption',
   docs,
+  order: 22,
   *check({ snapshot, callouts }) {
     for (const callout of callouts.filter(isAdmission)) {
       const exemptions = wideExemptionsOf(snapshot, callout);
       if (exemptions.length > 0) yield describe(snapshot, callout, exemptions);
     }
   },
-});
+};

@@ -123,6 +123,15 @@ function kubeletPort(
 export const wrongBackend: Rule<'wrong-backend', Cause> = defineCauseRule({
   id: 'wrong-backend',
   docs,
+  order: 4,
+  link: 'Service',
+  suspectFor: {
+    2: ['reset', 'not-tls', 'tls-refused', 'wrong-name'],
+    3: ['not-a-review'],
+    4: ['not-found', 'rejected'],
+    5: ['unknown-authority'],
+    6: ['refused'],
+  },
   examine(callout, snapshot) {
     const backend = backendOf(snapshot, callout);
     if (!backend?.port || !backend.selector) return undefined;
