@@ -15,14 +15,14 @@ function clearedBy({ action, callouts, faults }: Repair): string[] {
   return action === 'delete-orphan' ? faults.map(({ object, webhook }) => calloutId(object, webhook)) : callouts;
 }
 
-/** Ends the repair with a wake of the workloads whose pods its webhooks have refused. */
+/** Ends the repair with a requeue of the workloads whose pods its webhooks have refused. */
 export function withBlockedWorkloads(snapshot: Snapshot, repair: Repair): Repair {
   const cleared = clearedBy(repair);
-  const woken = new Set(repair.steps.flatMap((step) => (step.action === 'wake' ? step.objects.map(refKey) : [])));
+  const requeued = new Set(repair.steps.flatMap((step) => (step.action === 'wake' ? step.objects.map(refKey) : [])));
   const stuck = webhooksOf(snapshot)
     .filter(({ id, failsClosed }) => failsClosed && cleared.includes(id))
     .flatMap((callout) => workloadsStuckBehind(snapshot, callout))
-    .filter((ref) => ref.group === 'apps' && REQUEUED_KINDS.includes(ref.kind) && !woken.has(refKey(ref)));
+    .filter((ref) => ref.group === 'apps' && REQUEUED_KINDS.includes(ref.kind) && !requeued.has(refKey(ref)));
   if (stuck.length === 0) return repair;
   const objects = [
     ...repair.steps.filter(requeuesBlockedWorkloads).flatMap((step) => step.objects),

@@ -31,8 +31,8 @@ it('turns one object into another and back, also through JSON, and a second time
   const property = fc.property(configuration, configuration, (...pair) => {
     const [before, after] = JSON.parse(JSON.stringify(pair));
     const edits = JSON.parse(JSON.stringify(editsBetween(before, after)));
-    const { result, overtaken } = applyEdits(before, edits);
-    expect({ result, overtaken }).toEqual({ result: after, overtaken: [] });
+    const { result, conflicts } = applyEdits(before, edits);
+    expect({ result, conflicts }).toEqual({ result: after, conflicts: [] });
     expect(applyEdits(result, edits).made).toEqual([]);
     expect(applyEdits(result, invertEdits(edits)).result).toEqual(before);
   });
@@ -54,8 +54,8 @@ it('takes its own item out of a list that others have added to and reordered', (
 it('leaves a third value alone, and does not bring back an entry that was removed', () => {
   const edits = editsBetween({ webhooks: [{ name: 'a' }] }, { webhooks: [{ name: 'a', timeoutSeconds: 5 }] });
   for (const later of [{ webhooks: [{ name: 'a', timeoutSeconds: 7 }] }, { webhooks: [{ name: 'b' }] }]) {
-    const { result, overtaken } = applyEdits(later, edits);
+    const { result, conflicts } = applyEdits(later, edits);
     expect(result).toEqual(later);
-    expect(overtaken.map(({ path }) => formatPath(path))).toEqual(['webhooks[a].timeoutSeconds']);
+    expect(conflicts.map(({ path }) => formatPath(path))).toEqual(['webhooks[a].timeoutSeconds']);
   }
 });

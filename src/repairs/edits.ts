@@ -15,7 +15,7 @@ export interface Edit {
   from?: unknown;
   /** Absent where nothing is left. */
   to?: unknown;
-  /** The place of a list's item, since the order of mutating webhooks matters. */
+  /** The index of a list's item, since the order of mutating webhooks matters. */
   index?: number;
 }
 
@@ -70,7 +70,7 @@ function distinct<T>(values: T[]): T[] {
 function itemEdits(before: unknown, after: unknown, path: PathSegment[], keys: string[]): Edit[] {
   const [old, fresh] = [stepsOf(before, keys), stepsOf(after, keys)];
   if ([old, fresh].some((steps) => distinct(steps).length < steps.length)) return [{ path, from: before, to: after }];
-  // Removals go from the end, so that each one's place is still right when it is taken back.
+  // Removals go from the end, so that each one's index is still right when it is taken back.
   return distinct([...old.toReversed(), ...fresh]).flatMap((step) => {
     const [from, to] = [child(before, step), child(after, step)];
     if (from !== undefined && to !== undefined) return compare(from, to, [...path, step]);
@@ -97,7 +97,7 @@ export function editsBetween(before: object, after: object): Edit[] {
 }
 
 export function invertEdits(edits: readonly Edit[]): Edit[] {
-  return edits.toReversed().map(({ from, to, ...place }) => ({ ...place, from: to, to: from }));
+  return edits.toReversed().map(({ from, to, ...rest }) => ({ ...rest, from: to, to: from }));
 }
 
 function isEmpty(value: unknown): boolean {
@@ -118,23 +118,23 @@ function put(parent: unknown, [step, ...rest]: readonly PathSegment[], edit: Edi
   return items.toSpliced(at, old === undefined ? 0 : 1, ...(inner === undefined ? [] : [inner]));
 }
 
-/** `open`: it can be made. `made`: the object already has the new value. `overtaken`: somebody set a third value. */
-export function standingOf(object: unknown, { path, from, to }: Edit): 'open' | 'made' | 'overtaken' {
+/** `open`: it can be made. `made`: the object already has the new value. `conflict`: somebody set a third value. */
+export function standingOf(object: unknown, { path, from, to }: Edit): 'open' | 'made' | 'conflict' {
   const current = valueAt(object, path);
   if (isValue(current, to)) return 'made';
   const lostItem = path.some(
     (step, at) =>
       typeof step !== 'string' && at < path.length - 1 && valueAt(object, path.slice(0, at + 1)) === undefined,
   );
-  return !lostItem && isValue(current, from) ? 'open' : 'overtaken';
+  return !lostItem && isValue(current, from) ? 'open' : 'conflict';
 }
 
 /** Makes the edits that are open, on a copy. What somebody else has changed since is left alone. */
-export function applyEdits<T>(object: T, edits: readonly Edit[]): { result: T; made: Edit[]; overtaken: Edit[] } {
-  const outcome = { result: object, made: [] as Edit[], overtaken: [] as Edit[] };
+export function applyEdits<T>(object: T, edits: readonly Edit[]): { result: T; made: Edit[]; conflicts: Edit[] } {
+  const outcome = { result: object, made: [] as Edit[], conflicts: [] as Edit[] };
   for (const edit of edits) {
     const standing = standingOf(outcome.result, edit);
-    if (standing === 'overtaken') outcome.overtaken.push(edit);
+    if (standing === 'conflict') outcome.conflicts.push(edit);
     if (standing !== 'open') continue;
     if (isDigest(edit.to)) throw new UserError(`the value for ${formatPath(edit.path)} was not kept`);
     outcome.result = put(outcome.result, edit.path, edit) as T;

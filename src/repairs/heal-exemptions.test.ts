@@ -22,14 +22,14 @@ const addition = fc.oneof(
   word.map((expression) => ({ field: 'matchConditions', condition: { name: 'webhook-doctor/start-x', expression } })),
   fc.record({ field: fc.constantFrom('objectSelector', 'namespaceSelector'), requirement }),
 );
-const openings = fc.array(addition.map((one): any => ({ webhook: WEBHOOK, addition: one })));
+const additions = fc.array(addition.map((one): any => ({ webhook: WEBHOOK, addition: one })));
 
 it('restores exactly, even what was there before and looks like its own', () => {
-  const property = fc.property(openings, openings, (earlier, ours) => {
+  const property = fc.property(additions, additions, (earlier, ours) => {
     const before = open(plain, earlier).opened;
     const { opened, added } = open(
       before,
-      ours.map((opening) => named(opening, HEAL_PREFIX)),
+      ours.map((one) => named(one, HEAL_PREFIX)),
     );
     const healing = withRecord(opened, recordOf({ added }));
     const { record }: any = readRecord(healing, NOW);

@@ -6,7 +6,7 @@ import type { WebhookConfiguration, WebhookEntry } from '../model/kinds.ts';
 import { applyEdits, type Edit, type PathSegment, valueAt } from './edits.ts';
 import { type Added, type HealRecord, withRecord } from './heal-record.ts';
 
-export type Opening = Pick<Exemption, 'webhook' | 'addition'>;
+export type EntryAddition = Pick<Exemption, 'webhook' | 'addition'>;
 
 export const HEAL_PREFIX = 'webhook-doctor/heal-';
 
@@ -20,30 +20,30 @@ export function standingPrefix(guard: string): string {
 }
 
 /** A condition is named after its expression, so that it cannot replace one that `fix` or a person has added. */
-export function named({ webhook, addition }: Opening, prefix: string): Opening {
+export function named({ webhook, addition }: EntryAddition, prefix: string): EntryAddition {
   if (addition.field !== 'matchConditions') return { webhook, addition };
   const { expression } = addition.condition;
   return { webhook, addition: { ...addition, condition: { name: prefix + digest(expression), expression } } };
 }
 
-function describe({ webhook, addition }: Opening): Added {
+function describe({ webhook, addition }: EntryAddition): Added {
   if (addition.field === 'matchConditions') return { webhook, condition: addition.condition.name };
   const { key, values = [] } = addition.requirement;
   return { webhook, selector: addition.field, requirement: { key, operator: 'NotIn', values } };
 }
 
-/** The configuration with the openings, and those of them that it did not have. */
+/** The configuration with the additions, and those of them that it did not have. */
 export function open(
   configuration: WebhookConfiguration,
-  openings: readonly Opening[],
+  additions: readonly EntryAddition[],
 ): { opened: WebhookConfiguration; added: Added[] } {
   const added: Added[] = [];
-  const add = (entry: WebhookEntry, opening: Opening): WebhookEntry => {
-    const next = opening.webhook === entry.name ? withExemption(entry, opening) : entry;
-    if (next !== entry) added.push(describe(opening));
+  const add = (entry: WebhookEntry, one: EntryAddition): WebhookEntry => {
+    const next = one.webhook === entry.name ? withExemption(entry, one) : entry;
+    if (next !== entry) added.push(describe(one));
     return next;
   };
-  const webhooks = configuration.webhooks?.map((entry) => openings.reduce(add, entry));
+  const webhooks = configuration.webhooks?.map((entry) => additions.reduce(add, entry));
   return { opened: { ...configuration, webhooks }, added };
 }
 

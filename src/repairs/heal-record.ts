@@ -41,7 +41,7 @@ const healRecord = z.object({
   added: z.array(added),
   /** The heal is done once these are back. */
   waitsFor: subjects,
-  /** Whose controllers are woken meanwhile. */
+  /** Whose controllers are requeued meanwhile. The annotation is public, so the field keeps this name. */
   wakes: subjects,
 });
 

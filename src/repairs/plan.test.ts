@@ -46,17 +46,17 @@ describe('workloads whose pods were refused', () => {
     },
   });
   const apps = [refusedBy('hook.example.com', 'cart'), refusedBy('other.example.com', 'till')];
-  const woken = ({ repairs }) => repairs[0].steps.at(-1).objects?.map(({ name }) => name);
+  const requeued = ({ repairs }) => repairs[0].steps.at(-1).objects?.map(({ name }) => name);
 
-  it('are woken by the repair of the webhook that they name', () => {
-    expect(woken(plan([...withWrongBundle().objects, ...apps], { probe: UNTRUSTED }))).toEqual(['cart']);
-    expect(woken(plan([liveWebhook().configuration, ...apps], {}, ['hook']))).toEqual(['cart']);
-    expect(woken(plan([liveWebhook().configuration, apps[1]], {}, ['hook']))).toBeUndefined();
+  it('are requeued by the repair of the webhook that they name', () => {
+    expect(requeued(plan([...withWrongBundle().objects, ...apps], { probe: UNTRUSTED }))).toEqual(['cart']);
+    expect(requeued(plan([liveWebhook().configuration, ...apps], {}, ['hook']))).toEqual(['cart']);
+    expect(requeued(plan([liveWebhook().configuration, apps[1]], {}, ['hook']))).toBeUndefined();
   });
 
-  it('are woken only up to a limit', () => {
+  it('are requeued only up to a limit', () => {
     const many = Array.from({ length: 60 }, (_, index) => refusedBy('hook.example.com', `app-${index}`));
-    expect(woken(plan([liveWebhook().configuration, ...many], {}, ['hook']))).toHaveLength(50);
+    expect(requeued(plan([liveWebhook().configuration, ...many], {}, ['hook']))).toHaveLength(50);
   });
 
   it('are not held against a webhook that answers again', () => {
@@ -225,18 +225,18 @@ it('asks for every name on a latent cycle that one webhook cannot break', () => 
 });
 
 describe('failing open', () => {
-  const opening = (objects, options) => {
+  const failingOpen = (objects, options) => {
     const snapshot = snapshotOf(objects, options);
     return planFailingOpen(snapshot, calloutsOf(snapshot), runRules(snapshot).causes);
   };
 
   it('is not for a webhook that answers', () => {
-    expect(opening(liveWebhook().objects, { probe: ANSWERED })).toEqual([]);
+    expect(failingOpen(liveWebhook().objects, { probe: ANSWERED })).toEqual([]);
   });
 
   it('is reported under the rule of its fault until the policy is closed again, by undo or by hand', () => {
     const { objects, configuration } = withWrongBundle();
-    const [{ steps }] = opening(objects, { probe: UNTRUSTED });
+    const [{ steps }] = failingOpen(objects, { probe: UNTRUSTED });
     const cured = liveWebhook();
     const { result: opened } = applyEdits(cured.configuration, steps[0].edits);
     const findings = (object) =>

@@ -51,7 +51,7 @@ export function settles(proposal: Proposal, fault: Fault): boolean {
   return getsBundle || isRemoved || proposal.faults.some(({ id }) => id === fault.finding.id);
 }
 
-/** With what every planner's repair gets: the wake of its bystanders, and the advice on making it last. */
+/** With what every planner's repair gets: the requeue of its blocked workloads, and the advice on making it last. */
 export function completed(snapshot: Snapshot, repair: Repair): Repair {
   return withLastingAdvice(snapshot, withBlockedWorkloads(snapshot, repair));
 }

@@ -23,7 +23,7 @@ export interface Repair {
   summary: string;
   /** What the user should know before agreeing. */
   notes: string[];
-  /** The findings that it should end. */
+  /** The findings that it should end. Journals store them under this name. */
   faults: Pick<Finding, 'id' | 'rule' | 'object' | 'webhook' | 'message'>[];
   /** The ids of the callouts that should answer afterwards, or under `fail-open` stop refusing. */
   callouts: string[];
@@ -84,8 +84,8 @@ export function refuse(faults: readonly Fault[], ...lines: string[]): Refusal[] 
 
 /** Whether a NAME from the command line means what this repair is for, or what it changes. */
 export function isAbout({ faults, steps }: Repair, name: string): boolean {
-  const places: Pick<Finding, 'object' | 'webhook'>[] = [...faults, ...steps.filter(isChange)];
-  return places.some(({ object, webhook }) => answersToName(name, object, webhook));
+  const targets: Pick<Finding, 'object' | 'webhook'>[] = [...faults, ...steps.filter(isChange)];
+  return targets.some(({ object, webhook }) => answersToName(name, object, webhook));
 }
 
 export function hasWritten({ steps }: Repair): boolean {

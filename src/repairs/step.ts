@@ -1,3 +1,5 @@
+// Journals store steps, which fixes these names: `basis` is the precondition, `passage` a temporary exemption,
+// `wake` a requeue, and `bystanders` are blocked workloads.
 import { type KubeObject, type ObjectRef, refKey, refOf } from '../model/objects.ts';
 import { type Edit, editsBetween, invertEdits } from './edits.ts';
 
@@ -18,13 +20,13 @@ export interface Update extends Progress {
   object: ObjectRef;
   basis: Precondition;
   edits: Edit[];
-  /** A passage is opened and closed within one repair. It is closed even after a failure. */
+  /** A temporary exemption is opened and closed within one repair. It is closed even after a failure. */
   passage?: 'opens' | 'closes';
   /** It replaces a workload's pods, and the next step waits for that. */
   rollsPods?: boolean;
   /** Of the object's content after a change that only removes, since no value shows that a copy holds such a change. */
   leftAs?: string;
-  /** The restart mark that the workload had when `undo` put its Secret back and could not roll its pods. */
+  /** The restart annotation that the workload had when `undo` put its Secret back and could not roll its pods. */
   markSeen?: string;
 }
 
@@ -66,7 +68,7 @@ export function deleting(object: KubeObject): Delete {
   return { action: 'delete', object: refOf(object), basis: preconditionOf(object), saved: object };
 }
 
-/** The steps of a repair that open and close a passage in this object, in that order. */
+/** The steps of a repair that open and close a temporary exemption in this object, in that order. */
 export function temporaryExemptionIn(steps: readonly Step[], object: ObjectRef): Update[] {
   return steps.filter(isTemporaryExemption).filter((step) => refKey(step.object) === refKey(object));
 }

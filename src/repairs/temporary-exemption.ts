@@ -19,6 +19,7 @@ export interface TemporaryExemption {
   expression: string;
 }
 
+// The name is public, and stays as it is.
 const CONDITION_NAME = 'webhook-doctor/passage';
 // What Kubernetes appends to a name has no vowels, so `hook-other` is not taken for one of `hook`'s objects.
 const GENERATED_SUFFIX = '(-[bcdfghjklmnpqrstvwxz0-9]+){0,2}-?';
@@ -119,22 +120,22 @@ export function exemptionsForLeases(snapshot: Snapshot, callout: AdmissionCallou
   return exemption ? [exemption] : [];
 }
 
-/** The passages that this webhook stands in the way of. */
+/** The temporary exemptions that this webhook stands in the way of. */
 export function temporaryExemptionsNeededBy(
   snapshot: Snapshot,
   callout: AdmissionCallout,
-  passages: TemporaryExemption[],
+  exemptions: TemporaryExemption[],
 ): TemporaryExemption[] {
   if (!callout.failsClosed) return [];
-  return passages.filter(({ requests }) =>
+  return exemptions.filter(({ requests }) =>
     requests.some((request) => matchWebhook(callout.webhook, request, snapshot).verdict !== 'skipped'),
   );
 }
 
 /** The match condition that opens them. Undefined where none is needed, or the cluster is too old to have any. */
-export function temporaryCondition(snapshot: Snapshot, passages: TemporaryExemption[]): MatchCondition | undefined {
-  if (passages.length === 0 || !hasMatchConditions(snapshot.data.kubeVersion)) return undefined;
-  const alternatives = [...new Set(passages.map(({ expression }) => `(${expression})`))];
+export function temporaryCondition(snapshot: Snapshot, exemptions: TemporaryExemption[]): MatchCondition | undefined {
+  if (exemptions.length === 0 || !hasMatchConditions(snapshot.data.kubeVersion)) return undefined;
+  const alternatives = [...new Set(exemptions.map(({ expression }) => `(${expression})`))];
   return { name: CONDITION_NAME, expression: `!(has(request.namespace) && (${alternatives.join(' || ')}))` };
 }
 

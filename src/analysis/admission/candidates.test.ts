@@ -27,7 +27,7 @@ const webhook = fc.record({
 });
 const write = fc.record({
   kind: fc.constantFrom('Pod', 'Node', 'Namespace'),
-  place: fc.constantFrom('x', 'y'),
+  index: fc.constantFrom('x', 'y'),
   operation: fc.constantFrom(...OPERATIONS),
   subresource: fc.constantFrom(undefined, undefined, 'status', 'binding'),
   before: labels,
@@ -40,8 +40,8 @@ it('gives just the webhooks that matching each one would, in their order', () =>
   const check = (webhooks, writes, around, options) => {
     const named = webhooks.map((fields, index) => ({ ...base, ...fields, name: `${index}.example.com` }));
     const snapshot = snapshotOf([{ ...configuration, webhooks: named }, namespaceObject('x', around)], options);
-    for (const { kind, place, operation, subresource, before, after } of writes) {
-      const object = (own) => ({ apiVersion: 'v1', kind, metadata: { name: place, namespace: place, labels: own } });
+    for (const { kind, index, operation, subresource, before, after } of writes) {
+      const object = (own) => ({ apiVersion: 'v1', kind, metadata: { name: index, namespace: index, labels: own } });
       const request = requestFor(object(after), operation, snapshot, { subresource, oldObject: object(before) });
       const expected = webhooksOf(snapshot).filter(
         (callout) => matchWebhook(callout.webhook, request, snapshot).verdict !== 'skipped',

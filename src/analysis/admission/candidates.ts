@@ -7,10 +7,10 @@ import { type AdmissionRequest, formatResource, isForNamespace, NAMESPACE_NAME_L
 import { type RuleRequest, rulesMatch } from './rules.ts';
 import { matchNamespaceSelector, matchObjectSelector } from './selectors.ts';
 
-/** The webhooks whose rules cover one kind of request, and their places among those by the keys of `keysOfWebhook`. */
+/** The webhooks whose rules cover one kind of request, and their indexes among those by the keys of `keysOfWebhook`. */
 interface Covering {
   callouts: AdmissionCallout[];
-  places: Map<string, number[]>;
+  indexes: Map<string, number[]>;
 }
 
 const EVERY_REQUEST = 'every request';
@@ -58,7 +58,7 @@ function coveringOf(snapshot: Snapshot, request: RuleRequest): Covering {
   return cached(coverings(snapshot), key, () => {
     const callouts = webhooksOf(snapshot).filter(({ webhook }) => rulesMatch(webhook, request, snapshot));
     const keys = callouts.map(({ webhook }) => keysOfWebhook(webhook));
-    return { callouts, places: indexBy(keys.keys(), (place) => keys[place] ?? []) };
+    return { callouts, indexes: indexBy(keys.keys(), (index) => keys[index] ?? []) };
   });
 }
 
@@ -72,10 +72,10 @@ export function webhooksCovering(snapshot: Snapshot, request: RuleRequest): read
  * The cost follows their number, and not that of all the webhooks.
  */
 export function webhooksSelecting(snapshot: Snapshot, request: AdmissionRequest): AdmissionCallout[] {
-  const { callouts, places } = coveringOf(snapshot, request);
-  return [...new Set(keysOfRequest(snapshot, request).flatMap((key) => places.get(key) ?? []))]
+  const { callouts, indexes } = coveringOf(snapshot, request);
+  return [...new Set(keysOfRequest(snapshot, request).flatMap((key) => indexes.get(key) ?? []))]
     .sort((a, b) => a - b)
-    .flatMap((place) => callouts[place] ?? [])
+    .flatMap((index) => callouts[index] ?? [])
     .filter(
       ({ webhook }) =>
         matchObjectSelector(webhook, request).verdict !== 'skipped' &&

@@ -4,14 +4,14 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import type { GroupVersion } from './equivalents.ts';
 import { judgeCondition } from './recorded.ts';
 import type { AdmissionRequest } from './request.ts';
-import { PASSED, type Step } from './selectors.ts';
+import { type MatchResult, PASSED } from './selectors.ts';
 
 export function matchConditions(
   webhook: Webhook,
   request: AdmissionRequest,
   snapshot: Snapshot,
   as?: GroupVersion,
-): Step {
+): MatchResult {
   if (webhook.matchConditions.length === 0) return PASSED;
   // A server that stored conditions has them switched on, whatever its version.
   if (!snapshot.isLive && !hasMatchConditions(snapshot.data.kubeVersion)) {

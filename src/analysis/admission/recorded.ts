@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { formatSelector } from '../../model/selectors.ts';
 import { type ConditionResult, perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { evaluate } from './cel/evaluate.ts';
-import { Fault, Unknown } from './cel/values.ts';
+import { CelError, Unknown } from './cel/values.ts';
 import type { GroupVersion } from './equivalents.ts';
 import type { AdmissionRequest } from './request.ts';
 import { variablesFor } from './variables.ts';
@@ -30,7 +30,7 @@ function keyOf(expression: string, request: AdmissionRequest, as?: GroupVersion)
 
 function resultOf(value: unknown): ConditionResult {
   if (typeof value === 'boolean') return { holds: value };
-  if (value instanceof Fault) return { fault: value.why };
+  if (value instanceof CelError) return { fault: value.why };
   return { doubt: value instanceof Unknown ? value.why : 'it gives no boolean' };
 }
 

@@ -10,10 +10,11 @@ import {
 import type { Snapshot } from '../../model/snapshot.ts';
 import { type AdmissionRequest, isForNamespace, NAMESPACE_NAME_LABEL } from './request.ts';
 
-/** What one step of matching says. `passed` may carry a remark on what it assumed. */
-export type Step = { verdict: 'passed'; why?: string } | { verdict: 'skipped' | 'rejected' | 'unknown'; why: string };
+/** What one stage of matching says. `passed` may carry a remark on what it assumed. */
+export type MatchResult =
+  { verdict: 'passed'; why?: string } | { verdict: 'skipped' | 'rejected' | 'unknown'; why: string };
 
-export const PASSED: Step = { verdict: 'passed' };
+export const PASSED: MatchResult = { verdict: 'passed' };
 
 /** The selector's requirements on the namespace's name, and its others. */
 function splitByName({ matchLabels, matchExpressions }: LabelSelector): [LabelSelector, LabelSelector] {
@@ -26,14 +27,19 @@ function splitByName({ matchLabels, matchExpressions }: LabelSelector): [LabelSe
   return [part(true), part(false)];
 }
 
-function testNamespace(selector: LabelSelector, name: string, labels: Labels | undefined, remark?: string): Step {
+function testNamespace(
+  selector: LabelSelector,
+  name: string,
+  labels: Labels | undefined,
+  remark?: string,
+): MatchResult {
   const unmet = unmetRequirement(selector, { ...labels, [NAMESPACE_NAME_LABEL]: name });
   if (!unmet) return { verdict: 'passed', why: remark };
   const why = `namespace ${name} does not meet ${formatRequirement(unmet)} in its namespaceSelector`;
   return { verdict: 'skipped', why: remark ? `${why}; ${remark}` : why };
 }
 
-export function matchNamespaceSelector(webhook: Webhook, request: AdmissionRequest, snapshot: Snapshot): Step {
+export function matchNamespaceSelector(webhook: Webhook, request: AdmissionRequest, snapshot: Snapshot): MatchResult {
   const selector = webhook.namespaceSelector;
   const name = request.namespace ?? '';
   if ((!name && !isForNamespace(request)) || selectsEverything(selector)) return PASSED;
@@ -58,7 +64,7 @@ function hasMetadata(object: KubeObject | undefined, request: AdmissionRequest):
   return object !== undefined && request.operation !== 'CONNECT';
 }
 
-export function matchObjectSelector({ objectSelector }: Webhook, request: AdmissionRequest): Step {
+export function matchObjectSelector({ objectSelector }: Webhook, request: AdmissionRequest): MatchResult {
   if (selectsEverything(objectSelector)) return PASSED;
   const objects = [request.object, request.oldObject].filter((object) => hasMetadata(object, request));
   const unmet = objects.map(({ metadata }) => unmetRequirement(objectSelector, metadata.labels));

@@ -11,7 +11,7 @@ import {
   type Role,
   WEIGHT_ANNOTATION,
 } from './hooks.ts';
-import type { Assignment, DeliveryModel, Explanation, Removal, Settings, Step } from './model.ts';
+import type { Assignment, DeliveryModel, Explanation, Removal, Settings, Task } from './model.ts';
 import { by, byKindIn, byName, INSTALL_KINDS, inTurn } from './order.ts';
 
 const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
@@ -60,24 +60,24 @@ function roleOf({ object }: Manifest): Role {
   return hookOf([...events], waveOf(object), [...policies, ...helms]);
 }
 
-type Task = Exclude<Step, { action: 'wait' }>;
+type ObjectTask = Exclude<Task, { action: 'wait' }>;
 
 const IN_A_WAVE = inTurn(byKindIn(INSTALL_KINDS.filter((kind) => kind !== 'PriorityClass')), byName);
 
-function wavesAmong(tasks: Task[]): number[] {
+function wavesAmong(tasks: ObjectTask[]): number[] {
   return [...new Set(tasks.map(({ manifest }) => waveOf(manifest.object)))].sort((a, b) => a - b);
 }
 
 /** Each wave starts once the one before it is healthy. Within a wave, pruning comes first. */
-function inWaves(tasks: Task[], removals: Task[] = []): Step[] {
-  const applies = (task: Task): number => Number(task.action !== 'remove');
+function inWaves(tasks: ObjectTask[], removals: ObjectTask[] = []): Task[] {
+  const applies = (task: ObjectTask): number => Number(task.action !== 'remove');
   const pruning = wavesAmong(removals.filter(({ manifest }) => roleOf(manifest).type === 'ordinary'));
   // What is pruned goes in reverse: its highest wave changes places with its lowest.
-  const turnOf = (task: Task): number => {
+  const turnOf = (task: ObjectTask): number => {
     const own = waveOf(task.manifest.object);
     return task.action === 'remove' ? (pruning.toReversed()[pruning.indexOf(own)] ?? own) : own;
   };
-  return wavesAmong([...tasks, ...removals]).flatMap((wave): Step[] => [
+  return wavesAmong([...tasks, ...removals]).flatMap((wave): Task[] => [
     ...tasks
       .filter((task) => turnOf(task) === wave)
       .sort((a, b) => applies(a) - applies(b) || IN_A_WAVE(a.manifest, b.manifest)),
@@ -85,9 +85,9 @@ function inWaves(tasks: Task[], removals: Task[] = []): Step[] {
   ]);
 }
 
-function hooksOn(manifests: readonly Manifest[], phase: string): Task[] {
+function hooksOn(manifests: readonly Manifest[], phase: string): ObjectTask[] {
   const [event = ''] = EVENTS_BY_PHASE.get(phase) ?? [];
-  return manifests.flatMap((manifest): Task[] => {
+  return manifests.flatMap((manifest): ObjectTask[] => {
     const hook = roleOf(manifest);
     return hook.type === 'hook' && hook.events.includes(event)
       ? [{ action: 'run', manifest, hook, stage: `${phase} hook` }]
@@ -95,15 +95,15 @@ function hooksOn(manifests: readonly Manifest[], phase: string): Task[] {
   });
 }
 
-function withCleanUp(steps: Step[]): Step[] {
-  const spent = steps.flatMap((step): Step[] =>
-    step.action === 'run' && isDeletedOnSuccess(step.hook) ? [{ ...step, action: 'clean' }] : [],
+function withCleanUp(tasks: Task[]): Task[] {
+  const spent = tasks.flatMap((task): Task[] =>
+    task.action === 'run' && isDeletedOnSuccess(task.hook) ? [{ ...task, action: 'clean' }] : [],
   );
-  return [...steps, ...spent];
+  return [...tasks, ...spent];
 }
 
 /** These have no waves, and no policy makes one that exists run again. */
-function deleteHooks(manifests: readonly Manifest[], phase: string): Step[] {
+function deleteHooks(manifests: readonly Manifest[], phase: string): Task[] {
   const hooks = hooksOn(manifests, phase).map((task) => ({ ...task, unlessPresent: true }));
   return hooks.length > 0 ? withCleanUp([...hooks, { action: 'wait' }]) : [];
 }
@@ -121,18 +121,18 @@ const DELETION_ORDER = inTurn(
   byKindIn(CONFIGURATION_KINDS),
 );
 
-function schedule({ operation, manifests, dropped, settings }: Assignment): Step[] {
-  const removals = dropped.toSorted(DELETION_ORDER).map((manifest): Task => ({ action: 'remove', manifest }));
-  const phase = (name: string): Step[] => inWaves(hooksOn(manifests, name));
+function schedule({ operation, manifests, dropped, settings }: Assignment): Task[] {
+  const removals = dropped.toSorted(DELETION_ORDER).map((manifest): ObjectTask => ({ action: 'remove', manifest }));
+  const phase = (name: string): Task[] => inWaves(hooksOn(manifests, name));
   if (operation === 'uninstall') {
     const after = manifests.some(asksForPostDelete) ? deleteHooks(manifests, 'PostDelete') : [];
     return [...deleteHooks(manifests, 'PreDelete'), ...removals, ...after];
   }
-  const isLast = ({ manifest }: Task): boolean =>
+  const isLast = ({ manifest }: ObjectTask): boolean =>
     [...listedIn(manifest.object, SYNC_OPTIONS), ...(settings.syncOptions ?? [])].includes('PruneLast=true');
   const applies = manifests
     .filter((manifest) => roleOf(manifest).type === 'ordinary')
-    .map((manifest): Task => ({ action: 'apply', manifest }));
+    .map((manifest): ObjectTask => ({ action: 'apply', manifest }));
   return withCleanUp([
     ...phase('PreSync'),
     ...inWaves([...removals.filter((task) => !isLast(task)), ...applies, ...hooksOn(manifests, 'Sync')], removals),

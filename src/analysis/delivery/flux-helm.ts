@@ -1,6 +1,6 @@
 import { type HelmFlavour, helmRetains, helmSchedule } from './helm.ts';
 import { HELM4_FLAVOUR, helm4 } from './helm4.ts';
-import type { Assignment, DeliveryModel, Explanation, Removal, Settings, Step } from './model.ts';
+import type { Assignment, DeliveryModel, Explanation, Removal, Settings, Task } from './model.ts';
 
 function flavourOf({ upgradeCrds, clientSide }: Settings): HelmFlavour {
   // The default is Create, which under server-side apply also goes over a CRD that exists.
@@ -14,9 +14,9 @@ function isAbandoned({ operation, settings }: Assignment | Removal): boolean {
   return operation === 'uninstall' && settings.cascades === false;
 }
 
-function schedule(assignment: Assignment): Step[] {
-  const steps = helmSchedule(flavourOf(assignment.settings), assignment);
-  return isAbandoned(assignment) ? steps.filter(({ action }) => action === 'remove') : steps;
+function schedule(assignment: Assignment): Task[] {
+  const tasks = helmSchedule(flavourOf(assignment.settings), assignment);
+  return isAbandoned(assignment) ? tasks.filter(({ action }) => action === 'remove') : tasks;
 }
 
 /** A HelmRelease under helm-controller 1.5 or later, which embeds Helm 4. */

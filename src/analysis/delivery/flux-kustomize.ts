@@ -3,7 +3,7 @@ import { groupOf, type KubeObject, type Manifest } from '../../model/objects.ts'
 import { formatRelease, isSameRelease } from '../../model/release.ts';
 import { claimsOn } from '../ownership/metadata.ts';
 import type { Role } from './hooks.ts';
-import type { Assignment, DeliveryModel, Explanation, Removal, Step } from './model.ts';
+import type { Assignment, DeliveryModel, Explanation, Removal, Task } from './model.ts';
 import { by, byKind, byKindIn, byName, inTurn } from './order.ts';
 
 const FIRST_KINDS = `CustomResourceDefinition Namespace ClusterRole ClusterClass RuntimeClass PriorityClass StorageClass
@@ -25,18 +25,18 @@ const ORDER = inTurn(
   byName,
 );
 
-function isMarked({ metadata }: KubeObject, key: string, value: string): boolean {
+function hasLabelOrAnnotation({ metadata }: KubeObject, key: string, value: string): boolean {
   return [metadata.labels?.[key], metadata.annotations?.[key]].some((found) => found?.toLowerCase() === value);
 }
 
-const EXCLUDING_MARKS = [
+const EXCLUSIONS = [
   ['kustomize.toolkit.fluxcd.io/reconcile', 'disabled'],
   ['kustomize.toolkit.fluxcd.io/ssa', 'ignore'],
 ] as const;
 
 function passesOver(object: KubeObject): string | undefined {
-  const mark = EXCLUDING_MARKS.find(([key, value]) => isMarked(object, key, value));
-  return mark && `it is marked ${mark.join(': ')}`;
+  const optOut = EXCLUSIONS.find(([key, value]) => hasLabelOrAnnotation(object, key, value));
+  return optOut && `it is marked ${optOut.join(': ')}`;
 }
 
 function roleOf({ object }: Manifest): Role {
@@ -44,12 +44,12 @@ function roleOf({ object }: Manifest): Role {
   return why ? { type: 'ignored', why, isWanted: true } : { type: 'ordinary' };
 }
 
-function applying(manifest: Manifest): Step {
-  const isCreatedOnly = isMarked(manifest.object, 'kustomize.toolkit.fluxcd.io/ssa', 'ifnotpresent');
+function applying(manifest: Manifest): Task {
+  const isCreatedOnly = hasLabelOrAnnotation(manifest.object, 'kustomize.toolkit.fluxcd.io/ssa', 'ifnotpresent');
   return isCreatedOnly ? { action: 'provide', manifest, updates: false } : { action: 'apply', manifest };
 }
 
-function schedule({ operation, manifests, dropped }: Assignment): Step[] {
+function schedule({ operation, manifests, dropped }: Assignment): Task[] {
   const applied =
     operation === 'uninstall' ? [] : manifests.filter(({ object }) => !passesOver(object)).toSorted(ORDER);
   return [
@@ -57,15 +57,15 @@ function schedule({ operation, manifests, dropped }: Assignment): Step[] {
     ...dropped
       .toSorted(ORDER)
       .reverse()
-      .map((manifest): Step => ({ action: 'remove', manifest })),
+      .map((manifest): Task => ({ action: 'remove', manifest })),
   ];
 }
 
-const SPARING_MARKS = [['kustomize.toolkit.fluxcd.io/prune', 'disabled'], ...EXCLUDING_MARKS] as const;
+const PRUNE_OPT_OUTS = [['kustomize.toolkit.fluxcd.io/prune', 'disabled'], ...EXCLUSIONS] as const;
 
 function retains({ live, operation, settings }: Removal): Explanation | undefined {
-  const mark = SPARING_MARKS.find(([key, value]) => isMarked(live, key, value));
-  if (mark) return { reason: 'keep', why: `it is marked ${mark.join(': ')}` };
+  const optOut = PRUNE_OPT_OUTS.find(([key, value]) => hasLabelOrAnnotation(live, key, value));
+  if (optOut) return { reason: 'keep', why: `it is marked ${optOut.join(': ')}` };
   const holder = claimsOn(live).find(({ tool }) => tool === 'flux-kustomize');
   if (holder && settings.release && !isSameRelease(holder, { ...settings.release, tool: holder.tool })) {
     return { reason: 'handed-over', why: `its labels now give it to ${formatRelease(holder)}` };
@@ -87,5 +87,6 @@ export const fluxKustomize: DeliveryModel = {
   merging: () => 'forced',
   createsHooks: () => false,
   passesOver,
-  isForced: (object, { forces = false }) => forces || isMarked(object, 'kustomize.toolkit.fluxcd.io/force', 'enabled'),
+  isForced: (object, { forces = false }) =>
+    forces || hasLabelOrAnnotation(object, 'kustomize.toolkit.fluxcd.io/force', 'enabled'),
 };

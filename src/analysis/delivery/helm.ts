@@ -10,7 +10,7 @@ import {
   type Role,
   WEIGHT_ANNOTATION,
 } from './hooks.ts';
-import type { Assignment, Explanation, Removal, Settings, Step } from './model.ts';
+import type { Assignment, Explanation, Removal, Settings, Task } from './model.ts';
 import { by, byKind, byKindIn, byName, INSTALL_KINDS, inTurn, type Order } from './order.ts';
 
 export const RESOURCE_POLICY = 'helm.sh/resource-policy';
@@ -58,7 +58,7 @@ function kindOrder(kinds: readonly string[], manifests: readonly Manifest[]): Or
   return (a, b) => order(asDocument(a), asDocument(b));
 }
 
-function hookSteps(manifests: readonly Manifest[], event: string, byKinds: Order): Step[] {
+function hookTasks(manifests: readonly Manifest[], event: string, byKinds: Order): Task[] {
   const byWeight = by(({ object }) => integerIn(object, WEIGHT_ANNOTATION) ?? 0);
   const due = manifests.toSorted(inTurn(byWeight, byName, byKinds)).flatMap((manifest) => {
     const hook = helmRoleOf(manifest);
@@ -66,12 +66,12 @@ function hookSteps(manifests: readonly Manifest[], event: string, byKinds: Order
   });
   const spent = due.filter(({ hook }) => isDeletedOnSuccess(hook)).toReversed();
   return [
-    ...due.map((step): Step => ({ action: 'run', ...step })),
-    ...spent.map((step): Step => ({ action: 'clean', ...step })),
+    ...due.map((task): Task => ({ action: 'run', ...task })),
+    ...spent.map((task): Task => ({ action: 'clean', ...task })),
   ];
 }
 
-export function helmSchedule(flavour: HelmFlavour, { operation, manifests, dropped }: Assignment): Step[] {
+export function helmSchedule(flavour: HelmFlavour, { operation, manifests, dropped }: Assignment): Task[] {
   const installOrder = kindOrder(flavour.installKinds, manifests);
   const order = operation === 'uninstall' ? kindOrder(flavour.uninstallKinds, manifests) : installOrder;
   const having = (type: Role['type']): Manifest[] =>
@@ -80,14 +80,14 @@ export function helmSchedule(flavour: HelmFlavour, { operation, manifests, dropp
   const updates = operation === 'install' ? flavour.updatesCrdsOnInstall : flavour.crdsOnUpgrade === 'updated';
   const [pre, post] = EVENTS_OF[operation];
   return [
-    ...definitions.map((manifest): Step => ({ action: 'provide', manifest, updates })),
-    ...hookSteps(manifests, pre, installOrder),
+    ...definitions.map((manifest): Task => ({ action: 'provide', manifest, updates })),
+    ...hookTasks(manifests, pre, installOrder),
     ...having('ordinary')
       .toSorted(order)
-      .map((manifest): Step => ({ action: 'apply', manifest })),
-    ...dropped.toSorted(order).map((manifest): Step => ({ action: 'remove', manifest })),
+      .map((manifest): Task => ({ action: 'apply', manifest })),
+    ...dropped.toSorted(order).map((manifest): Task => ({ action: 'remove', manifest })),
     ...(flavour.waits ? [{ action: 'wait' } as const] : []),
-    ...hookSteps(manifests, post, installOrder),
+    ...hookTasks(manifests, post, installOrder),
   ];
 }
 

@@ -1,14 +1,14 @@
-import type { Assignment, DeliveryModel, Explanation, Removal, Step } from './model.ts';
+import type { Assignment, DeliveryModel, Explanation, Removal, Task } from './model.ts';
 
 const PRUNED_KINDS = new Set(
   `ConfigMap Endpoints PersistentVolumeClaim Pod ReplicationController Secret Service Job CronJob Ingress DaemonSet
   Deployment ReplicaSet StatefulSet Namespace PersistentVolume`.split(/\s+/),
 );
 
-function schedule({ operation, manifests, dropped }: Assignment): Step[] {
+function schedule({ operation, manifests, dropped }: Assignment): Task[] {
   return [
-    ...(operation === 'uninstall' ? [] : manifests).map((manifest): Step => ({ action: 'apply', manifest })),
-    ...dropped.map((manifest): Step => ({ action: 'remove', manifest })),
+    ...(operation === 'uninstall' ? [] : manifests).map((manifest): Task => ({ action: 'apply', manifest })),
+    ...dropped.map((manifest): Task => ({ action: 'remove', manifest })),
   ];
 }
 

@@ -38,12 +38,12 @@ it('reverts drift, unless the patch is two-way', () => {
   expect(patchOver(live, manifest, object({ spec: { a: 'set', b: 2 } })).spec).toEqual({ a: 'drifted', b: 2 });
 });
 
-it('recalls a manifest from its last-applied copy, without the marks of the tool', () => {
-  const marks = { 'argocd.argoproj.io/tracking-id': 'app:/Thing:a/x' };
-  const copy = JSON.stringify(object({ spec: { a: 1, b: 2 } }, { annotations: marks }));
+it('recalls a manifest from its last-applied copy, without the tracking annotation', () => {
+  const tracking = { 'argocd.argoproj.io/tracking-id': 'app:/Thing:a/x' };
+  const copy = JSON.stringify(object({ spec: { a: 1, b: 2 } }, { annotations: tracking }));
   const live = object(
     { spec: { a: 1, b: 2, c: 3 } },
-    { annotations: { ...marks, 'kubectl.kubernetes.io/last-applied-configuration': copy } },
+    { annotations: { ...tracking, 'kubectl.kubernetes.io/last-applied-configuration': copy } },
   );
   const next = object({ spec: { a: 1 } });
   expect(changedBy(live, recalled(live, next), next)).toEqual(['spec.b']);

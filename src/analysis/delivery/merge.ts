@@ -4,7 +4,7 @@ import { lastAppliedOf } from '../../model/last-applied.ts';
 import { isRecord, itemsOf, type KubeObject, type Labels } from '../../model/objects.ts';
 
 const LIST_KEYS = ['mountPath', 'containerPort', 'port', 'name'];
-const TOOL_MARK =
+const OWNERSHIP_KEY =
   /^(argocd\.argoproj\.io\/(tracking-id|instance|installation-id)|(helm|kustomize)\.toolkit\.fluxcd\.io\/name(space)?)$/;
 const QUANTITY = /^(\d+(?:\.\d+)?)(m|[kMGT]|[KMGT]i)?$/;
 
@@ -61,7 +61,7 @@ function merge(live: unknown, previous: unknown, next: unknown): unknown {
 }
 
 function withoutMarks(values: Labels | undefined): Labels {
-  return Object.fromEntries(Object.entries(values ?? {}).filter(([key]) => !TOOL_MARK.test(key)));
+  return Object.fromEntries(Object.entries(values ?? {}).filter(([key]) => !OWNERSHIP_KEY.test(key)));
 }
 
 /** A manifest as the API server takes it in, without what the server or the tool adds by itself. */

@@ -18,7 +18,7 @@ export interface Settings extends Pick<SyncPolicy, 'syncOptions' | 'forces' | 'u
 /** A three-way merge, server-side apply that stops at a conflict, or server-side apply that takes the field. */
 export type Merging = 'client-side' | 'server-side' | 'forced';
 
-export type Step =
+export type Task =
   | { action: 'wait' }
   | { action: 'apply' | 'remove'; manifest: Manifest }
   /** Creates it if it is missing. With `updates`, it also applies it over one that exists. */
@@ -62,7 +62,7 @@ export interface DeliveryModel {
   /** After a refused write. `goes-on`: as far as its next wait. `applies-nothing`: it has tried all as dry runs first. */
   onRefusal: 'fails' | 'goes-on' | 'applies-nothing';
   roleOf: (manifest: Manifest) => Role;
-  schedule(assignment: Assignment): Step[];
+  schedule(assignment: Assignment): Task[];
   /** Why an object that is wanted no more stays. */
   retains(removal: Removal): Explanation | undefined;
   merging(settings: Settings, operation: Operation): Merging;

@@ -8,7 +8,7 @@ import { isPatchedTwoWay, needsVersion, whyNotAdopted } from './helm.ts';
 import { isDeletedOnSuccess, isRecreated, runsOn } from './hooks.ts';
 import { withIgnoredKept } from './ignored-differences.ts';
 import { applyOver, patchOver, recalled, withEncodedData } from './merge.ts';
-import type { DeliveryModel, Explanation, Merging, Settings, Step } from './model.ts';
+import type { DeliveryModel, Explanation, Merging, Settings, Task } from './model.ts';
 import { changeOf, type Fate } from './outcome.ts';
 import type { Operation, State, Transition, Write } from './transition.ts';
 
@@ -68,8 +68,8 @@ class Simulation {
     const { model, operation, previousIsInventory } = this.#scenario;
     // Live objects do not tell which hooks would run.
     const manifests = operation === 'uninstall' && !previousIsInventory ? this.#previous : this.#next;
-    const steps = model.schedule({ operation, manifests, dropped: this.#dropped(), settings: this.#settings });
-    for (const step of steps) this.#take(step);
+    const tasks = model.schedule({ operation, manifests, dropped: this.#dropped(), settings: this.#settings });
+    for (const task of tasks) this.#take(task);
     for (const manifest of this.#next) this.#fateOf(manifest);
     const changes = [...this.#fates].flatMap(([key, fate]) => {
       const context = { model, operation, before: this.#before.get(key), after: this.#state.get(key) };
@@ -103,28 +103,28 @@ class Simulation {
     return cached(this.#fates, keyOf(manifest.object), () => ({ manifest, contested: [] }));
   }
 
-  #take(step: Step): void {
-    if (step.action === 'wait') {
+  #take(task: Task): void {
+    if (task.action === 'wait') {
       this.#hasWaited = true;
       return;
     }
-    const { manifest } = step;
-    const existing = this.#found(step);
-    if (step.action === 'run' && step.unlessPresent && existing) return;
-    if (step.action === 'run') this.#runHook(step, existing);
-    else if (step.action === 'clean')
+    const { manifest } = task;
+    const existing = this.#found(task);
+    if (task.action === 'run' && task.unlessPresent && existing) return;
+    if (task.action === 'run') this.#runHook(task, existing);
+    else if (task.action === 'clean')
       this.#delete(
         manifest,
-        { reason: 'hook', why: `it is a ${step.stage} that is deleted once it has succeeded` },
-        step.stage,
+        { reason: 'hook', why: `it is a ${task.stage} that is deleted once it has succeeded` },
+        task.stage,
       );
-    else if (step.action === 'provide') this.#provide(manifest, existing, step.updates);
-    else if (step.action === 'apply') this.#apply(manifest, existing);
+    else if (task.action === 'provide') this.#provide(manifest, existing, task.updates);
+    else if (task.action === 'apply') this.#apply(manifest, existing);
     else if (existing) this.#remove(manifest, existing);
   }
 
-  /** What a step finds in its place. A generated name is new each time. */
-  #found({ action, manifest }: Exclude<Step, { action: 'wait' }>): KubeObject | undefined {
+  /** What a task finds in its place. A generated name is new each time. */
+  #found({ action, manifest }: Exclude<Task, { action: 'wait' }>): KubeObject | undefined {
     const key = keyOf(manifest.object);
     const existing = this.#state.get(key);
     if (!existing || (action !== 'run' && action !== 'apply')) return existing;
@@ -138,7 +138,7 @@ class Simulation {
     if (!existing || updates) this.#write(manifest, existing);
   }
 
-  #runHook({ manifest, hook, stage }: Extract<Step, { stage: string }>, existing: KubeObject | undefined): void {
+  #runHook({ manifest, hook, stage }: Extract<Task, { stage: string }>, existing: KubeObject | undefined): void {
     const { model, operation } = this.#scenario;
     const fate = this.#fateOf(manifest);
     if (existing && isRecreated(hook)) {

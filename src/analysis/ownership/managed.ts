@@ -10,15 +10,15 @@ const PLATFORM_SIGNS: [Platform, RegExp, RegExp][] = [
   ['aks', /-aks/, /^kubernetes\.azure\.com\//],
 ];
 
-/** The distribution, from the server's version or from marks that it leaves on objects. It only ever picks a remedy. */
+/** The distribution, from the server's version or its labels and annotations. It only ever picks a remedy. */
 export function platformOf(snapshot: Snapshot): Platform | undefined {
   const byVersion = PLATFORM_SIGNS.find(([, version]) => version.test(snapshot.data.kubeVersion));
   if (byVersion) return byVersion[0];
-  const marked = [...snapshot.all('Node'), ...snapshot.all('Namespace'), ...snapshot.all('DaemonSet', 'kube-system')];
-  const marks = [
-    ...new Set(marked.flatMap(({ metadata }) => Object.keys({ ...metadata.labels, ...metadata.annotations }))),
+  const objects = [...snapshot.all('Node'), ...snapshot.all('Namespace'), ...snapshot.all('DaemonSet', 'kube-system')];
+  const keys = [
+    ...new Set(objects.flatMap(({ metadata }) => Object.keys({ ...metadata.labels, ...metadata.annotations }))),
   ];
-  return PLATFORM_SIGNS.find(([, , mark]) => marks.some((key) => mark.test(key)))?.[0];
+  return PLATFORM_SIGNS.find(([, , pattern]) => keys.some((key) => pattern.test(key)))?.[0];
 }
 
 /** Whether the cloud provider reconciles the object, so that a user can neither change it nor is to blame for it. */

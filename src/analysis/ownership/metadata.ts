@@ -50,7 +50,7 @@ export function olmClaim({ metadata }: KubeObject): ReleaseRef | undefined {
     : undefined;
 }
 
-/** Reconcilers first: an object that moved from Helm to one of them keeps Helm's marks. */
+/** Reconcilers first: an object that moved from Helm to one of them keeps Helm's ownership annotations. */
 export function claimsOn(object: KubeObject): ReleaseRef[] {
   return [
     argoClaim(object),

@@ -51,7 +51,7 @@ function deliversBeside({ namespace, current, earlier }: Release, object: KubeOb
   return [namespace, ...members.map((member) => member.object.namespace)].some((own) => own && backends.includes(own));
 }
 
-/** Helm puts no marks on a hook, so its release is the one that listed it, or the one that its labels name. */
+/** Helm does not annotate a hook, so its release is the one that listed it, or the one that its labels name. */
 function releasesOfHook(snapshot: Snapshot, hook: KubeObject): Release[] {
   const helm = releasesOf(snapshot).filter(({ tool }) => tool === 'helm' || tool === 'flux-helm');
   const listed = helm.filter(({ current, earlier }) =>

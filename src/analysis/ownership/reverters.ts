@@ -38,11 +38,11 @@ export function ruleKeeperOf(callout: Callout): string | undefined {
 
 /** Whether the object asks Flux to leave its drift alone. */
 export function optsOut({ metadata }: KubeObject): boolean {
-  const marks = { ...metadata.labels, ...metadata.annotations };
+  const settings = { ...metadata.labels, ...metadata.annotations };
   return (
-    marks['helm.toolkit.fluxcd.io/driftDetection'] === 'disabled' ||
-    marks['kustomize.toolkit.fluxcd.io/reconcile'] === 'disabled' ||
-    /^(ignore|ifnotpresent)$/i.test(marks['kustomize.toolkit.fluxcd.io/ssa'] ?? '')
+    settings['helm.toolkit.fluxcd.io/driftDetection'] === 'disabled' ||
+    settings['kustomize.toolkit.fluxcd.io/reconcile'] === 'disabled' ||
+    /^(ignore|ifnotpresent)$/i.test(settings['kustomize.toolkit.fluxcd.io/ssa'] ?? '')
   );
 }
 

@@ -8,7 +8,7 @@ import { isHelmManager } from './writers.ts';
 
 const markedByHelm = perSnapshot((snapshot) => snapshot.data.objects.filter((object) => helmClaim(object)));
 
-/** Controllers and people copy Helm's marks, so only its field manager shows that Helm made the object. */
+/** Controllers and people copy Helm's annotations, so only its field manager shows that Helm made the object. */
 function goesWithUninstall(object: KubeObject): boolean {
   const { annotations, deletionTimestamp, managedFields = [] } = object.metadata;
   const isSpared = isHook(object) || annotations?.['helm.sh/resource-policy'] !== undefined;

@@ -15,7 +15,7 @@ import {
   originOf,
   RANDOM,
   SCHEDULER,
-  type Step,
+  type StartupWrite,
   usesDefaultScheduler,
 } from './startup-order.ts';
 
@@ -95,7 +95,7 @@ function podNamePattern(workload: Workload): string {
   return room > 10 ? `${start}${HASH}-${SUFFIX}` : `${start}[${RANDOM}]{1,${room}}-?${SUFFIX}`;
 }
 
-function testFor(subject: KubeObject, step: Step): string {
+function testFor(subject: KubeObject, step: StartupWrite): string {
   const { name } = subject.metadata;
   switch (step) {
     case 'create':
@@ -132,7 +132,7 @@ function testFor(subject: KubeObject, step: Step): string {
 }
 
 /** False, so that the webhook is skipped, for these steps of this workload or Service and for nothing else. */
-export function startUpCondition(subject: KubeObject, steps: readonly Step[]): string {
+export function startUpCondition(subject: KubeObject, steps: readonly StartupWrite[]): string {
   const namespace = is('request.namespace', subject.metadata.namespace ?? 'default');
   return `!(${all(namespace, any(steps.map((step) => testFor(subject, step))))})`;
 }

@@ -4,7 +4,7 @@ import { cyclesIn, holdingEdges, isServiceProvider, neverStarting, type RestartE
 // Trying each edge of the cut again costs a pass over the graph.
 const PRUNING_BUDGET = 200_000;
 
-/** The admission edges to lift so that a node starts before anything else in its knot. Undefined if that cannot be. */
+/** The admission edges to lift so that a node starts before anything else in its cycle. Undefined if that cannot be. */
 function priceOf(
   id: string,
   outgoing: Map<string, RestartEdge[]>,
@@ -42,14 +42,14 @@ function withoutSpare(edges: RestartEdge[], cut: Set<RestartEdge>): RestartEdge[
 
 /**
  * Few admission edges whose removal ends every cycle that can be ended. The fewest is NP-hard to find, so each round
- * starts the cheapest backend of each knot, and edges that turn out to be spare are then put back.
+ * starts the cheapest backend of each cycle, and edges that turn out to be spare are then put back.
  */
 function greedyCut(edges: RestartEdge[], canLift: (edge: RestartEdge) => boolean): RestartEdge[] {
   const cut = new Set<RestartEdge>();
   for (let holding = edges; holding.length > 0; ) {
-    const lifted = cyclesIn(holding).flatMap((knot) => {
-      const outgoing = groupBy(knot, ({ from }) => from);
-      const services = new Set(knot.filter(({ type }) => type === 'admission').map(({ to }) => to));
+    const lifted = cyclesIn(holding).flatMap((cycle) => {
+      const outgoing = groupBy(cycle, ({ from }) => from);
+      const services = new Set(cycle.filter(({ type }) => type === 'admission').map(({ to }) => to));
       return cheapest([...services].map((id) => priceOf(id, outgoing, canLift))) ?? [];
     });
     if (lifted.length === 0) break;

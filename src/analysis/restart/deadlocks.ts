@@ -80,9 +80,9 @@ function edgesToLift(
 
 /** The exemptions that together end the snapshot's deadlocks, none of them spare. */
 export function smallestCut(snapshot: Snapshot, { activeOnly, canEdit }: CutOptions = {}): Cut {
-  const standstill = blockedSetsOf(snapshot)[activeOnly ? 'now' : 'restart'];
-  const lifted = new Set(edgesToLift(snapshot, standstill, canEdit));
-  const { onCycle } = blockedSetOf(standstill.holding.filter((edge) => !lifted.has(edge)));
+  const blocked = blockedSetsOf(snapshot)[activeOnly ? 'now' : 'restart'];
+  const lifted = new Set(edgesToLift(snapshot, blocked, canEdit));
+  const { onCycle } = blockedSetOf(blocked.holding.filter((edge) => !lifted.has(edge)));
   const left = new Set([...onCycle].map(({ callout }) => callout));
   return {
     exemptions: exemptionsAt(snapshot, [...lifted]),
@@ -98,12 +98,12 @@ function cycleThrough(own: RestartEdge[], reached: Map<string, RestartEdge | und
   return cycle.reverse();
 }
 
-function deadlocksIn(snapshot: Snapshot, standstill: BlockedSet, active: boolean): Deadlock[] {
+function deadlocksIn(snapshot: Snapshot, blocked: BlockedSet, active: boolean): Deadlock[] {
   const { nodes } = blockedSetsOf(snapshot).graph;
-  const outgoing = groupBy(standstill.onCycle, ({ from }) => from);
-  const incoming = groupBy(standstill.holding, ({ to }) => to);
-  const lifted = groupBy(edgesToLift(snapshot, standstill), ({ callout }) => callout ?? '');
-  const admissions = [...standstill.onCycle].filter(({ type }) => type === 'admission');
+  const outgoing = groupBy(blocked.onCycle, ({ from }) => from);
+  const incoming = groupBy(blocked.holding, ({ to }) => to);
+  const lifted = groupBy(edgesToLift(snapshot, blocked), ({ callout }) => callout ?? '');
+  const admissions = [...blocked.onCycle].filter(({ type }) => type === 'admission');
   return [...groupBy(admissions, ({ to }) => to)].flatMap(([service, edges]) => {
     const reached = reach(service, outgoing, 'to');
     const staysDown = [...reach(service, incoming, 'from').keys()].flatMap((id) => nodes.get(id) ?? []);

@@ -10,7 +10,7 @@ import { chainedAmong } from './chained-plugins.ts';
 import type { RestartEdge, RestartNode } from './graph.ts';
 import { type Infrastructure, infrastructureOf, whyNeedsNetwork, whyNoTunnel } from './infrastructure.ts';
 import { type Interception, interceptorsOf } from './interceptors.ts';
-import { podRequests, STEPS, serviceRequests } from './startup-order.ts';
+import { podRequests, STARTUP_WRITES, serviceRequests } from './startup-order.ts';
 
 /** What needs what in order to start. */
 export interface Dependencies {
@@ -81,7 +81,7 @@ export function dependenciesOf(snapshot: Snapshot): Dependencies {
     const to = serviceOf.get(callout.id);
     if (!to) return;
     for (const some of [steps, doubtful].filter(({ length }) => length > 0)) {
-      const what = some.map((step) => STEPS[step]).join(', ');
+      const what = some.map((step) => STARTUP_WRITES[step]).join(', ');
       const reason = `${label} needs ${callout.name}, on ${to.label}, to admit ${what}`;
       const edge: RestartEdge = { from, to: to.id, type: 'admission', reason, callout: callout.id, steps: some };
       edges.push(some === steps ? edge : { ...edge, doubt });

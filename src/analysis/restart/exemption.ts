@@ -13,7 +13,7 @@ import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
 import { controlPlaneCondition, startUpCondition } from './conditions.ts';
 import { HEARTBEAT_NAMESPACE, LEADER_NAMESPACE, vitalInterceptions } from './control-plane.ts';
 import { interceptorsOf } from './interceptors.ts';
-import { originOf, podRequests, STEPS, type Step } from './startup-order.ts';
+import { originOf, podRequests, STARTUP_WRITES, type StartupWrite } from './startup-order.ts';
 
 /** One item to add to one list of a webhook entry. */
 export type Addition =
@@ -28,7 +28,7 @@ export interface Exemption {
   webhook: string;
   /** The workload or Service that it lets start. Absent for the control plane's. */
   subject?: ObjectRef;
-  steps: Step[];
+  steps: StartupWrite[];
   addition: Addition;
   /** What it lets through, as a noun phrase. */
   covers: string;
@@ -40,7 +40,7 @@ const CONDITION_PREFIX = 'webhook-doctor/';
 const MAX_CONDITIONS = 64;
 const NAMING_LABELS = ['app.kubernetes.io/name', 'app', 'k8s-app', 'name'];
 
-type Opening = Pick<Exemption, 'addition' | 'openTo'>;
+type Mechanism = Pick<Exemption, 'addition' | 'openTo'>;
 
 function conditionName(subject: KubeObject): string {
   const digest = createHash('sha256').update(keyOf(subject)).digest('hex').slice(0, 8);
@@ -48,7 +48,7 @@ function conditionName(subject: KubeObject): string {
   return `${CONDITION_PREFIX}start-${subject.metadata.name.replace(/[^\w.-]/g, '-').slice(0, 48)}-${digest}`;
 }
 
-function whoCanMeetCondition(subject: KubeObject, steps: readonly Step[]): string {
+function whoCanMeetCondition(subject: KubeObject, steps: readonly StartupWrite[]): string {
   const { namespace } = subject.metadata;
   if (subject.kind === 'Service') return `Whoever can edit ${formatObject(subject)} decides what those endpoints are.`;
   const { ownerKind } = originOf(subject);
@@ -58,7 +58,7 @@ function whoCanMeetCondition(subject: KubeObject, steps: readonly Step[]): strin
     : `${editors}. So can a pod in ${namespace} that copies that name, for the steps after its creation.`;
 }
 
-function byCondition(subject: KubeObject, steps: readonly Step[]): Opening {
+function byCondition(subject: KubeObject, steps: readonly StartupWrite[]): Mechanism {
   const condition = { name: conditionName(subject), expression: startUpCondition(subject, steps) };
   return { addition: { field: 'matchConditions', condition }, openTo: whoCanMeetCondition(subject, steps) };
 }
@@ -74,7 +74,7 @@ function distinctiveLabel(snapshot: Snapshot, workload: Workload): [string, stri
     .sort((a, b) => rank(a) - rank(b) || (a[0] < b[0] ? -1 : 1))[0];
 }
 
-function byNamespaces(namespaces: string[]): Opening {
+function byNamespaces(namespaces: string[]): Mechanism {
   return {
     addition: {
       field: 'namespaceSelector',
@@ -84,7 +84,11 @@ function byNamespaces(namespaces: string[]): Opening {
   };
 }
 
-function labelFor(snapshot: Snapshot, subject: KubeObject, steps: readonly Step[]): [string, string] | undefined {
+function labelFor(
+  snapshot: Snapshot,
+  subject: KubeObject,
+  steps: readonly StartupWrite[],
+): [string, string] | undefined {
   // A Binding and a TokenRequest have no labels, and Endpoints only their Service's.
   if (steps.every((step) => step === 'slices')) return [SERVICE_NAME_LABEL, subject.metadata.name];
   return steps.every((step) => step === 'create' || step === 'status')
@@ -92,7 +96,7 @@ function labelFor(snapshot: Snapshot, subject: KubeObject, steps: readonly Step[
     : undefined;
 }
 
-function bySelector(snapshot: Snapshot, subject: KubeObject, steps: readonly Step[]): Opening {
+function bySelector(snapshot: Snapshot, subject: KubeObject, steps: readonly StartupWrite[]): Mechanism {
   const label = labelFor(snapshot, subject, steps);
   if (!label) return byNamespaces([subject.metadata.namespace ?? 'default']);
   const [key, value] = label;
@@ -102,7 +106,7 @@ function bySelector(snapshot: Snapshot, subject: KubeObject, steps: readonly Ste
   };
 }
 
-function placeOf({ id, object, name }: AdmissionCallout): Pick<Exemption, 'callout' | 'configuration' | 'webhook'> {
+function targetOf({ id, object, name }: AdmissionCallout): Pick<Exemption, 'callout' | 'configuration' | 'webhook'> {
   return { callout: id, configuration: object, webhook: name };
 }
 
@@ -111,14 +115,14 @@ export function exemptionFor(
   snapshot: Snapshot,
   callout: AdmissionCallout,
   subject: KubeObject,
-  blocked: readonly Step[],
+  blocked: readonly StartupWrite[],
 ): Exemption {
-  const steps = (Object.keys(STEPS) as Step[]).filter((step) => blocked.includes(step));
-  const opening = hasMatchConditions(snapshot.data.kubeVersion)
+  const steps = (Object.keys(STARTUP_WRITES) as StartupWrite[]).filter((step) => blocked.includes(step));
+  const mechanism = hasMatchConditions(snapshot.data.kubeVersion)
     ? byCondition(subject, steps)
     : bySelector(snapshot, subject, steps);
   const covers = `the ${subject.kind === 'Service' ? 'endpoints' : 'pods'} of ${formatObject(subject)}`;
-  return { ...placeOf(callout), subject: refOf(subject), steps, covers, ...opening };
+  return { ...targetOf(callout), subject: refOf(subject), steps, covers, ...mechanism };
 }
 
 /** For any workload, an exemption from each fail-closed webhook that gets, or may get, a request that starts its pods. */
@@ -130,7 +134,7 @@ export function exemptionsForWorkload(snapshot: Snapshot, workload: Workload): E
 
 /** Takes Leases and Nodes out of a webhook's way. Before Kubernetes 1.28 only Leases can be, or else nothing. */
 export function controlPlaneExemption(snapshot: Snapshot, callout: AdmissionCallout): Exemption | undefined {
-  const common = { ...placeOf(callout), steps: [] };
+  const common = { ...targetOf(callout), steps: [] };
   if (hasMatchConditions(snapshot.data.kubeVersion)) {
     const condition = { name: `${CONDITION_PREFIX}control-plane`, expression: controlPlaneCondition() };
     return {

@@ -1,6 +1,6 @@
 import { groupBy } from '../../model/groups.ts';
 import type { ObjectRef } from '../../model/objects.ts';
-import type { Step } from './startup-order.ts';
+import type { StartupWrite } from './startup-order.ts';
 
 export interface RestartNode {
   id: string;
@@ -26,7 +26,7 @@ export interface RestartEdge {
   reason: string;
   /** For `admission`: the id of the webhook, and the requests that it intercepts. */
   callout?: string;
-  steps?: Step[];
+  steps?: StartupWrite[];
   /** Why it is not known whether the need exists. */
   doubt?: string;
 }

@@ -2,22 +2,22 @@ import type { AdmissionCallout } from '../../model/callout.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { webhooksSelecting } from '../admission/candidates.ts';
 import { matchWebhook } from '../admission/match.ts';
-import type { Step, StepRequest } from './startup-order.ts';
+import type { StartupRequest, StartupWrite } from './startup-order.ts';
 
 /** A fail-closed webhook in the way of some requests. */
 export interface Interception {
   callout: AdmissionCallout;
   /** Those that it is certain to get. */
-  steps: Step[];
+  steps: StartupWrite[];
   /** Those that it may get, and why that is not known. */
-  doubtful: Step[];
+  doubtful: StartupWrite[];
   doubt?: string;
 }
 
 /** The webhooks that, while they are down, refuse some of the requests. */
 export function interceptorsOf(
   snapshot: Snapshot,
-  requestsIn: (phase: AdmissionCallout['type']) => StepRequest[],
+  requestsIn: (phase: AdmissionCallout['type']) => StartupRequest[],
 ): Interception[] {
   const found = new Map<AdmissionCallout, Interception>();
   for (const phase of ['mutating', 'validating'] as const) {

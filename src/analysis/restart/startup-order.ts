@@ -8,7 +8,7 @@ import { type AdmissionRequest, impersonated, type Requester, requestFor } from 
 import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
 
 /** The writes between "no pod" and "the API server can call it", in order. */
-export const STEPS = {
+export const STARTUP_WRITES = {
   create: 'CREATE of pods',
   bind: 'CREATE of pods/binding',
   token: 'CREATE of serviceaccounts/token',
@@ -17,10 +17,10 @@ export const STEPS = {
   endpoints: 'UPDATE of endpoints',
 } as const;
 
-export type Step = keyof typeof STEPS;
+export type StartupWrite = keyof typeof STARTUP_WRITES;
 
-export interface StepRequest {
-  step: Step;
+export interface StartupRequest {
+  step: StartupWrite;
   request: AdmissionRequest;
   /** Why it is not known whether this request is needed. */
   doubt?: string;
@@ -113,7 +113,7 @@ function needsToken(spec: PodSpec, account: KubeObject | undefined): boolean {
   return (spec.automountServiceAccountToken ?? account?.automountServiceAccountToken) !== false;
 }
 
-function tokenRequest(snapshot: Snapshot, pod: Pod): StepRequest[] {
+function tokenRequest(snapshot: Snapshot, pod: Pod): StartupRequest[] {
   const { namespace } = pod.metadata;
   const name = serviceAccountIn(pod.spec);
   const account = snapshot.lookup('ServiceAccount', name, namespace);
@@ -135,7 +135,11 @@ function tokenRequest(snapshot: Snapshot, pod: Pod): StepRequest[] {
  * The requests that start one pod of a workload, each with its real requester. `validating` webhooks see the name that
  * the server has generated, and mutating ones do not.
  */
-export function podRequests(snapshot: Snapshot, workload: Workload, phase: 'mutating' | 'validating'): StepRequest[] {
+export function podRequests(
+  snapshot: Snapshot,
+  workload: Workload,
+  phase: 'mutating' | 'validating',
+): StartupRequest[] {
   const sent = podOf(workload);
   const name = sent.metadata.name || `${sent.metadata.generateName.slice(0, MAX_NAME_PREFIX)}x7k2p`;
   const named = { ...sent, metadata: { ...sent.metadata, name } };
@@ -154,7 +158,7 @@ export function podRequests(snapshot: Snapshot, workload: Workload, phase: 'muta
 }
 
 /** The requests that tell the API server where a Service's new pods are. */
-export function serviceRequests(snapshot: Snapshot, service: KubeObject): StepRequest[] {
+export function serviceRequests(snapshot: Snapshot, service: KubeObject): StartupRequest[] {
   const { name, namespace, labels } = service.metadata;
   const update = (object: KubeObject, controller: string): AdmissionRequest =>
     requestFor(object, 'UPDATE', snapshot, { oldObject: object, user: asController(controller) });
@@ -167,7 +171,7 @@ export function serviceRequests(snapshot: Snapshot, service: KubeObject): StepRe
     kind: 'EndpointSlice',
     metadata: { name: `${name}-x7k2p`, generateName: `${name}-`, namespace, labels: { ...labels, ...managed } },
   };
-  const slices: StepRequest = { step: 'slices', request: update(slice, 'endpointslice-controller') };
+  const slices: StartupRequest = { step: 'slices', request: update(slice, 'endpointslice-controller') };
   if ((minorOf(snapshot.data.kubeVersion) ?? 34) >= 34) return [slices];
   const endpoints = { apiVersion: 'v1', kind: 'Endpoints', metadata: { name, namespace, ...(labels && { labels }) } };
   const doubt =

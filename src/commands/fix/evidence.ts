@@ -46,22 +46,22 @@ export function newDoubts(agreed: Repair, fresh: Repair): string[] {
   return DELETING.includes(agreed.action) ? fresh.notes.filter((note) => !agreed.notes.includes(note)) : [];
 }
 
-function placeOf({ object, webhook }: Pick<Finding, 'object' | 'webhook'>): string {
+function targetOf({ object, webhook }: Pick<Finding, 'object' | 'webhook'>): string {
   return calloutId(object, webhook);
 }
 
 function faultsOf(snapshot: Snapshot, repair: RecordedRepair, ignore?: readonly Suppression[]): Fault[] {
   const result = runRules(snapshot, { ignore });
-  const places = repair.faults.map(placeOf);
+  const targets = repair.faults.map(targetOf);
   // A fault that only kept a named webhook down is not among those of the name, which is not probed again.
   const faults = [...faultsIn(snapshot, result, []), ...faultsIn(snapshot, result, repair.names ?? [])];
-  return uniqueBy(faults, ({ finding }) => finding.id).filter(({ finding }) => places.includes(placeOf(finding)));
+  return uniqueBy(faults, ({ finding }) => finding.id).filter(({ finding }) => targets.includes(targetOf(finding)));
 }
 
 function whatIsThere(snapshot: Snapshot, repair: Repair, [fault]: readonly Fault[]): string {
   if (fault) return `What is found now: ${fault.finding.message}`;
   const answering = calloutsOf(snapshot).find(
-    (callout) => repair.faults.map(placeOf).includes(callout.id) && probeOf(snapshot, callout)?.state === 'answering',
+    (callout) => repair.faults.map(targetOf).includes(callout.id) && probeOf(snapshot, callout)?.state === 'answering',
   );
   return answering ? `${answering.name} answers, and the fault is gone.` : 'The fault is not found any more.';
 }
@@ -77,7 +77,7 @@ export async function checkEvidence(
   if (!write) return;
   const name = formatRef(write.object);
   progress?.(`Reading the evidence on ${name} again`);
-  const own = new Set([...repair.callouts, ...repair.faults.map(placeOf)]);
+  const own = new Set([...repair.callouts, ...repair.faults.map(targetOf)]);
   // Only its own callouts are called. As even those calls can hang, the objects are read once more after them.
   const probed = await examineCluster(client, { select: ({ id }) => own.has(id), readAll: true, probe: true, argocd });
   const issue = await prepareIssuer(client, probed, faultsOf(probed, repair, ignore));

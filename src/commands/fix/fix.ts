@@ -1,6 +1,6 @@
 import { storageLines, withStorageNote } from '../../io/journal/notice.ts';
 import { examineCluster } from '../../io/probe/examine.ts';
-import { type Execution, execute, rehearse } from '../../io/write/execute.ts';
+import { dryRun, type Execution, execute } from '../../io/write/execute.ts';
 import type { Finding } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { refKey } from '../../model/objects.ts';
@@ -49,7 +49,7 @@ function isSameRepair(a: Repair, b: Repair): boolean {
 
 /** One run of `fix`: it examines, plans, asks, applies and verifies, until nothing new is left to try. */
 class FixRun {
-  readonly #place: RepairContext;
+  readonly #context: RepairContext;
   readonly #request: FixRequest;
   readonly #earlier: FixRecord[];
   readonly #record: FixRecord;
@@ -61,15 +61,15 @@ class FixRun {
   readonly #keyless: RecordedRepair[] = [];
   #isSaved = false;
 
-  constructor(place: RepairContext, request: FixRequest) {
-    this.#place = place;
+  constructor(context: RepairContext, request: FixRequest) {
+    this.#context = context;
     this.#request = request;
-    this.#earlier = place.journal.readable();
-    this.#record = interruptedAmong(this.#earlier, request.names) ?? place.journal.begin(new Date());
+    this.#earlier = context.journal.readable();
+    this.#record = interruptedAmong(this.#earlier, request.names) ?? context.journal.begin(new Date());
   }
 
   async run(): Promise<RepairResult> {
-    const { client, journal } = this.#place;
+    const { client, journal } = this.#context;
     const record = this.#record;
     const resumed = record.repairs.filter((repair) => isUnfinished(repair) && hasWritten(repair));
     // What had not begun is planned afresh.
@@ -88,10 +88,10 @@ class FixRun {
       for (const repair of this.#standing) Object.assign(repair, judge(snapshot, result, repair));
       const plan = await this.#plan(snapshot, result);
       findings = plan.findings;
-      // What the last round could not rehearse is tried again, as that round may have cleared the way.
+      // What the last round could not dry-run is tried again, as that round may have cleared the way.
       refused = [];
       if (plan.repairs.length === 0 || round === MAX_ROUNDS) break;
-      await rehearse(client, plan.repairs);
+      await dryRun(client, plan.repairs);
       refused = plan.repairs.filter(({ state }) => state === 'failed');
       const feasible = plan.repairs.filter((repair) => !refused.includes(repair));
       if (feasible.length === 0) break;
@@ -99,7 +99,7 @@ class FixRun {
       else if (this.#request.failOpen) break;
     }
     if (this.#isSaved) journal.finish(record);
-    const ending = fixResult(client, {
+    const outcome = fixResult(client, {
       ...last,
       ...this.#request,
       record,
@@ -107,17 +107,17 @@ class FixRun {
       declined: declined.map((repair) => this.#shown(repair)),
       findings,
     });
-    const summary = [...(ending.report.summary ?? []), ...(this.#isSaved ? storageLines(journal, record) : [])];
-    return { ...ending, report: { ...ending.report, summary } };
+    const summary = [...(outcome.report.summary ?? []), ...(this.#isSaved ? storageLines(journal, record) : [])];
+    return { ...outcome, report: { ...outcome.report, summary } };
   }
 
   #shown(repair: Repair): Repair {
     if (isUnfinished(repair) && this.#keyless.includes(repair)) return shownAsAbandoned(repair);
-    return withStorageNote(this.#place.journal, this.#record.id, repair, { isPlanned: isUnfinished(repair) });
+    return withStorageNote(this.#context.journal, this.#record.id, repair, { isPlanned: isUnfinished(repair) });
   }
 
   async #examine(): Promise<{ snapshot: Snapshot; result: RunResult }> {
-    const { client, argocd, progress } = this.#place;
+    const { client, argocd, progress } = this.#context;
     const snapshot = await examineCluster(client, { probe: true, onProgress: progress, argocd });
     return { snapshot, result: runRules(snapshot, { ignore: this.#request.ignore }) };
   }
@@ -143,7 +143,7 @@ class FixRun {
       ({ finding }) => finding.id,
     );
     const issue = await prepareIssuer(
-      this.#place.client,
+      this.#context.client,
       snapshot,
       faults.filter((fault) => !isOffLimits(snapshot, fault)),
     );
@@ -177,7 +177,7 @@ class FixRun {
   /** False if the user did not agree. Repairs that are resumed come without the snapshot that they were planned on. */
   async #carryOut(repairs: RecordedRepair[], refused: Repair[], plannedOn?: Snapshot): Promise<boolean> {
     const isResumed = !plannedOn;
-    const { client, journal, confirm } = this.#place;
+    const { client, journal, confirm } = this.#context;
     const record = this.#record;
     const shown = [...repairs, ...refused].map((repair) => this.#shown(repair));
     if (!(await confirm(planReport(client, record.id, shown, isResumed)))) return false;
@@ -190,16 +190,16 @@ class FixRun {
     save();
     this.#isSaved = true;
     const execution: Execution = {
-      ...this.#place,
+      ...this.#context,
       save,
       written: this.#written,
-      checkEvidence: (repair, step) => checkEvidence(this.#place, repair, step, ignore),
+      checkEvidence: (repair, step) => checkEvidence(this.#context, repair, step, ignore),
     };
     for (const repair of repairs)
       if (!this.#keyless.includes(repair) || !(await abandon(repair, execution))) this.#tried.push(repair);
     await execute(repairs.filter(isUnfinished), execution);
     const applied = repairs.filter(({ state }) => state === 'applied');
-    const reverted = await verify(this.#place, applied, plannedOn);
+    const reverted = await verify(this.#context, applied, plannedOn);
     for (const repair of applied)
       if (!reverted.includes(repair) && repair.action !== 'fail-open') this.#standing.add(repair);
     save();
@@ -207,6 +207,6 @@ class FixRun {
   }
 }
 
-export function fix(place: RepairContext, request: FixRequest): Promise<RepairResult> {
-  return new FixRun(place, request).run();
+export function fix(context: RepairContext, request: FixRequest): Promise<RepairResult> {
+  return new FixRun(context, request).run();
 }

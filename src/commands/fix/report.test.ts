@@ -8,7 +8,7 @@ import { judge } from './verify.ts';
 const { objects } = liveWebhook();
 const FORBIDDEN = { state: 'unknown', detail: 'forbidden' };
 
-function ending(names, options, more = {}) {
+function outcome(names, options, more = {}) {
   const snapshot = snapshotOf(objects, options);
   const account = { names, failOpen: false, record: { id: 'ID' }, tried: [], declined: [], findings: [] };
   const { report, outcome } = fixResult(
@@ -21,24 +21,24 @@ function ending(names, options, more = {}) {
 describe('fix with nothing to do', () => {
   it('is good news once everything has answered', () => {
     for (const names of [[], ['hook']])
-      expect(ending(names, { probe: ANSWERED })).toMatchObject({ level: 'clean', outcome: 'done' });
+      expect(outcome(names, { probe: ANSWERED })).toMatchObject({ level: 'clean', outcome: 'done' });
   });
 
   it('says how much was proven, and fails only for a name', () => {
     const text = 'prod: 0 of 1 webhook or API proven to answer, and nothing was changed; 1 unknown.';
-    expect(ending([], { probe: FORBIDDEN })).toEqual({ level: 'unknown', text, outcome: 'done' });
-    expect(ending(['hook'], { probe: FORBIDDEN })).toEqual({ level: 'unknown', text, outcome: 'unconfirmed' });
+    expect(outcome([], { probe: FORBIDDEN })).toEqual({ level: 'unknown', text, outcome: 'done' });
+    expect(outcome(['hook'], { probe: FORBIDDEN })).toEqual({ level: 'unknown', text, outcome: 'unconfirmed' });
   });
 
   it('counts a kind that it could not read, unless the name was found elsewhere', () => {
     const options = { probe: ANSWERED, forbidden: ['APIService'] };
-    expect(ending([], options).level).toBe('unknown');
-    expect(ending(['deleted-earlier'], options).outcome).toBe('unconfirmed');
-    expect(ending(['hook'], options)).toMatchObject({ level: 'clean', outcome: 'done' });
+    expect(outcome([], options).level).toBe('unknown');
+    expect(outcome(['deleted-earlier'], options).outcome).toBe('unconfirmed');
+    expect(outcome(['hook'], options)).toMatchObject({ level: 'clean', outcome: 'done' });
   });
 
   it('does not say that nothing is failing of a failure that is silenced', () => {
-    expect(ending([], { probe: failed('the server could not find the requested resource') }).text).toMatch(/0 of 1/);
+    expect(outcome([], { probe: failed('the server could not find the requested resource') }).text).toMatch(/0 of 1/);
   });
 });
 

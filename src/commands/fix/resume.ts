@@ -46,7 +46,7 @@ export function shownAsAbandoned(repair: Repair): Repair {
   return { ...repair, steps, notes: [LOST_KEY] };
 }
 
-/** Ends a repair whose key is lost. Its CA can sign nothing more, and goes with the next certificate. False if a passage stays open. */
+/** Ends a repair whose key is lost. Its CA goes with the next certificate. False if a temporary exemption stays. */
 export async function abandon(repair: Repair, execution: Execution): Promise<boolean> {
   for (const step of repair.steps.filter(isSecretUpdate)) step.state = undefined;
   await makeChanges(repair, execution, repair.steps.filter(removesTemporaryExemption));

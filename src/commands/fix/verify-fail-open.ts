@@ -14,14 +14,14 @@ async function tryRequest(client: KubeClient, snapshot: Snapshot, callout: Admis
   let obstacle = 'no dry run reaches it';
   let attempts = 0;
   for await (const { target, object, interceptors } of attemptsFor(callout, sources, () => {})) {
-    const ending = await sendDryRun(client, target, object, callout.webhook.timeoutSeconds * 1000 + MARGIN_MS);
+    const outcome = await sendDryRun(client, target, object, callout.webhook.timeoutSeconds * 1000 + MARGIN_MS);
     // A request that may have passed the webhook by proves nothing.
     const isIntercepted = interceptors.get(callout) === 'called';
-    if (ending.kind === 'admitted' && isIntercepted) return { state: 'verified', why: undefined };
-    if (ending.kind === 'call-failed' && ending.webhook === callout.name)
-      return { state: 'failed', why: `It still refuses requests: ${ending.message}` };
-    if (ending.kind === 'admitted') obstacle = 'the dry run that was admitted may not have matched it';
-    else obstacle = 'message' in ending ? ending.message : `the dry run was ${ending.kind}`;
+    if (outcome.kind === 'admitted' && isIntercepted) return { state: 'verified', why: undefined };
+    if (outcome.kind === 'call-failed' && outcome.webhook === callout.name)
+      return { state: 'failed', why: `It still refuses requests: ${outcome.message}` };
+    if (outcome.kind === 'admitted') obstacle = 'the dry run that was admitted may not have matched it';
+    else obstacle = 'message' in outcome ? outcome.message : `the dry run was ${outcome.kind}`;
     if (++attempts === MAX_ATTEMPTS) break;
   }
   return { state: 'applied', why: `No request that ${callout.name} intercepts was seen to pass: ${obstacle}` };

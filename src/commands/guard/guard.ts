@@ -216,7 +216,7 @@ export class Guard implements Health {
 
   async #windUp(): Promise<void> {
     const { healer, ownRef } = this.#passes;
-    await atMost(STOP_STEP_MS, healer?.heals.waker.idle());
+    await atMost(STOP_STEP_MS, healer?.heals.requeuer.idle());
     const underWay = new Set(healer ? [...healer.heals.underWay.keys(), ...healer.heals.unanswered] : []);
     // A pod has a successor, which finishes the job. Outside the cluster nobody would keep the deadline.
     if (underWay.size > 0 && !ownRef) {

@@ -32,7 +32,7 @@ export interface HealProgress {
 const FASTEST_POLL_MS = 250;
 const SLOWEST_POLL_MS = 5000;
 
-/** Decides in each pass which deadlocks to break. */
+/** Decides in each reconcile which deadlocks to break. */
 export class Healer {
   readonly heals: Heals;
   readonly #client: KubeClient;
@@ -93,15 +93,15 @@ export class Healer {
     };
   }
 
-  /** The pass may have waited since it read the cluster, so each step is planned again on a new reading. */
+  /** The reconcile may have waited since it read the cluster, so each step is planned again on a new reading. */
   async #begin(steps: readonly HealStep[], plan: (evidence: Snapshot) => HealPlan, guard?: string): Promise<void> {
     const snapshot = new Snapshot(await readCluster(this.#client));
     const confirmed = plan(snapshot).steps;
-    const begin = async ({ configuration, openings }: HealStep): Promise<void> => {
+    const begin = async ({ configuration, additions }: HealStep): Promise<void> => {
       const again = confirmed.find((step) => keyOf(step.configuration) === keyOf(configuration));
-      // Whoever has written the configuration meanwhile, such as another replica, gets looked at in the next pass.
+      // Whoever has written the configuration meanwhile, such as another replica, gets looked at in the next reconcile.
       if (again && again.configuration.metadata.resourceVersion !== configuration.metadata.resourceVersion) return;
-      if (again && isDeepStrictEqual(again.openings, openings))
+      if (again && isDeepStrictEqual(again.additions, additions))
         return this.heals.begin(snapshot, again, this.#settings.timeoutMs, guard);
       const message =
         'Read again just before the write, the cluster does not need that exemption. Nothing was changed.';

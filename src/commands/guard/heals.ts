@@ -38,7 +38,7 @@ export class Heals {
   /** The keys of those whose first update got no answer, and may have been made all the same. */
   readonly unanswered = new Set<string>();
   readonly backOff = new BackOff();
-  readonly waker: Requeuer;
+  readonly requeuer: Requeuer;
   /** The server's last refusal of a write. */
   refusal?: UserError;
   readonly #client: KubeClient;
@@ -49,7 +49,7 @@ export class Heals {
     this.#client = client;
     this.#log = log;
     this.#metrics = metrics;
-    this.waker = new Requeuer(client);
+    this.requeuer = new Requeuer(client);
   }
 
   /** The exemptions and their record go in one update. A record that is there already is extended, but not its deadline. */
@@ -58,7 +58,7 @@ export class Heals {
     const reading = readRecord(configuration, snapshot.now);
     const earlier = reading.state === 'valid' ? reading.record : undefined;
     await this.#orBackOff(configuration, async () => {
-      const { opened, added } = open(configuration, step.openings);
+      const { opened, added } = open(configuration, step.additions);
       if (added.length === 0) throw new UserError('it has the exemption already, and the pods are still blocked');
       const record: HealRecord = {
         version: RECORD_VERSION,
@@ -67,7 +67,7 @@ export class Heals {
         deadline: earlier?.deadline ?? new Date(snapshot.now + timeoutMs).toISOString(),
         added: [...(earlier?.added ?? []), ...added],
         waitsFor: union(earlier?.waitsFor, step.waitsFor),
-        wakes: union(earlier?.wakes, step.wakes),
+        wakes: union(earlier?.wakes, step.requeues),
       };
       this.unanswered.add(keyOf(configuration));
       const isWritten = await updateConfiguration(this.#client, configuration, withRecord(opened, record));
@@ -79,7 +79,7 @@ export class Heals {
       const fields = { deadline: record.deadline, openTo: [...new Set(exemptions.map(({ openTo }) => openTo))] };
       if (!earlier) this.#metrics.countHeal('started');
       this.#log({ level: 'warning', event: 'heal-started', message, about: configuration, fields });
-      this.waker.wake(snapshot, record.wakes);
+      this.requeuer.requeue(snapshot, record.wakes);
     });
   }
 
@@ -118,12 +118,12 @@ export class Heals {
     this.underWay.set(key, record);
     const isLate = snapshot.now >= Date.parse(record.deadline);
     // Whatever cannot be read, the deadline holds.
-    const down = await this.waker.stillDown(snapshot, record.waitsFor).catch(() => record.waitsFor);
+    const down = await this.requeuer.stillDown(snapshot, record.waitsFor).catch(() => record.waitsFor);
     if (down.length > 0 && !isLate && isIntact(configuration, record)) {
-      this.waker.wake(snapshot, record.wakes);
+      this.requeuer.requeue(snapshot, record.wakes);
       return false;
     }
-    const refusals = await this.waker.finish(snapshot, record.wakes);
+    const refusals = await this.requeuer.finish(snapshot, record.wakes);
     await this.#orBackOff(configuration, async () => {
       if (!(await updateConfiguration(this.#client, configuration, restored(configuration, record)))) return;
       this.underWay.delete(key);
@@ -142,7 +142,7 @@ export class Heals {
     const message = `The backend is back after ${span}, and the configuration is restored.`;
     this.#log({ level: 'info', event: 'healed', message, about: configuration });
     // The backends that only waited behind this one can start now.
-    this.waker.wake(snapshot, record.wakes);
+    this.requeuer.requeue(snapshot, record.wakes);
   }
 
   /** Another replica has ended the heal, or somebody has overwritten the configuration. */
@@ -150,7 +150,7 @@ export class Heals {
     const key = keyOf(configuration);
     const record = this.underWay.get(key);
     if (!record) return;
-    const down = await this.waker.stillDown(snapshot, record.waitsFor);
+    const down = await this.requeuer.stillDown(snapshot, record.waitsFor);
     this.underWay.delete(key);
     if (down.length === 0) this.backOff.succeed(key);
     else if (snapshot.now >= Date.parse(record.deadline)) this.backOff.fail(key, snapshot.now);
@@ -183,7 +183,7 @@ export class Heals {
       if (!isLastingFailure(error)) throw error;
       this.unanswered.delete(keyOf(configuration));
       this.refusal = error;
-      // A restore is tried in every pass, but said once for each pause.
+      // A restore is tried in every reconcile, but said once for each pause.
       if (this.backOff.isPaused(keyOf(configuration), this.#client.clock.now())) return;
       this.#fail(configuration, 'refused', `The configuration could not be updated: ${messageOf(error)}`);
     }

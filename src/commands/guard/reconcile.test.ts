@@ -37,7 +37,7 @@ it('heals only a deadlock that two passes have seen, even without a grace period
   expect(server.calls).toEqual([]);
   expect(dueAt - first.now).toBe(1);
   await passes.act(new Snapshot({ ...first.data, capturedAt: new Date(dueAt).toISOString() }));
-  await passes.healer.heals.waker.idle();
+  await passes.healer.heals.requeuer.idle();
   client.close();
   expect(server.calls.map(({ method }) => method)).toContain('PATCH');
 });

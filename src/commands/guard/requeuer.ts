@@ -15,12 +15,12 @@ function isServing(backend: Backend): boolean {
   return !backend.selector || hasWorkingEndpoint(backend);
 }
 
-/** A record can name anything. Only what a webhook's backend really needs is woken or waited for. */
+/** A record can name anything. Only what a webhook's backend really needs is requeued or waited for. */
 function needed(snapshot: Snapshot, subjects: readonly Subject[]): Subject[] {
   return subjects.filter((subject) => blockedSetsOf(snapshot).graph.nodes.has(refKey(subject)));
 }
 
-/** Gets controllers out of their back-off. A wake runs in the background, since a webhook may make it hang. */
+/** Gets controllers out of their back-off. A requeue runs in the background, since a webhook may make it hang. */
 export class Requeuer {
   readonly #client: KubeClient;
   readonly #running = new Map<string, Promise<void>>();
@@ -45,27 +45,27 @@ export class Requeuer {
     return awaited.filter((_, index) => !back[index]);
   }
 
-  wake(snapshot: Snapshot, subjects: readonly Subject[]): void {
+  requeue(snapshot: Snapshot, subjects: readonly Subject[]): void {
     for (const subject of needed(snapshot, subjects)) {
       const key = refKey(subject);
       const backend = blockedSetsOf(snapshot).graph.backends.get(key);
       if (this.#running.has(key) || (backend && (isServing(backend) || !backend.pods.some(isPodReady)))) continue;
-      const waking = (backend ? requeueService : requeueWorkload)(this.#client, subject)
+      const requeuing = (backend ? requeueService : requeueWorkload)(this.#client, subject)
         .then(
           () => void this.#refusals.delete(key),
           (error: unknown) => void this.#refusals.set(key, `${formatRef(subject)} was not woken: ${messageOf(error)}`),
         )
         .finally(() => this.#running.delete(key));
-      this.#running.set(key, waking);
+      this.#running.set(key, requeuing);
     }
   }
 
-  /** Waits for the wakes under way, and removes the marks of any that was cut short. Gives why some were refused. */
+  /** Waits for the requeues under way, and removes the traces of any that was cut short. Gives why some were refused. */
   async finish(snapshot: Snapshot, subjects: readonly Subject[]): Promise<string[]> {
     const refusals = needed(snapshot, subjects).map(async (subject) => {
       const key = refKey(subject);
       await this.#running.get(key);
-      // A mark that stays is harmless, and must not hold up the restore.
+      // A requeue condition that stays is harmless, and must not hold up the restore.
       await clearRequeueConditions(this.#client, subject).catch(() => {});
       const refusal = this.#refusals.get(key);
       this.#refusals.delete(key);

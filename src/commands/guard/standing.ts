@@ -71,10 +71,10 @@ export class StandingExemption {
     const optedIn = calloutsIn(about).filter((callout) => isAdmission(callout) && isOptedIn(callout, this.#only));
     const own = needed.filter(({ callout }) => optedIn.some(({ id }) => id === callout));
     const key = keyOf(about);
-    const openings = own.map((exemption) => named(exemption, prefix));
+    const additions = own.map((exemption) => named(exemption, prefix));
     let next = withoutConditions(about, prefix, new Set(optedIn.map(({ name }) => name)));
     try {
-      next = open(next, openings).opened;
+      next = open(next, additions).opened;
       if (isDeepStrictEqual(next, about)) return false;
       if (!(await updateConfiguration(this.#client, about, next))) return true;
     } catch (error) {

@@ -38,7 +38,7 @@ async function hasBlockableWrite(client: KubeClient, reversals: readonly Reversa
 
 /** The taking back of one repair. A step is marked undone only once nothing of it is left. */
 class Reverting {
-  readonly #place: RepairContext;
+  readonly #context: RepairContext;
   readonly #repair: Repair;
   readonly #records: readonly FixRecord[];
   readonly #save: () => void;
@@ -47,8 +47,8 @@ class Reverting {
   readonly #isChained: boolean;
   #hasRestoredSecret = false;
 
-  constructor(place: RepairContext, repair: Repair, records: readonly FixRecord[], save: () => void) {
-    this.#place = place;
+  constructor(context: RepairContext, repair: Repair, records: readonly FixRecord[], save: () => void) {
+    this.#context = context;
     this.#repair = repair;
     this.#records = records;
     this.#save = save;
@@ -91,12 +91,12 @@ class Reverting {
   async #reverse(reversal: Reversal): Promise<string[]> {
     const { step, change } = reversal;
     if (step.action === 'wake' || !change) {
-      // A mark that stays does nothing.
+      // A requeue condition that stays does nothing.
       for (const ref of step.action === 'wake' ? step.objects : [])
-        await clearRequeueConditions(this.#place.client, ref).catch(() => {});
+        await clearRequeueConditions(this.#context.client, ref).catch(() => {});
       return [];
     }
-    if (step.action === 'update' && step.passage) return this.#pass(reversal, step, change);
+    if (step.action === 'update' && step.passage) return this.#toggleExemption(reversal, step, change);
     if (step.action === 'update' && step.rollsPods) return this.#roll(reversal, step, change);
     const { kept, left, uid, hasWritten } = await this.#apply(reversal, change);
     if (hasWritten && isSecretUpdate(step)) this.#hasRestoredSecret = true;
@@ -109,52 +109,52 @@ class Reverting {
   }
 
   async #apply(reversal: Reversal, change: Update | Create, beforeWrite?: () => void): Promise<Applied> {
-    this.#place.progress?.(`Changing ${formatRef(change.object)}`);
+    this.#context.progress?.(`Changing ${formatRef(change.object)}`);
     const options = { ...optionsFor(reversal, this.#reversals, this.#records), patienceMs: SETTLING_MS, beforeWrite };
     try {
-      return await applyChange(this.#place.client, change, options);
+      return await applyChange(this.#context.client, change, options);
     } catch (error) {
       if (!(error instanceof ConflictError)) throw error;
       return { kept: [error.message] };
     }
   }
 
-  /** Opens a passage if a write needs it, and closes one that may be open. Both of its steps are `done` while it is closed. */
-  async #pass(reversal: Reversal, step: Update, change: Update | Create): Promise<string[]> {
-    const passage = temporaryExemptionIn(this.#repair.steps, step.object);
+  /** Adds a temporary exemption if a write needs it, or takes it out. Both of its steps are `done` while it is out. */
+  async #toggleExemption(reversal: Reversal, step: Update, change: Update | Create): Promise<string[]> {
+    const pair = temporaryExemptionIn(this.#repair.steps, step.object);
     if (step.passage === 'closes') {
-      if (!(await hasBlockableWrite(this.#place.client, this.#reversals))) return [];
+      if (!(await hasBlockableWrite(this.#context.client, this.#reversals))) return [];
       await this.#apply(reversal, change, () => {
         step.state = 'started';
         this.#save();
       });
-    } else if (passage.some(({ state }) => state !== 'done')) {
+    } else if (pair.some(({ state }) => state !== 'done')) {
       const { kept } = await this.#apply(reversal, change);
       if (kept.length > 0) return kept;
-      for (const half of passage) half.state = 'done';
+      for (const half of pair) half.state = 'done';
     }
     return [];
   }
 
   async #roll(reversal: Reversal, step: Update, change: Update | Create): Promise<string[]> {
-    const { client } = this.#place;
+    const { client } = this.#context;
     let mayServeNewKey = step.markSeen !== undefined;
     if (!mayServeNewKey) {
       const { kept, hasWritten } = await this.#apply(reversal, change);
       if (kept.length > 0 && !this.#isChained) return kept;
-      // With no mark of ours to take out, nothing replaces the pods that have loaded the new certificate.
+      // With no restart annotation of ours to take out, nothing replaces the pods that have loaded the new certificate.
       mayServeNewKey = kept.length > 0 || (!hasWritten && this.#hasRestoredSecret && step.state === 'done');
     }
     const workload = mayServeNewKey ? await readObject(client, step.object) : undefined;
     if (workload) {
-      const mark = JSON.stringify(step.edits.map(({ path }) => valueAt(workload, path)));
-      step.markSeen ??= mark;
-      if (mark === step.markSeen)
+      const restartedAt = JSON.stringify(step.edits.map(({ path }) => valueAt(workload, path)));
+      step.markSeen ??= restartedAt;
+      if (restartedAt === step.markSeen)
         return [
           `${formatRef(step.object)} has lost the restartedAt mark of fix, so its pods may serve the new certificate until you run "kubectl rollout restart" on it`,
         ];
     }
-    await awaitRollout(client, step.object, this.#place);
+    await awaitRollout(client, step.object, this.#context);
     step.state = 'undone';
     return [];
   }
@@ -162,10 +162,10 @@ class Reverting {
 
 /** Takes one repair back. What cannot be stays in the journal, to be tried again. Gives what that is. */
 export function revert(
-  place: RepairContext,
+  context: RepairContext,
   repair: Repair,
   records: readonly FixRecord[],
   save: () => void,
 ): Promise<string | undefined> {
-  return new Reverting(place, repair, records, save).run();
+  return new Reverting(context, repair, records, save).run();
 }

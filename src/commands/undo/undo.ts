@@ -58,7 +58,7 @@ async function foresee(
     seen.add(refKey(change.object));
     try {
       obstacles.push(
-        ...(await applyChange(client, change, { ...optionsFor(reversal, reversals, records), rehearse: true })).kept,
+        ...(await applyChange(client, change, { ...optionsFor(reversal, reversals, records), dryRun: true })).kept,
       );
     } catch (error) {
       if (!failsOneRepair(error)) throw error;
@@ -85,8 +85,8 @@ function waysOn(id: string): string[] {
   ];
 }
 
-export async function undo(place: RepairContext, id: string | undefined): Promise<RepairResult> {
-  const { client, journal } = place;
+export async function undo(context: RepairContext, id: string | undefined): Promise<RepairResult> {
+  const { client, journal } = context;
   const record = recordToUndo(journal, id);
   if (record?.forgotten) throw new UserError(`fix ${record.id} was forgotten, and cannot be undone`);
   if (!record || !isRevertible(record)) {
@@ -102,7 +102,7 @@ export async function undo(place: RepairContext, id: string | undefined): Promis
     const notes = [
       ...lossesOf(reversals),
       ...(repair.contested && repair.patch ? [COMMITTED_NOTE] : []),
-      ...(await foresee(place, reversals, records, seen)),
+      ...(await foresee(context, reversals, records, seen)),
     ];
     const shown: Repair = {
       ...repair,
@@ -124,7 +124,7 @@ export async function undo(place: RepairContext, id: string | undefined): Promis
   }
   const planned = work.flatMap(({ statuses }) => statuses);
   const lead = `${describeCluster(client)}: fix ${record.id} made ${count(work.length, 'repair')}. Taking that back brings the faults back too.`;
-  if (!(await place.confirm(reportOf({ level: 'warning', text: lead }, planned)))) {
+  if (!(await context.confirm(reportOf({ level: 'warning', text: lead }, planned)))) {
     return {
       report: reportOf({ level: 'warning', text: `${client.cluster}: fix ${record.id} is not undone.` }, planned),
       outcome: 'unconfirmed',
@@ -135,7 +135,7 @@ export async function undo(place: RepairContext, id: string | undefined): Promis
   save();
   const results: RepairStatus[] = [];
   for (const { repair, statuses } of work) {
-    const why = await revert(place, repair, records, save);
+    const why = await revert(context, repair, records, save);
     results.push(
       ...statuses.map(
         (status): RepairStatus => ({ ...status, summary: repair.summary, state: why ? 'failed' : 'undone', why }),

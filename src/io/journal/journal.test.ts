@@ -17,7 +17,7 @@ it('opens a journal of format version 1', () => {
   expect(parseFixRecord(VERSION_1, 'file').repairs.map(undoing)).toEqual([['create orphan'], ['update policy']]);
 });
 
-it('takes back only what was begun, and closes a passage that may be open', () => {
+it('takes back only what was begun, and closes a temporary exemption that may be open', () => {
   const [, repair] = parseFixRecord(VERSION_1, 'file').repairs;
   const after = (...states) =>
     undoing({ ...repair, steps: repair.steps.map((step, index) => ({ ...step, state: states[index] })) });

@@ -34,7 +34,7 @@ export interface ApplyOptions {
    */
   guard: 'revision' | 'values' | 'lenient';
   /** Stops after the server's dry run. */
-  rehearse?: boolean;
+  dryRun?: boolean;
   /** Other UIDs that are the same object, because `undo` created it again. */
   aliases?: readonly string[];
   /** The change takes one of ours back, and so is also made to an object that was created again with that in it. */
@@ -114,17 +114,17 @@ async function update(client: KubeClient, change: Update, options: ApplyOptions)
   const live = await readObject(client, change.object);
   if (!live) throw new ConflictError(`${name} has been deleted by somebody else`);
   if (!options.takesBack) checkPrecondition(live, change, options);
-  const { result, made, overtaken } = applyEdits(live, change.edits);
+  const { result, made, conflicts } = applyEdits(live, change.edits);
   const isAhead = ({ path }: Edit): boolean =>
     (options.following ?? []).some((edit) => isDeepStrictEqual(edit.path, path) && standingOf(live, edit) === 'made');
-  const left = overtaken.filter((edit) => !isAhead(edit));
+  const left = conflicts.filter((edit) => !isAhead(edit));
   const kept = left.map(({ path }) => `${formatPath(path)} of ${name} has been changed by somebody else`);
   if (isRecreated(live, change, options) && made.length + left.length > 0 && !holdsChange(live, change))
     throw new ConflictError(`${name} has been created again by somebody else, and not as fix left it`);
   // Half of a key pair is of no use.
   if (kept[0] && (options.guard !== 'lenient' || isSecretUpdate(change))) throw new ConflictError(kept[0]);
   if (made.length > 0) await dryRun(sendPatch(client, live, result, { dryRun: true }));
-  if (options.rehearse) return { kept };
+  if (options.dryRun) return { kept };
   if (made.length === 0) {
     await releaseFields(client, live);
     return { kept, left };
@@ -140,7 +140,7 @@ async function remove(client: KubeClient, change: Delete, options: ApplyOptions)
   if (!live) return { kept: [] };
   checkPrecondition(live, change, { ...options, guard: 'revision' });
   await dryRun(sendDelete(client, live, { dryRun: true }));
-  if (!options.rehearse) await write({ ...change, saved: live }, options, () => sendDelete(client, live));
+  if (!options.dryRun) await write({ ...change, saved: live }, options, () => sendDelete(client, live));
   return { kept: [] };
 }
 
@@ -157,7 +157,7 @@ async function create(client: KubeClient, change: Create, options: ApplyOptions)
   if (live?.metadata.deletionTimestamp) throw new UserError(`${formatRef(change.object)} is still being deleted`);
   const fresh = { ...saved, metadata: { ...saved.metadata, managedFields: undefined } };
   if (!live) await dryRun(sendCreate(client, fresh, { dryRun: true }));
-  if (options.rehearse) return { kept: [] };
+  if (options.dryRun) return { kept: [] };
   live ??= await write(change, options, () => sendCreate(client, fresh));
   await releaseFields(client, live, saved.metadata.managedFields ?? [], { insist: true });
   return { kept: [], uid: live.metadata.uid };

@@ -41,12 +41,12 @@ async function hasReadyPod(client: KubeClient, ref: ObjectRef): Promise<boolean>
   }
 }
 
-/** Wakes the workloads until each has a ready pod, since one may need another first. Then it wakes the Services. */
+/** Requeues the workloads until each has a ready pod, since one may need another first. Then the Services. */
 export async function bringUp(client: KubeClient, objects: readonly ObjectRef[], waiting: Waiting): Promise<void> {
   const services = objects.filter(({ kind }) => kind === 'Service');
   let down = objects.filter(({ kind }) => kind !== 'Service');
   let refusal = '';
-  // Where a wake is refused, the controller still tries again by itself.
+  // Where a requeue is refused, the controller still tries again by itself.
   const tolerate = (error: unknown): void => {
     refusal = ` Its controller could not be woken, and may take minutes to try again: ${asRefusal(error).message}`;
   };
@@ -70,7 +70,7 @@ export async function bringUp(client: KubeClient, objects: readonly ObjectRef[],
   );
 }
 
-/** Wakes the workloads for a few seconds at most, until they have their pods. No answer of the cluster makes it fail. */
+/** Requeues the workloads until they have pods, for seconds at most. No answer of the cluster makes it fail. */
 export async function requeueBlockedWorkloads(
   client: KubeClient,
   objects: readonly ObjectRef[],

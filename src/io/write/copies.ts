@@ -22,11 +22,11 @@ function isOwnMark({ path }: Edit): boolean {
 
 /** Whether an object with another UID holds the change that `reversal` takes back, and not just something like it. */
 export function holdsChange(live: KubeObject, reversal: Update): boolean {
-  // A passage is for whichever webhook of that name stands in the way now.
+  // A temporary exemption is for whichever webhook of that name stands in the way now.
   if (reversal.passage) return true;
-  const { made, overtaken } = applyEdits(live, reversal.edits);
+  const { made, conflicts } = applyEdits(live, reversal.edits);
   const found = made.filter(({ from }) => from !== undefined);
   // Its new author may want `failurePolicy: Ignore` too.
   if (reversal.edits.some(isOwnMark)) return found.some(isOwnMark);
-  return overtaken.length === 0 && (found.length > 0 || sha256Of(contentOf(live)) === reversal.leftAs);
+  return conflicts.length === 0 && (found.length > 0 || sha256Of(contentOf(live)) === reversal.leftAs);
 }

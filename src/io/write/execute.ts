@@ -40,14 +40,14 @@ function explain(error: unknown): string {
  * Dry-runs the first change to each object before anything is shown, and marks the repairs that the server would
  * refuse. A change may be blocked for now by a webhook that an earlier change repairs.
  */
-export async function rehearse(client: KubeClient, repairs: readonly Repair[]): Promise<void> {
+export async function dryRun(client: KubeClient, repairs: readonly Repair[]): Promise<void> {
   const seen = new Set<string>();
   const repaired = new Set<string>();
   for (const repair of repairs) {
     try {
       for (const step of repair.steps.filter(isChange).filter(({ state }) => state !== 'done')) {
         if (!seen.has(refKey(step.object))) {
-          await applyChange(client, step, { guard: 'lenient', rehearse: true }).catch((error: unknown) => {
+          await applyChange(client, step, { guard: 'lenient', dryRun: true }).catch((error: unknown) => {
             const mayClear =
               error instanceof StalledError ? repaired.size > 0 : repaired.has(failedWebhookIn(error) ?? '');
             if (!mayClear) throw error;
@@ -102,7 +102,7 @@ async function take(repair: Repair, step: Step, execution: Execution): Promise<v
   if (step.state) step.state = 'done';
 }
 
-/** Takes the steps that are not done yet, but wakes no bystander. After a failure it only closes what it opened. */
+/** Takes the open steps, but requeues no blocked workload. After a failure it only removes temporary exemptions. */
 export async function makeChanges(
   repair: Repair,
   execution: Execution,
@@ -113,10 +113,10 @@ export async function makeChanges(
     if (step.state === 'done' || requeuesBlockedWorkloads(step) || (failure && !removesTemporaryExemption(step)))
       continue;
     if (removesTemporaryExemption(step)) {
-      // What was there already stays: before Kubernetes 1.28, a passage is the same selector as a lasting exemption.
-      const [opening] = temporaryExemptionIn(repair.steps, step.object);
-      if (!opening?.state) continue;
-      step.edits = invertEdits(opening.edits);
+      // What was there already stays: before Kubernetes 1.28, a temporary exemption looks like a lasting one.
+      const [added] = temporaryExemptionIn(repair.steps, step.object);
+      if (!added?.state) continue;
+      step.edits = invertEdits(added.edits);
     }
     try {
       await take(repair, step, execution);
@@ -131,15 +131,15 @@ export async function makeChanges(
   execution.save();
 }
 
-/** Bystanders are woken last: each names the one webhook that refused it first, and may wait behind the others too. */
+/** Blocked workloads are requeued last: each names only the first webhook that refused it, and may wait for others. */
 export async function execute(repairs: readonly Repair[], execution: Execution): Promise<void> {
   for (const repair of repairs) await makeChanges(repair, execution);
-  const waking = repairs.filter(({ state }) => state === 'planned');
+  const requeuing = repairs.filter(({ state }) => state === 'planned');
   await Promise.all(
-    waking.flatMap((repair) =>
+    requeuing.flatMap((repair) =>
       repair.steps.filter(requeuesBlockedWorkloads).map((step) => take(repair, step, execution)),
     ),
   );
-  for (const repair of waking) repair.state = 'applied';
+  for (const repair of requeuing) repair.state = 'applied';
   execution.save();
 }

@@ -6,12 +6,13 @@ import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { FIELD_MANAGER, objectPath, readObject } from './write.ts';
 
-const MARK_CONDITION = 'WebhookDoctorWake';
-const MARK_ANNOTATION = 'webhook-doctor/wake';
+// These two names are public, and stay as they are.
+const REQUEUE_CONDITION = 'WebhookDoctorWake';
+const REQUEUE_ANNOTATION = 'webhook-doctor/wake';
 // A hanging webhook may stand in the way, and the next attempt is soon.
 const TIMEOUT_MS = 5000;
 
-// These patches touch only a mark of our own, so they overwrite nobody's edit and need no resourceVersion.
+// These patches touch only our own condition or annotation, so they need no resourceVersion.
 async function nudge(
   client: KubeClient,
   object: KubeObject,
@@ -27,18 +28,18 @@ async function nudge(
   });
 }
 
-const NO_CONDITION = { status: { conditions: [{ type: MARK_CONDITION, $patch: 'delete' }] } };
-const NO_ANNOTATION = { metadata: { annotations: { [MARK_ANNOTATION]: null } } };
+const NO_CONDITION = { status: { conditions: [{ type: REQUEUE_CONDITION, $patch: 'delete' }] } };
+const NO_ANNOTATION = { metadata: { annotations: { [REQUEUE_ANNOTATION]: null } } };
 
 async function touchAnnotation(client: KubeClient, object: KubeObject): Promise<void> {
-  await nudge(client, object, { metadata: { annotations: { [MARK_ANNOTATION]: String(Date.now()) } } });
+  await nudge(client, object, { metadata: { annotations: { [REQUEUE_ANNOTATION]: String(Date.now()) } } });
   await nudge(client, object, NO_ANNOTATION);
 }
 
 /** Any change makes a controller try again at once. Few webhooks intercept the status, but not every user may write it. */
 async function touch(client: KubeClient, workload: Workload): Promise<void> {
   try {
-    await nudge(client, workload, { status: { conditions: [{ type: MARK_CONDITION, status: 'True' }] } });
+    await nudge(client, workload, { status: { conditions: [{ type: REQUEUE_CONDITION, status: 'True' }] } });
   } catch (error) {
     // A Deployment would copy the annotation to its ReplicaSet.
     if (!hasStatus(error, 403) || workload.kind === 'Deployment') throw error;
@@ -65,8 +66,8 @@ function lacksPods(workload: Workload): boolean {
 
 /**
  * Has the workload's missing pods created now, and not when its controller's back-off ends. It changes nothing that
- * lasts. A webhook that intercepts the status needs a passage first. `always` wakes it even if no pod seems missing.
- * False if there was nothing to wake.
+ * lasts. A webhook that intercepts the status needs a temporary exemption first. `always` requeues it even if no
+ * pod seems missing. False if there was nothing to requeue.
  */
 export async function requeueWorkload(
   client: KubeClient,
@@ -98,12 +99,12 @@ export async function requeueService(client: KubeClient, ref: ObjectRef): Promis
   if (service) await touchAnnotation(client, service);
 }
 
-/** Removes the marks of a wake that was killed halfway, from a workload or a Service. */
+/** Removes the condition or annotation of a requeue that was killed halfway, from a workload or a Service. */
 export async function clearRequeueConditions(client: KubeClient, ref: ObjectRef): Promise<void> {
   const object: Workload | undefined = await readObject(client, ref);
-  for (const marked of object ? new Set([object, ...(await podMakersOf(client, object))]) : []) {
-    if (marked.status?.conditions?.some(({ type }) => type === MARK_CONDITION))
-      await nudge(client, marked, NO_CONDITION);
-    if (marked.metadata.annotations?.[MARK_ANNOTATION]) await nudge(client, marked, NO_ANNOTATION);
+  for (const touched of object ? new Set([object, ...(await podMakersOf(client, object))]) : []) {
+    if (touched.status?.conditions?.some(({ type }) => type === REQUEUE_CONDITION))
+      await nudge(client, touched, NO_CONDITION);
+    if (touched.metadata.annotations?.[REQUEUE_ANNOTATION]) await nudge(client, touched, NO_ANNOTATION);
   }
 }

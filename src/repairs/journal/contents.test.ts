@@ -48,7 +48,7 @@ it('knows the new key by its digest, and cannot write it', () => {
   expect(storedForm(stored)).toEqual(stored);
   const { edits } = stored.repairs[0].steps[0];
   expect(applyEdits(renewed, invertEdits(edits)).result).toEqual(secret);
-  expect(applyEdits({ data: { 'tls.key': 'dGhpcmQ=' } }, invertEdits(edits)).overtaken).toHaveLength(1);
+  expect(applyEdits({ data: { 'tls.key': 'dGhpcmQ=' } }, invertEdits(edits)).conflicts).toHaveLength(1);
   expect(() => applyEdits(secret, edits)).toThrow('was not kept');
 });
 

@@ -58,21 +58,21 @@ export function changeClientConfigs(
 
 /** The steps, between these updates and their inverses. */
 export function temporarily(updates: readonly Update[], steps: readonly Step[]): Step[] {
-  const opening = updates.map((update): Update => ({ ...update, passage: 'opens' }));
-  return [...opening, ...steps, ...opening.map(invertUpdate)];
+  const added = updates.map((update): Update => ({ ...update, passage: 'opens' }));
+  return [...added, ...steps, ...added.map(invertUpdate)];
 }
 
-/** The updates that open the passages in those of the failing callouts that stand in their way, and add the exemptions. */
+/** The updates that add both kinds of exemption to those of the failing callouts that stand in their way. */
 export function addTemporaryExemptions(
   snapshot: Snapshot,
   failing: readonly Callout[],
-  passages: TemporaryExemption[],
+  temporary: TemporaryExemption[],
   exemptions: readonly Exemption[] = [],
 ): Update[] {
   const editable = failing.filter(isAdmission).filter(({ source }) => !isProviderManaged(source));
   return changeEntries(editable, (entry, callout) => {
     const exempt = exemptions.filter((exemption) => exemption.callout === callout.id).reduce(withExemption, entry);
-    const condition = temporaryCondition(snapshot, temporaryExemptionsNeededBy(snapshot, callout, passages));
+    const condition = temporaryCondition(snapshot, temporaryExemptionsNeededBy(snapshot, callout, temporary));
     return condition ? withTemporaryCondition(exempt, condition) : exempt;
   });
 }

@@ -33,7 +33,7 @@ export function exempting(snapshot: Snapshot, exemptions: readonly Exemption[]):
   return changeEntries(changed, (entry, callout) => of(callout).reduce(withExemption, entry));
 }
 
-/** The deadlocks that share a knot with these, and so may have to be cut with them. */
+/** The deadlocks that share a cycle with these, and so may have to be cut with them. */
 function entangledWith({ all }: Cluster, deadlocks: readonly Deadlock[]): Deadlock[] {
   const services = new Set(deadlocks.map(({ staysDown }) => staysDown[0]?.id));
   const waiting = new Set(deadlocks.flatMap(({ staysDown }) => staysDown.map(({ id }) => id)));
@@ -67,7 +67,7 @@ function distinct(refs: readonly (ObjectRef | undefined)[]): ObjectRef[] {
   );
 }
 
-function waking(
+function requeueSteps(
   cluster: Cluster,
   active: readonly Deadlock[],
   exemptions: readonly Exemption[],
@@ -75,31 +75,26 @@ function waking(
 ): Step[] {
   const { snapshot } = cluster;
   if (active.length === 0) return [];
-  const knot = entangledWith(cluster, active).filter((deadlock) => deadlock.active);
+  const entangled = entangledWith(cluster, active).filter((deadlock) => deadlock.active);
   // The cycle that is shown is only the shortest, and may pass its own backend's workload by.
   const onCycle = new Set([
-    ...knot.flatMap(({ cycle }) => cycle.map(({ from }) => from)),
-    ...knot.flatMap(({ callout }) => backendOf(snapshot, callout)?.workloads.map(keyOf) ?? []),
+    ...entangled.flatMap(({ cycle }) => cycle.map(({ from }) => from)),
+    ...entangled.flatMap(({ callout }) => backendOf(snapshot, callout)?.workloads.map(keyOf) ?? []),
     ...exemptions.flatMap(({ subject }) => (subject ? [refKey(subject)] : [])),
   ]);
   const waiting = active.flatMap(({ staysDown }) => staysDown).filter(({ type }) => type === 'workload');
   const services = exemptions.map(({ subject }) => subject).filter((subject) => subject?.kind === 'Service');
   const objects = distinct([...waiting.filter(({ id }) => onCycle.has(id)).map(({ object }) => object), ...services]);
-  const bystanders = distinct(waiting.filter(({ id }) => !onCycle.has(id)).map(({ object }) => object));
+  const blocked = distinct(waiting.filter(({ id }) => !onCycle.has(id)).map(({ object }) => object));
   const down = new Set(active.flatMap(({ staysDown }) => staysDown.flatMap(({ callouts }) => callouts)));
   const failing = webhooksOf(snapshot).filter(({ id }) => down.has(id));
   // A narrow exemption for the Leases is a repair of its own, and lasts.
   const leases = failing.flatMap((callout) => exemptionsForLeases(snapshot, callout)).filter(isWide);
   const temporary = [...(isTemporary ? exemptions : []), ...leases];
-  const opening = addTemporaryExemptions(
-    snapshot,
-    failing,
-    temporaryExemptionsForRequeue(snapshot, objects),
-    temporary,
-  );
+  const added = addTemporaryExemptions(snapshot, failing, temporaryExemptionsForRequeue(snapshot, objects), temporary);
   return [
-    ...temporarily(opening, [{ action: 'wake', objects }]),
-    ...(bystanders.length > 0 ? [{ action: 'wake', objects: bystanders, bystanders: true } as const] : []),
+    ...temporarily(added, [{ action: 'wake', objects }]),
+    ...(blocked.length > 0 ? [{ action: 'wake', objects: blocked, bystanders: true } as const] : []),
   ];
 }
 
@@ -124,7 +119,7 @@ function namesOf(exemptions: readonly Exemption[]): string[] {
 
 function textOf(
   exemptions: readonly Exemption[],
-  wake: readonly Step[],
+  requeues: readonly Step[],
   lasting?: Exemption[],
 ): Pick<Repair, 'summary' | 'notes'> {
   const subjects = listSome(distinct(exemptions.map(({ subject }) => subject)).map(formatRef));
@@ -139,11 +134,11 @@ function textOf(
         `So the exemption is taken out again once the pods are up, and the next cold start deadlocks again. One that lasts is added only if you name ${namesOf(lasting).join(' and ')}.`,
       ],
     };
-  const opens = wake.some((step) => step.action === 'update');
+  const opens = requeues.some((step) => step.action === 'update');
   if (exemptions.some(isWide)) return { summary, notes: [...notes, WIDE_NOTE] };
-  const passage =
+  const temporaryNote =
     'The webhook would also refuse the status update that wakes the controller, so it skips that until the pods are up.';
-  return { summary, notes: opens ? [...notes, passage] : notes };
+  return { summary, notes: opens ? [...notes, temporaryNote] : notes };
 }
 
 /** All deadlocks make one repair, since one backend may have to start before another can. */
@@ -174,14 +169,14 @@ export const planDeadlocks: Planner = (faults, { snapshot }) => {
     );
   if (broken.length === 0) return refusals;
   const active = broken.map(({ deadlock }) => deadlock).filter((deadlock) => deadlock.active);
-  const wake = waking(cluster, active, exemptions, isTemporary);
+  const requeues = requeueSteps(cluster, active, exemptions, isTemporary);
   const repair = repairOf(
     broken.map(({ fault }) => fault),
     {
       action: 'exempt-pods',
-      ...textOf(exemptions, wake, isTemporary ? lasting.exemptions : undefined),
+      ...textOf(exemptions, requeues, isTemporary ? lasting.exemptions : undefined),
       callouts: active.map(({ callout }) => callout.id),
-      steps: [...(isTemporary ? [] : exempting(snapshot, exemptions)), ...wake],
+      steps: [...(isTemporary ? [] : exempting(snapshot, exemptions)), ...requeues],
     },
   );
   return [repair, ...refusals];

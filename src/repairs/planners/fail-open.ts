@@ -13,11 +13,11 @@ import { updating } from '../step.ts';
 
 type Causes = ReadonlyMap<string, Finding>;
 
-function opening(snapshot: Snapshot, causes: Causes, callouts: [AdmissionCallout, ...AdmissionCallout[]]): Repair {
+function failingOpen(snapshot: Snapshot, causes: Causes, callouts: [AdmissionCallout, ...AdmissionCallout[]]): Repair {
   const { source, object } = callouts[0];
   const names = callouts.map(({ name }) => name);
   const since = formatTime(snapshot.now);
-  const marks = callouts.map(
+  const records = callouts.map(
     ({ id, name }) => [name, { rule: causes.get(id)?.rule ?? 'backend-unreachable', since }] as const,
   );
   const webhooks = source.webhooks?.map((entry) =>
@@ -25,7 +25,7 @@ function opening(snapshot: Snapshot, causes: Causes, callouts: [AdmissionCallout
   );
   const after = withFailOpenRecords(
     { ...source, webhooks },
-    { ...failOpenRecordsOf(source, RULE_IDS), ...Object.fromEntries(marks) },
+    { ...failOpenRecordsOf(source, RULE_IDS), ...Object.fromEntries(records) },
   );
   const timeout = Math.max(...callouts.map(({ webhook }) => webhook.timeoutSeconds));
   return {
@@ -63,6 +63,6 @@ export function planFailingOpen(snapshot: Snapshot, named: readonly Callout[], c
         probeOf(snapshot, callout)?.maskedBy,
     );
     const [one, ...more] = (failing.length > 0 ? failing : suspects).filter(({ failsClosed }) => failsClosed);
-    return one ? [opening(snapshot, causes, [one, ...more])] : [];
+    return one ? [failingOpen(snapshot, causes, [one, ...more])] : [];
   });
 }

@@ -18,7 +18,7 @@ function plan(hooks: any[], editable: string[]) {
     on: step.configuration.metadata.name,
     exempts: names(step.exemptions.map(({ subject }) => subject)),
     waitsFor: names(step.waitsFor),
-    wakes: names(step.wakes),
+    requeues: names(step.requeues),
   }));
 }
 
@@ -35,13 +35,13 @@ it('opens nothing for pods that another deadlock would still block', () => {
   expect(plan(layers, ['lower', 'upper']).map(({ on }) => on)).toEqual(['lower', 'upper']);
 });
 
-it('wakes a backend that only waits behind the cycle, but keeps no exemption for its sake', () => {
+it('requeues a backend that only waits behind the cycle, but keeps no exemption for its sake', () => {
   expect(plan([podHook('self', ['self', 'behind']), podHook('behind', ['nowhere'])], ['self'])).toEqual([
     {
       on: 'self',
       exempts: ['Deployment self'],
       waitsFor: ['Deployment self', 'Service self'],
-      wakes: ['Deployment behind', 'Deployment self'],
+      requeues: ['Deployment behind', 'Deployment self'],
     },
   ]);
 });

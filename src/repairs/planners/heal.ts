@@ -7,7 +7,7 @@ import { groupBy } from '../../model/groups.ts';
 import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { keyOf, refKey } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { HEAL_PREFIX, named, type Opening } from '../heal-exemptions.ts';
+import { type EntryAddition, HEAL_PREFIX, named } from '../heal-exemptions.ts';
 import { MAX_SUBJECTS, type Subject } from '../heal-record.ts';
 import { groupsOf } from '../repair.ts';
 import {
@@ -20,11 +20,11 @@ import {
 /** One configuration's share in a heal. */
 export interface HealStep {
   configuration: WebhookConfiguration;
-  /** None where the configuration only stands in the way of the write that wakes a controller. */
+  /** None where the configuration only stands in the way of the write that requeues a controller. */
   exemptions: Exemption[];
-  openings: Opening[];
+  additions: EntryAddition[];
   waitsFor: Subject[];
-  wakes: Subject[];
+  requeues: Subject[];
 }
 
 export interface HealPlan {
@@ -52,9 +52,9 @@ function afterExempting({ holding }: BlockedSet, exemptions: Exemption[]): Block
   return blockedSetOf(holding.filter(({ from, callout }) => !lifted.has(`${from} ${callout}`)));
 }
 
-function passageAt(snapshot: Snapshot, callout: AdmissionCallout, woken: Subject[]): Opening[] {
-  const passages = temporaryExemptionsForRequeue(snapshot, woken);
-  const condition = temporaryCondition(snapshot, temporaryExemptionsNeededBy(snapshot, callout, passages));
+function exemptionForRequeue(snapshot: Snapshot, callout: AdmissionCallout, requeued: Subject[]): EntryAddition[] {
+  const exemptions = temporaryExemptionsForRequeue(snapshot, requeued);
+  const condition = temporaryCondition(snapshot, temporaryExemptionsNeededBy(snapshot, callout, exemptions));
   return condition ? [{ webhook: callout.name, addition: { field: 'matchConditions', condition } }] : [];
 }
 
@@ -68,7 +68,7 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
   const onCycle = new Set([...now.onCycle].map(({ from }) => from));
   const freed = [...graph.nodes.values()].filter(({ id }) => now.down.has(id) && !down.has(id));
   const needsRequeue = ({ id, type }: RestartNode): boolean => type === 'workload' || exempted.has(id);
-  const knots = groupBy(now.onCycle, ({ from }) => from);
+  const cycles = groupBy(now.onCycle, ({ from }) => from);
   const dependants = groupBy(now.holding, ({ to }) => to);
 
   const serviceOf = new Map(freed.flatMap(({ id, callouts }) => callouts.map((callout) => [callout, id])));
@@ -79,20 +79,24 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
       ...exemptions.filter((exemption) => exemption.callout === callout.id),
       ...exemptionsForLeases(snapshot, callout),
     ];
-    const knot = reach(service, knots, 'to');
-    const woken = subjectsOf(freed.filter((node) => knot.has(node.id) && onCycle.has(node.id) && needsRequeue(node)));
-    const openings = [...own, ...passageAt(snapshot, callout, woken)].map((opening) => named(opening, HEAL_PREFIX));
-    return openings.length > 0 ? [{ callout, own, openings, knot, behind: reach(service, dependants, 'from') }] : [];
+    const cycle = reach(service, cycles, 'to');
+    const requeued = subjectsOf(
+      freed.filter((node) => cycle.has(node.id) && onCycle.has(node.id) && needsRequeue(node)),
+    );
+    const additions = [...own, ...exemptionForRequeue(snapshot, callout, requeued)].map((one) =>
+      named(one, HEAL_PREFIX),
+    );
+    return additions.length > 0 ? [{ callout, own, additions, cycle, behind: reach(service, dependants, 'from') }] : [];
   });
   const steps = groupsOf(shares, ({ callout }) => keyOf(callout.source)).map((siblings) => {
-    const awaited = freed.filter(({ id }) => siblings.some(({ knot }) => knot.has(id)));
+    const awaited = freed.filter(({ id }) => siblings.some(({ cycle }) => cycle.has(id)));
     const behind = freed.filter(({ id }) => siblings.some((share) => share.behind.has(id)));
     return {
       configuration: siblings[0].callout.source,
       exemptions: siblings.flatMap(({ own }) => own),
-      openings: siblings.flatMap(({ openings }) => openings),
+      additions: siblings.flatMap(({ additions }) => additions),
       waitsFor: subjectsOf(awaited),
-      wakes: subjectsOf([...new Set([...awaited, ...behind])].filter(needsRequeue)),
+      requeues: subjectsOf([...new Set([...awaited, ...behind])].filter(needsRequeue)),
     };
   });
   return { steps, staysDown: new Set([...down].flatMap((id) => graph.nodes.get(id)?.callouts ?? [])) };

@@ -116,7 +116,7 @@ describe('a registration with neither a backend nor a record', () => {
     ['is old', leftover(), {}],
     ['is new', leftover(0), {}],
     ['has lost its namespace', leftover().slice(0, 1), {}],
-    ['has the marks of a release', [markForHelm(leftover()[0]), leftover()[1]], absent],
+    ['has the ownership annotations of a release', [markForHelm(leftover()[0]), leftover()[1]], absent],
     ['may belong to a release that cannot be read', leftover(), { forbidden: ['Secret'] }],
   ])('is deleted only by name if it %s', (_, objects, options) => {
     expect(outcome(objects, options)).toEqual([[], DELETES]);

@@ -19,7 +19,7 @@ import { type Update, updating } from '../step.ts';
 import { hasBadBundle } from './bundle.ts';
 import { changeClientConfigs, temporarily } from './callout-changes.ts';
 import { type CalloutFault, hasCallout, type PlanContext, type Planner } from './planner.ts';
-import { openForRollout, rolling, TEMPORARY_EXEMPTION_NOTE, whyNotRolled } from './rollout.ts';
+import { exemptForRollout, rolling, TEMPORARY_EXEMPTION_NOTE, whyNotRolled } from './rollout.ts';
 
 const RELEASE_MANAGER = /^(argocd|helm|kustomize-controller)/;
 const WRITTEN_BACK_NOTE =
@@ -149,7 +149,7 @@ function reissuing(
   const widenings = changeClientConfigs(callouts, ({ caBundle }) => ({
     caBundle: encodeCertificates([...decodeCertificates(caBundle), ...decodeCertificates(authority)]),
   }));
-  const passages = openForRollout(snapshot, workloads, [secret]);
+  const exempting = exemptForRollout(snapshot, workloads, [secret]);
   const repair = repairOf(faults, {
     action: 'reissue-certificate',
     summary: `Issue a new certificate into ${formatObject(secret)}`,
@@ -157,12 +157,12 @@ function reissuing(
       `It is for ${listSome(names)}, and lasts a year. Its CA is new, and the CA's key is thrown away. Any other client of this backend must trust that CA too.`,
       'Nothing renews it. To make this last, have the chart or an issuer such as cert-manager make the certificate.',
       ...(deliverersOf(snapshot, secret, callouts).length > 0 ? [WRITTEN_BACK_NOTE] : []),
-      ...(passages.length > 0 ? [TEMPORARY_EXEMPTION_NOTE] : []),
+      ...(exempting.length > 0 ? [TEMPORARY_EXEMPTION_NOTE] : []),
     ],
     callouts: callouts.map(({ id }) => id),
     steps: [
       ...widenings,
-      ...temporarily(passages, [updating(before, after), ...workloads.map((workload) => rolling(snapshot, workload))]),
+      ...temporarily(exempting, [updating(before, after), ...workloads.map((workload) => rolling(snapshot, workload))]),
       ...widenings
         .map((widening) => narrowing(widening, authority))
         .filter(({ edits }) => edits.some(({ from, to }) => from !== to)),

@@ -100,12 +100,12 @@ function notesOn(snapshot: Snapshot, choice: Choice): string[] {
 
 function repointing(snapshot: Snapshot, group: [Choice, ...Choice[]]): Proposal {
   const choices = new Map(group.map((choice) => [choice.fault.callout.id, choice]));
-  const places = [...new Set(group.map(({ alternative }) => formatTarget(alternative)))];
+  const targets = [...new Set(group.map(({ alternative }) => formatTarget(alternative)))];
   return repairOf(
     group.map(({ fault }) => fault),
     {
       action: 'repoint',
-      summary: `Point ${formatRef(group[0].fault.callout.object)} at ${listSome(places)}`,
+      summary: `Point ${formatRef(group[0].fault.callout.object)} at ${listSome(targets)}`,
       notes: [...new Set(group.flatMap((choice) => notesOn(snapshot, choice)))],
       steps: changeClientConfigs(
         group.map(({ fault }) => fault.callout),

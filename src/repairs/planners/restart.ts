@@ -7,7 +7,7 @@ import { hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { temporarily } from './callout-changes.ts';
 import type { Planner } from './planner.ts';
-import { openForRollout, rolling, TEMPORARY_EXEMPTION_NOTE, whyNotRolled } from './rollout.ts';
+import { exemptForRollout, rolling, TEMPORARY_EXEMPTION_NOTE, whyNotRolled } from './rollout.ts';
 
 function needsNewPods({ finding }: Fault): boolean {
   return (
@@ -29,14 +29,14 @@ export const planRestarts: Planner = (faults, { snapshot }) => {
     const workloads = workloadsBehind(snapshot, group[0]);
     const obstacle = whyNotRolled(snapshot, workloads);
     if (obstacle) return refuse(group, ...obstacle);
-    const passages = openForRollout(snapshot, workloads);
+    const exemptions = exemptForRollout(snapshot, workloads);
     return [
       repairOf(group, {
         action: 'restart-pods',
         summary: `Replace the pods of ${listSome(workloads.map(formatObject))}`,
-        notes: passages.length > 0 ? [TEMPORARY_EXEMPTION_NOTE] : [],
+        notes: exemptions.length > 0 ? [TEMPORARY_EXEMPTION_NOTE] : [],
         steps: temporarily(
-          passages,
+          exemptions,
           workloads.map((workload) => rolling(snapshot, workload)),
         ),
       }),

@@ -20,7 +20,7 @@ import {
 } from '../temporary-exemption.ts';
 import { addTemporaryExemptions } from './callout-changes.ts';
 
-// The mark of `kubectl rollout restart`, which no delivery tool takes for drift.
+// The annotation of `kubectl rollout restart`, which no delivery tool takes for drift.
 const RESTART_ANNOTATION = 'kubectl.kubernetes.io/restartedAt';
 
 export function rolling(snapshot: Snapshot, workload: Workload): Update {
@@ -112,7 +112,7 @@ function answersReliably(snapshot: Snapshot, callout: Callout): boolean {
  * A webhook that fails for its certificate, or is down while its last pod is replaced, may refuse the very writes
  * that bring it back. These updates let them through.
  */
-export function openForRollout(
+export function exemptForRollout(
   snapshot: Snapshot,
   workloads: readonly Workload[],
   written: readonly KubeObject[] = [],
@@ -121,13 +121,13 @@ export function openForRollout(
   const goesDown = workloads.some(mayStopAllPods);
   const failing = callouts.filter((callout) => goesDown || !answersReliably(snapshot, callout));
   const services = [...new Set(callouts.flatMap(({ service }) => service?.name ?? []))];
-  const passages = [
+  const exemptions = [
     ...[...written, ...workloads].map((object) => temporaryExemptionForUpdate(snapshot, object)),
     ...workloads.map((workload) => temporaryExemptionForRollout(snapshot, workload, services)),
   ];
-  // A passage is a match condition. Without those, a selector lets the pods through.
+  // A temporary exemption is a match condition. Without those, a selector lets the pods through.
   const selected = hasMatchConditions(snapshot.data.kubeVersion) ? [] : workloads;
-  return addTemporaryExemptions(snapshot, failing, passages, [
+  return addTemporaryExemptions(snapshot, failing, exemptions, [
     ...selected.flatMap((workload) => exemptionsForWorkload(snapshot, workload)),
     ...(goesDown ? callouts.filter(isAdmission).flatMap((callout) => exemptionsForLeases(snapshot, callout)) : []),
   ]);

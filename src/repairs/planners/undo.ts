@@ -14,7 +14,7 @@ import {
   type Update,
 } from '../step.ts';
 
-/** A step of a repair, and the change that takes it back. A wake has none. */
+/** A step of a repair, and the change that takes it back. A requeue has none. */
 export interface Reversal {
   step: Step;
   change?: Update | Create;
@@ -65,15 +65,15 @@ function inUndoOrder(steps: readonly Step[]): Step[] {
   return groups.toReversed().flat();
 }
 
-/** What is left to take back of a repair, in order. A passage is opened again only where a write needs it. */
+/** What is left to take back of a repair, in order. A temporary exemption is added again only for a write. */
 export function reversalsOf({ steps }: Repair): Reversal[] {
   const needsTemporaryExemption = steps.some((step) => isInEffect(step) && canBeBlocked(step));
   const isDue = (step: Step): boolean => {
     if (step.action === 'wake') return step.state === 'started';
     if (step.action === 'delete' || !step.passage) return isInEffect(step);
-    const passage = temporaryExemptionIn(steps, step.object);
-    const mayBeOpen = passage.some(({ state }) => state !== 'done');
-    return passage.some(isInEffect) && (needsTemporaryExemption || (mayBeOpen && step.passage === 'opens'));
+    const pair = temporaryExemptionIn(steps, step.object);
+    const mayBeOpen = pair.some(({ state }) => state !== 'done');
+    return pair.some(isInEffect) && (needsTemporaryExemption || (mayBeOpen && step.passage === 'opens'));
   };
   return inUndoOrder(steps)
     .filter(isDue)

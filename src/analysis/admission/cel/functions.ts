@@ -3,11 +3,11 @@ import { cached } from '../../../model/groups.ts';
 import { compilePattern } from '../pattern.ts';
 import { compare, OPERATORS } from './operators.ts';
 import {
+  CelError,
   checkedInt,
   combine,
   contains,
   equal,
-  Fault,
   Fields,
   isNumeric,
   isValue,
@@ -22,7 +22,7 @@ import {
 type Implementation = (...values: Value[]) => Result | undefined;
 
 const MAX_STRING = 1 << 22;
-const OUT_OF_RANGE = new Fault('index out of range');
+const OUT_OF_RANGE = new CelError('index out of range');
 const patterns = new Map<string, RE2JS | undefined>();
 
 function withPattern(source: string, use: (pattern: RE2JS) => Result): Result {
@@ -110,7 +110,7 @@ function size(value: Value): Result {
 
 function toInt(value: Value): Result | undefined {
   if (typeof value === 'string') {
-    return /^[+-]?\d{1,30}$/.test(value) ? checkedInt(BigInt(value)) : new Fault(`"${value}" is no integer`);
+    return /^[+-]?\d{1,30}$/.test(value) ? checkedInt(BigInt(value)) : new CelError(`"${value}" is no integer`);
   }
   if (typeof value === 'number') return Number.isFinite(value) ? checkedInt(BigInt(Math.trunc(value))) : undefined;
   return typeof value === 'bigint' ? value : NO_OVERLOAD;
@@ -135,7 +135,7 @@ const IMPLEMENTATIONS: Record<string, Implementation> = {
   bool: (value) => {
     if (typeof value !== 'string') return typeof value === 'boolean' ? value : NO_OVERLOAD;
     if (/^(1|t|T|true|True|TRUE)$/.test(value)) return true;
-    return /^(0|f|F|false|False|FALSE)$/.test(value) ? false : new Fault(`"${value}" is no boolean`);
+    return /^(0|f|F|false|False|FALSE)$/.test(value) ? false : new CelError(`"${value}" is no boolean`);
   },
 
   contains: onStrings(2, ([text, part]) => text.includes(part)),
@@ -181,7 +181,7 @@ const IMPLEMENTATIONS: Record<string, Implementation> = {
   'optional.of': (value) => new Optional(value),
   'optional.none': () => new Optional(),
   hasValue: onOptional((value) => value !== undefined),
-  value: onOptional((value) => (value === undefined ? new Fault('optional.none() dereference') : value)),
+  value: onOptional((value) => (value === undefined ? new CelError('optional.none() dereference') : value)),
   orValue: onOptional((value, other) => (value === undefined ? other : value)),
   or: onOptional((value, other) => (value === undefined ? other : new Optional(value))),
 };

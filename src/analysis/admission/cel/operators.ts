@@ -1,9 +1,9 @@
 import type { BinaryOperator } from '@marcbachmann/cel-js';
 import {
+  CelError,
   checkedInt,
   contains,
   equal,
-  Fault,
   Fields,
   isKey,
   isNumeric,
@@ -30,14 +30,14 @@ function ordering(test: (order: number) => boolean): (a: Value, b: Value) => Res
 }
 
 function arithmetic(
-  onInts: (a: bigint, b: bigint) => bigint | Fault,
+  onInts: (a: bigint, b: bigint) => bigint | CelError,
   onDoubles?: (a: number, b: number) => number,
 ): (a: Value, b: Value) => Result {
   return (a, b) => {
     if (typeof a === 'number' && typeof b === 'number' && onDoubles) return onDoubles(a, b);
     if (typeof a !== 'bigint' || typeof b !== 'bigint') return NO_OVERLOAD;
     const result = onInts(a, b);
-    return result instanceof Fault ? result : checkedInt(result);
+    return result instanceof CelError ? result : checkedInt(result);
   };
 }
 
@@ -47,7 +47,7 @@ const addNumbers = arithmetic(
 );
 
 export function not(operand: Result): Result {
-  if (operand instanceof Unknown || operand instanceof Fault) return operand;
+  if (operand instanceof Unknown || operand instanceof CelError) return operand;
   return typeof operand === 'boolean' ? !operand : NO_OVERLOAD;
 }
 
@@ -80,10 +80,10 @@ export const OPERATORS: Record<BinaryOperator, (a: Value, b: Value) => Result> =
     (a, b) => a * b,
   ),
   '/': arithmetic(
-    (a, b) => (b === 0n ? new Fault('division by zero') : a / b),
+    (a, b) => (b === 0n ? new CelError('division by zero') : a / b),
     (a, b) => a / b,
   ),
-  '%': arithmetic((a, b) => (b === 0n ? new Fault('modulus by zero') : a % b)),
+  '%': arithmetic((a, b) => (b === 0n ? new CelError('modulus by zero') : a % b)),
 };
 
 function lookUp(target: Value, key: Value): Result | undefined {
@@ -96,10 +96,10 @@ function lookUp(target: Value, key: Value): Result | undefined {
 export function select(target: Value, key: Value, optional: boolean): Result {
   if (target instanceof Optional) return target.value === undefined ? target : select(target.value, key, true);
   const found = lookUp(target, key);
-  if (found instanceof Unknown || found instanceof Fault) return found;
+  if (found instanceof Unknown || found instanceof CelError) return found;
   if (optional) return new Optional(found);
   if (found !== undefined) return found;
-  return new Fault(`${Array.isArray(target) ? 'index out of bounds' : 'no such key'}: ${isKey(key) ? key : ''}`);
+  return new CelError(`${Array.isArray(target) ? 'index out of bounds' : 'no such key'}: ${isKey(key) ? key : ''}`);
 }
 
 /** `has(a.b)`. */

@@ -11,7 +11,7 @@ export class Unknown {
 }
 
 /** An error that the API server would also meet. CEL's logical operators can absorb one, so it is a value. */
-export class Fault {
+export class CelError {
   readonly why: string;
 
   constructor(why: string) {
@@ -60,10 +60,10 @@ export class Fields {
 /** An int is a `bigint`, and a double a `number`. */
 export type Value = null | boolean | bigint | number | string | Value[] | Fields | Optional;
 
-export type Result = Value | Unknown | Fault;
+export type Result = Value | Unknown | CelError;
 
 export function isValue(result: Result): result is Value {
-  return !(result instanceof Unknown || result instanceof Fault);
+  return !(result instanceof Unknown || result instanceof CelError);
 }
 
 export function isNumeric(value: unknown): value is bigint | number {
@@ -74,22 +74,22 @@ export function isKey(value: unknown): value is Key {
   return typeof value === 'string' || typeof value === 'bigint' || typeof value === 'boolean';
 }
 
-export const NO_OVERLOAD = new Fault('no such overload');
+export const NO_OVERLOAD = new CelError('no such overload');
 
 /** What spoils a call with these arguments. An error is certain whatever the unknown ones are. */
-export function spoiler(results: Result[]): Fault | Unknown | undefined {
-  return results.find((result) => result instanceof Fault) ?? results.find((result) => result instanceof Unknown);
+export function spoiler(results: Result[]): CelError | Unknown | undefined {
+  return results.find((result) => result instanceof CelError) ?? results.find((result) => result instanceof Unknown);
 }
 
 /** `||` when `decisive` is true, `&&` when it is false. One decisive operand settles it, whatever the others are. */
 export function combine<T>(decisive: boolean, items: Iterable<T>, test: (item: T) => Result): Result {
   let doubt: Unknown | undefined;
-  let fault: Fault | undefined;
+  let fault: CelError | undefined;
   for (const item of items) {
     const result = test(item);
     if (result === decisive) return decisive;
     if (result instanceof Unknown) doubt ??= result;
-    else if (result !== !decisive) fault ??= result instanceof Fault ? result : NO_OVERLOAD;
+    else if (result !== !decisive) fault ??= result instanceof CelError ? result : NO_OVERLOAD;
   }
   return doubt ?? fault ?? !decisive;
 }
@@ -122,6 +122,6 @@ export function contains(list: Value[], wanted: Value): Result {
 
 const INT_LIMIT = 2n ** 63n;
 
-export function checkedInt(value: bigint): bigint | Fault {
-  return value >= -INT_LIMIT && value < INT_LIMIT ? value : new Fault('integer overflow');
+export function checkedInt(value: bigint): bigint | CelError {
+  return value >= -INT_LIMIT && value < INT_LIMIT ? value : new CelError('integer overflow');
 }
