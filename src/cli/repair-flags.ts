@@ -101,7 +101,7 @@ export async function runRepairs(
   };
   const ending = await work({ ...place, confirm: noting }).catch((error: unknown) => {
     if (!(error instanceof JournalError)) advise();
-    if (error instanceof UserError) error.message = addressCommands(error.message, flags);
+    if (error instanceof UserError) error.parts &&= addressCommands(error.parts, flags);
     throw error;
   });
   emitResult(ending, flags, place);

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import type { Remedy } from '../model/remedy.ts';
 import { harmless, harmlessLine, harmlessText, withoutDirectives } from '../report/harmless.ts';
 import { printable, type TextStyle } from '../report/text/style.ts';
 
@@ -31,7 +32,7 @@ export function progress(text: string): void {
 }
 
 /** A message on standard error. */
-export function say(text: string): void {
+export function say(text: Remedy): void {
   sayRendered(`${harmlessText(text, existsSync)}\n`);
 }
 

@@ -21,5 +21,9 @@ export async function readBaseline(path: string): Promise<Baseline> {
   }
   const fault = checkReport(document.value);
   if (fault) throw new InputError(document.locate(fault.path), `the baseline is damaged: ${describeFault(fault)}.`);
-  return { unknown: [], ...document.value } as unknown as Baseline;
+  const { findings, unknown } = document.value as unknown as Baseline;
+  return {
+    findings: findings.map(({ id, cluster, severity, active }) => ({ id, cluster, severity, active })),
+    unknown: (unknown ?? []).map(({ what, cluster }) => ({ what, cluster })),
+  };
 }

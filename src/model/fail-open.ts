@@ -2,6 +2,7 @@ import type { RuleId } from './finding.ts';
 import { isRecord, type KubeObject, parseRecord } from './objects.ts';
 
 export const FAIL_OPEN_ANNOTATION = 'webhook-doctor/fail-open';
+export const FAIL_OPEN_FLAG = '--fail-open';
 
 const VERSION = 1;
 

@@ -1,4 +1,5 @@
 import type { Location, ObjectRef } from './objects.ts';
+import type { Remedy } from './remedy.ts';
 
 /** Has a key for each rule. `rules/index.ts` fills it in from its list, since this layer cannot import the rules. */
 export interface RuleIds {}
@@ -31,8 +32,7 @@ export interface Finding {
   unchecked?: string[];
   message: string;
   evidence: string[];
-  /** Sentences, and lines from `shell.ts`: one that starts with `$ ` is a command to copy, an indented one part of a manifest. */
-  remedy: string;
+  remedy: Remedy;
   location?: Location;
   /** Set under `--baseline`. */
   inBaseline?: boolean;

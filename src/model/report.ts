@@ -2,6 +2,7 @@ import type { Callout } from './callout.ts';
 import type { Finding, Owner, RuleId, Unknown } from './finding.ts';
 import type { ObjectRef } from './objects.ts';
 import type { CalloutState } from './probe-result.ts';
+import type { Remedy } from './remedy.ts';
 import type { Topology } from './topology.ts';
 
 export interface CalloutStatus {
@@ -48,8 +49,7 @@ export interface Symptom {
   /** What the cluster showed. */
   outcome?: string;
   ruledOut?: { rule: RuleId; why: string }[];
-  /** What to do next, as in a remedy. */
-  next?: string;
+  next?: Remedy;
 }
 
 /** One object's share in one repair. */
@@ -68,7 +68,7 @@ export interface RepairStatus {
   /** What to commit so that it lasts. */
   patch?: string;
   /** Why it failed, or what could not be proven or taken back. */
-  why?: string;
+  why?: Remedy;
 }
 
 export interface Verdict {
@@ -90,7 +90,7 @@ export interface Report {
   /** How many findings an annotation or `--ignore` silenced. */
   silenced?: number;
   /** Closing lines for a reader, such as whether every backend survives a restart. */
-  summary?: string[];
+  summary?: Remedy[];
   callouts?: CalloutStatus[];
   topologies?: Topology[];
   changes?: PlannedChange[];

@@ -1,8 +1,10 @@
 // Only a planner knows whether `fix` can repair something, so every offer of it is a planner's answer.
+
 import { isAdmission, REGISTERING_KINDS } from '../model/callout.ts';
+import { FAIL_OPEN_FLAG } from '../model/fail-open.ts';
 import type { Finding } from '../model/finding.ts';
 import { cached } from '../model/groups.ts';
-import { commandLine } from '../model/shell.ts';
+import { commandLine, isCommand, partsOf, prefixed, type Remedy } from '../model/remedy.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { hasCause } from '../rules/causes.ts';
 import type { RunResult } from '../rules/run.ts';
@@ -19,7 +21,7 @@ function nameOf({ object: { kind, name } }: Finding): string {
 }
 
 /** Gives the remedy of a finding with what `fix NAME` would answer, or undefined where it has no repair for it. */
-function adviser(snapshot: Snapshot, result: RunResult): (finding: Finding) => string | undefined {
+function adviser(snapshot: Snapshot, result: RunResult): (finding: Finding) => Remedy | undefined {
   const plans = new Map<string, ReturnType<typeof planRepairs> & { faults: Fault[] }>();
   return (finding) => {
     const name = nameOf(finding);
@@ -31,7 +33,7 @@ function adviser(snapshot: Snapshot, result: RunResult): (finding: Finding) => s
     const repair = fault && repairs.find((each) => settles(each, fault));
     if (!repair) return refusals.find((refusal) => refusal.fault === fault)?.remedy;
     const deed = repair.summary.replace(/^./, (letter) => letter.toLowerCase());
-    return [finding.remedy, `To ${deed}, reversibly:`, commandLine('webhook-doctor', 'fix', name)].join('\n');
+    return [finding.remedy, `To ${deed}, reversibly:`, commandLine('webhook-doctor', 'fix', name)];
   };
 }
 
@@ -49,13 +51,14 @@ export function withOffers(snapshot: Snapshot, result: RunResult): RunResult {
   return { ...result, findings: [...advised.values()], causes: new Map(causes) };
 }
 
-function lastResort({ finding, callout }: Fault, remedy: string): string[] {
+function lastResort({ finding, callout }: Fault, remedy: Remedy): Remedy {
   const isOutage =
     finding.active && finding.severity === 'error' && callout && isAdmission(callout) && callout.failsClosed;
-  if (!isOutage || remedy.includes('--fail-open')) return [];
+  const isOffered = partsOf(remedy).some((part) => isCommand(part) && part.words.includes(FAIL_OPEN_FLAG));
+  if (!isOutage || isOffered) return [];
   return [
     'As a last resort, this admits its requests unchecked until it is undone:',
-    commandLine('webhook-doctor', 'fix', callout.name, '--fail-open'),
+    commandLine('webhook-doctor', 'fix', callout.name, FAIL_OPEN_FLAG),
   ];
 }
 
@@ -71,6 +74,8 @@ export function leftToTheUser(
   const refusal = refusals.find((each) => each.fault === fault)?.remedy;
   const byName = fault.named ? undefined : adviser(snapshot, result)(finding);
   const remedy =
-    refusal ?? (byName && `fix does not do this unasked. ${byName}`) ?? `fix has no repair for this. ${finding.remedy}`;
-  return { ...finding, remedy: [remedy, ...lastResort(fault, remedy)].join('\n') };
+    refusal ??
+    (byName && prefixed('fix does not do this unasked. ', byName)) ??
+    prefixed('fix has no repair for this. ', finding.remedy);
+  return { ...finding, remedy: [remedy, lastResort(fault, remedy)] };
 }

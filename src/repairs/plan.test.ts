@@ -8,6 +8,7 @@ import { stuckBehind } from '../analysis/backends/blocked-workloads.ts';
 import { judge } from '../commands/fix/verify.ts';
 import { calloutsOf } from '../model/callout.ts';
 import { refOf } from '../model/objects.ts';
+import { remedyText } from '../model/remedy.ts';
 import { programsOf } from '../model/workloads.ts';
 import { runRules } from '../rules/run.ts';
 import { applyEdits } from './edits.ts';
@@ -169,7 +170,8 @@ describe('a rollout', () => {
     const obstacle = (workloadKind, probe) => {
       const hook = liveWebhook({ workloadKind });
       const objects = [...hook.objects, ...liveWebhook({ name: 'other', ...onPods }).objects];
-      return whyNotRolled(snapshotOf(objects, { probe }), [hook.workload])?.join();
+      const obstacle = whyNotRolled(snapshotOf(objects, { probe }), [hook.workload]);
+      return obstacle && remedyText(obstacle);
     };
     expect(obstacle('StatefulSet', UNTRUSTED)).toContain('which other.example.com would refuse');
     expect(obstacle('StatefulSet', ANSWERED)).toBeUndefined();

@@ -1,6 +1,7 @@
 import { answersToName, type Callout } from '../model/callout.ts';
 import type { Finding } from '../model/finding.ts';
 import { groupBy } from '../model/groups.ts';
+import type { Remedy } from '../model/remedy.ts';
 import type { RepairStatus } from '../model/report.ts';
 import { isChange, isInEffect, isLasting, type Step } from './step.ts';
 
@@ -34,7 +35,7 @@ export interface Repair {
   contested?: boolean;
   state: RepairStatus['state'];
   /** Why it failed, or what could not be proven or taken back. */
-  why?: string;
+  why?: Remedy;
 }
 
 export type Outcome = Pick<Repair, 'state' | 'why'>;
@@ -50,7 +51,7 @@ export interface Fault {
 /** A fault that is left alone, with the reason and the manual steps. */
 export interface Refusal {
   fault: Fault;
-  remedy: string;
+  remedy: Remedy;
 }
 
 export type Proposal = Repair | Refusal;
@@ -78,8 +79,8 @@ export function repairOf(
   };
 }
 
-export function refuse(faults: readonly Fault[], ...lines: string[]): Refusal[] {
-  return faults.map((fault) => ({ fault, remedy: lines.join('\n') }));
+export function refuse(faults: readonly Fault[], ...remedy: Remedy[]): Refusal[] {
+  return faults.map((fault) => ({ fault, remedy }));
 }
 
 /** Whether a NAME from the command line means what this repair is for, or what it changes. */

@@ -1,14 +1,20 @@
 import { describe, expect, it } from 'vitest';
+import { commandLine, remedyText } from '../model/remedy.ts';
 import { addressRemedies } from './addressed.ts';
 
-const remedy =
-  'Run kubectl:\n$ kubectl scale deployment/a --replicas=1\n$ helm rollback a\n$ webhook-doctor harden a.yaml';
+const run = (line) => commandLine(...line.split(' '));
+const remedy = [
+  'Run kubectl:',
+  ['kubectl scale deployment/a --replicas=1', 'helm rollback a', 'webhook-doctor harden a.yaml'].map(run),
+];
 const addressed = (choice, clusters?) =>
-  addressRemedies({ findings: [{ remedy, cluster: 'prod eu' }], clusters } as any, choice).findings[0].remedy;
+  remedyText(
+    addressRemedies({ findings: [{ remedy, cluster: 'prod eu' }], clusters } as any, choice).findings[0].remedy,
+  );
 
 describe('the commands in a remedy', () => {
   it('stay as they are for the current context', () => {
-    expect(addressed({})).toBe(remedy);
+    expect(addressed({})).toBe(remedyText(remedy));
   });
 
   it('name the cluster that was asked for', () => {
@@ -21,17 +27,18 @@ describe('the commands in a remedy', () => {
   });
 
   it("carry Argo CD's context to the commands that take it, in the next steps of explain too", () => {
-    const symptoms = [{ next: '$ webhook-doctor wait a\n$ webhook-doctor undo' }];
+    const symptoms = [{ next: [run('webhook-doctor wait a'), run('webhook-doctor undo')] }];
     const report = addressRemedies({ findings: [], symptoms } as any, { context: 'prod', argocdContext: 'hub' });
-    expect(report.symptoms[0].next.split('\n')).toEqual([
+    expect(remedyText(report.symptoms[0].next).split('\n')).toEqual([
       '$ webhook-doctor --context prod --argocd-context hub wait a',
       '$ webhook-doctor --context prod undo',
     ]);
   });
 
   it('name it in the closing lines too, and to flux', () => {
-    const summary = ['To take it back:', '$ webhook-doctor undo 1', '$ flux reconcile kustomization a'];
-    expect(addressRemedies({ findings: [], summary } as any, { kubeconfig: 'k', context: 'prod' }).summary).toEqual([
+    const summary = ['To take it back:', run('webhook-doctor undo 1'), run('flux reconcile kustomization a')];
+    const report = addressRemedies({ findings: [], summary } as any, { kubeconfig: 'k', context: 'prod' });
+    expect(report.summary.map(remedyText)).toEqual([
       'To take it back:',
       '$ webhook-doctor --kubeconfig k --context prod undo 1',
       '$ flux --kubeconfig k --context prod reconcile kustomization a',

@@ -1,5 +1,5 @@
+import { commandLine, isCommand, partsOf, type Remedy } from '../model/remedy.ts';
 import type { Report } from '../model/report.ts';
-import { withArguments } from '../model/shell.ts';
 
 /** How the user picked the cluster. */
 export interface ClusterChoice {
@@ -15,20 +15,22 @@ const CONTEXT_FLAGS = new Map([
   ['flux', '--context'],
 ]);
 
-const OFFLINE_COMMAND = /^\$ (webhook-doctor (lint|harden|rules)|helm template)\b/;
-const ASKS_ARGOCD = /^\$ webhook-doctor (scan|explain|fix|plan|wait)\b/;
+const OFFLINE_VERBS: Record<string, string[]> = { 'webhook-doctor': ['lint', 'harden', 'rules'], helm: ['template'] };
+const ARGOCD_VERBS = ['scan', 'explain', 'fix', 'plan', 'wait'];
 
-/** Makes each command in a text name the cluster that was examined, so that pasting it cannot hit the current one. */
-export function addressCommands(text: string, { kubeconfig, context, argocdContext }: ClusterChoice): string {
-  return text.replace(/^\$ (\S+) .*$/gm, (line, program: string) => {
+/** Makes each command name the cluster that was examined, so that pasting it cannot hit the current one. */
+export function addressCommands(remedy: Remedy, { kubeconfig, context, argocdContext }: ClusterChoice): Remedy {
+  return partsOf(remedy).map((part) => {
+    const [program = '', verb = '', ...rest] = isCommand(part) ? part.words : [];
     const flag = CONTEXT_FLAGS.get(program);
-    if (!flag || OFFLINE_COMMAND.test(line)) return line;
-    const words = [
+    if (!flag || OFFLINE_VERBS[program]?.includes(verb)) return part;
+    const asksArgocd = argocdContext && program === 'webhook-doctor' && ARGOCD_VERBS.includes(verb);
+    const flags = [
       ...(kubeconfig ? ['--kubeconfig', kubeconfig] : []),
       ...(context ? [flag, context] : []),
-      ...(argocdContext && ASKS_ARGOCD.test(line) ? ['--argocd-context', argocdContext] : []),
+      ...(asksArgocd ? ['--argocd-context', argocdContext] : []),
     ];
-    return withArguments(line, words);
+    return commandLine(program, ...flags, verb, ...rest);
   });
 }
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { formatEntry } from '../commands/guard/log.ts';
+import { commandLine, kubectlOn, manifestSnippet, remedyText } from '../model/remedy.ts';
 import type { Report } from '../model/report.ts';
-import { commandLine, kubectlOn, manifestLine } from '../model/shell.ts';
 import { harmless, harmlessText, withoutDirectives } from './harmless.ts';
 import { renderHtml } from './html/page.ts';
 import { renderJson } from './json.ts';
@@ -50,7 +50,7 @@ function hostileText(seed: number): string {
 
 function reportWith(text: string): Report {
   const object = { group: '', kind: 'Service', name: text, namespace: text };
-  const remedy = `${text}:\n${kubectlOn('edit', object)}\n${text}\n${manifestLine('a: b')}\nOr ask ${text}`;
+  const remedy = [`${text}:`, kubectlOn('edit', object), text, manifestSnippet(['a: b']), `Or ask ${text}`];
   const finding = { id: 'a', rule: 'port-mismatch', severity: 'error', active: true, cause: 'x', object, remedy };
   const words = { webhook: text, message: text, evidence: [text], blocks: [text], location: { file: text, line: 1 } };
   return {
@@ -104,22 +104,20 @@ describe('a remedy', () => {
       commandLine('kubectl', 'get'),
       'Or this.',
       'On EKS:',
-      manifestLine('a:'),
-      manifestLine('  b: c'),
+      manifestSnippet(['a:', '  b: c']),
     ];
-    expect(harmlessText(remedy.join('\n'))).toBe(remedy.join('\n'));
+    expect(harmlessText(remedy)).toBe(remedyText(remedy));
   });
 
   it('offers nothing to copy that would write the mask', () => {
     const path = `/validate/${TOKEN}`;
     const remedy = [
       commandLine('kubectl', 'patch', '-p', `{"path":"${path}"}`),
-      manifestLine('a:'),
-      manifestLine(`  path: ${path}`),
+      manifestSnippet(['a:', `  path: ${path}`]),
     ];
-    const shown = harmless({ remedy: remedy.join('\n'), patch: `path: ${path}`, diff: [`- path: ${path}`] });
-    expect(shown.remedy + shown.patch).not.toMatch(/kubectl|a:|validate/);
-    expect(shown.remedy).toContain('holds a credential');
+    const shown = harmless({ remedy, patch: `path: ${path}`, diff: [`- path: ${path}`] });
+    expect(remedyText(shown.remedy) + shown.patch).not.toMatch(/kubectl|a:|validate/);
+    expect(remedyText(shown.remedy)).toContain('holds a credential');
     expect(shown.diff).toEqual(['- path: /validate/REDACTED']);
   });
 });

@@ -1,7 +1,16 @@
 // Everything that is printed or logged passes through here: credentials are masked, and text from an input stays text.
+
 import { type IsLocal, maskCredentials } from '../model/mask.ts';
 import { isRecord } from '../model/objects.ts';
-import { isCopyable, LINE_BREAKS } from '../model/shell.ts';
+import {
+  isCommand,
+  LINE_BREAKS,
+  manifestSnippet,
+  partsOf,
+  type Remedy,
+  type RemedyPart,
+  remedyText,
+} from '../model/remedy.ts';
 
 const LEFT_OUT = 'What to copy here is left out, since it holds a credential. Make this change by hand.';
 const SENTENCE = /^[A-Z][A-Za-z]*[ ,./:]/;
@@ -17,34 +26,43 @@ export function harmlessLine(text: string, isLocal?: IsLocal): string {
   return withoutDirectives(line.replace(/^\s*(?=\$\s)/, '… '));
 }
 
-/**
- * A text of several lines, such as a remedy. A line starts only with a sentence, or as a command or manifest that
- * `shell.ts` made. What holds a credential is not offered for copying, since it would write the mask into a cluster.
- */
-export function harmlessText(text: string, isLocal?: IsLocal): string {
-  const blocks: { lines: string[]; isProse: boolean }[] = [];
+/** A line starts only with a sentence, so that a line break in a name starts none. */
+function harmlessProse(text: string, isFirst: boolean, isLocal?: IsLocal): string[] {
+  const lines: string[] = [];
   for (const line of text.split('\n')) {
-    const last = blocks.at(-1);
-    const isProse = !isCopyable(line);
-    const continues = isProse ? !SENTENCE.test(line) : line.startsWith(' ') && last?.lines[0]?.startsWith(' ');
-    if (isProse && last && line.trim() === '') continue;
-    if (last?.isProse === isProse && continues) last.lines.push(isProse ? line.trim() : line);
-    else blocks.push({ lines: [isProse && last && !SENTENCE.test(line) ? `… ${line.trim()}` : line], isProse });
+    if (SENTENCE.test(line) || (isFirst && lines.length === 0)) lines.push(line);
+    else if (line.trim() !== '') lines.push(`${lines.pop() ?? '…'} ${line.trim()}`);
   }
-  const shown = blocks.map(({ lines, isProse }) => {
-    if (isProse) return harmlessLine(lines.join(' '), isLocal).trimStart();
-    const whole = lines.join('\n');
-    return maskCredentials(whole, isLocal) === whole ? withoutDirectives(whole) : LEFT_OUT;
-  });
-  return shown.join('\n');
+  return lines.map((line) => harmlessLine(line, isLocal).trimStart());
 }
 
-const TEXT_FIELDS = new Set(['remedy', 'next', 'summary', 'why', 'notes']);
+/** What holds a credential is not offered for copying, since it would write the mask into a cluster. */
+function harmlessRemedy(remedy: Remedy, isLocal?: IsLocal): RemedyPart[] {
+  const runs: RemedyPart[] = [];
+  for (const part of partsOf(remedy))
+    runs.push(typeof part === 'string' && typeof runs.at(-1) === 'string' ? `${runs.pop()}\n${part}` : part);
+  return runs.flatMap((part, index): RemedyPart[] => {
+    if (typeof part === 'string') return harmlessProse(part, index === 0, isLocal);
+    const text = remedyText(part);
+    if (maskCredentials(text, isLocal) !== text) return [LEFT_OUT];
+    return [isCommand(part) ? part : manifestSnippet(part.lines.map(withoutDirectives))];
+  });
+}
+
+export function harmlessText(text: Remedy, isLocal?: IsLocal): string {
+  return remedyText(harmlessRemedy(text, isLocal));
+}
+
+/** The fields of a report that hold one `Remedy`. */
+export const REMEDY_FIELDS: ReadonlySet<string> = new Set(['remedy', 'next', 'why']);
+const TEXT_FIELDS = new Set([...REMEDY_FIELDS, 'summary', 'notes']);
 
 function harmlessField(field: string, value: unknown, isLocal?: IsLocal): unknown {
   // They are for the planners, and no format shows them.
   if (field === 'facts') return value;
-  if (Array.isArray(value)) return value.map((item) => harmlessField(field, item, isLocal));
+  if (Array.isArray(value) && !REMEDY_FIELDS.has(field))
+    return value.map((item) => harmlessField(field, item, isLocal));
+  if (TEXT_FIELDS.has(field) && value instanceof Object) return harmlessRemedy(value as Remedy, isLocal);
   if (isRecord(value)) return harmless(value, isLocal);
   if (typeof value !== 'string') return value;
   if (field === 'patch') return maskCredentials(value) === value ? value : `# ${LEFT_OUT}`;

@@ -1,4 +1,6 @@
+import { type Remedy, remedyText } from '../model/remedy.ts';
 import type { Report } from '../model/report.ts';
+import { REMEDY_FIELDS } from './harmless.ts';
 
 const SCHEMA_VERSION = 1;
 
@@ -7,7 +9,9 @@ const UNESCAPED_CONTROLS = /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]|#(?=#)/g;
 
 export function toJsonText(document: unknown, indent: number = 2): string {
   const escaped = (code: string): string => `\\u${code.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return `${JSON.stringify(document, undefined, indent).replace(UNESCAPED_CONTROLS, escaped)}\n`;
+  const asText = (field: string, value: Remedy): unknown =>
+    value && REMEDY_FIELDS.has(field) ? remedyText(value) : value;
+  return `${JSON.stringify(document, asText, indent).replace(UNESCAPED_CONTROLS, escaped)}\n`;
 }
 
 export function renderJson(report: Report): string {

@@ -1,7 +1,8 @@
 import { formatRef } from '../model/objects.ts';
+import { remedyText } from '../model/remedy.ts';
 import type { RepairStatus, Report, Verdict } from '../model/report.ts';
-import { badgesOf, factsOf, type RemedyPart, remedyParts } from './finding-parts.ts';
-import { distinctRepairs, repairParts } from './repair-parts.ts';
+import { type Block, badgesOf, detailsOf, remedyBlocks } from './finding-parts.ts';
+import { distinctRepairs, repairBlocks } from './repair-parts.ts';
 import { type Table, tablesOf } from './tables.ts';
 import { printable } from './text/style.ts';
 import { closingLines, type FindingGroup, groupFindings, verdictOf } from './verdict.ts';
@@ -35,17 +36,17 @@ function fenced(language: string, code: string): string {
 
 const LANGUAGES = { command: 'sh', manifest: 'yaml', diff: 'diff' };
 
-function renderPart({ type, text }: RemedyPart): string {
+function renderBlock({ type, text }: Block): string {
   return type === 'prose' ? literal(text) : fenced(LANGUAGES[type], text);
 }
 
 function renderRepair(repair: RepairStatus): string {
-  return [`### ${literal(repair.summary)} (${repair.state})`, ...repairParts(repair).map(renderPart)].join('\n\n');
+  return [`### ${literal(repair.summary)} (${repair.state})`, ...repairBlocks(repair).map(renderBlock)].join('\n\n');
 }
 
 function renderFinding(finding: FindingGroup, inFleet: boolean): string {
   const { severity, rule, object, message, remedy } = finding;
-  const facts = factsOf(finding, inFleet).map(([label, values]) =>
+  const details = detailsOf(finding, inFleet).map(([label, values]) =>
     values.length === 1
       ? `- **${label}:** ${literal(values.join())}`
       : [`- **${label}:**`, ...values.map((value) => `  - ${literal(value)}`)].join('\n'),
@@ -54,9 +55,9 @@ function renderFinding(finding: FindingGroup, inFleet: boolean): string {
   return [
     `### ${MARKS[severity]} \`${rule}\` ${literal(formatRef(object))}${badges.join('')}`,
     literal(message),
-    facts.join('\n'),
+    details.join('\n'),
     '**Fix**',
-    ...remedyParts(remedy).map(renderPart),
+    ...remedyBlocks(remedy).map(renderBlock),
   ]
     .filter(Boolean)
     .join('\n\n');
@@ -75,7 +76,7 @@ export function renderMarkdown(report: Report, verbose: boolean): string {
   const findings = groupFindings(report.findings.filter(({ severity }) => verbose || severity !== 'info'));
   const blocks = [
     `## ${MARKS[level]} webhook-doctor ${report.command}\n\n**${literal(text)}**`,
-    ...closingLines(report).map(literal),
+    ...closingLines(report).map(remedyText).map(literal),
     ...distinctRepairs(report.repairs).map(renderRepair),
     ...findings.map((finding) => renderFinding(finding, report.clusters !== undefined)),
     ...tablesOf(verbose ? report : { ...report, callouts: undefined }).map(renderTable),

@@ -1,6 +1,7 @@
 import { uniqueBy } from '../model/groups.ts';
+import { remedyText } from '../model/remedy.ts';
 import type { RepairStatus } from '../model/report.ts';
-import type { RemedyPart } from './finding-parts.ts';
+import type { Block } from './finding-parts.ts';
 
 /** A repair that changes several objects is told once. */
 export function distinctRepairs(repairs: readonly RepairStatus[] = []): RepairStatus[] {
@@ -14,13 +15,13 @@ export function patchAdvice({ action }: RepairStatus): string {
 }
 
 /** All about a repair but its state and summary, for the formats that have blocks. */
-export function repairParts(repair: RepairStatus): RemedyPart[] {
+export function repairBlocks(repair: RepairStatus): Block[] {
   const { causes, diff, notes, why, patch } = repair;
-  const part = (type: RemedyPart['type'], text?: string): RemedyPart[] => (text ? [{ type, text }] : []);
+  const part = (type: Block['type'], text?: string): Block[] => (text ? [{ type, text }] : []);
   return [
     ...causes.flatMap((cause) => part('prose', cause)),
     ...part('diff', diff.join('\n')),
-    ...[...notes, why, patch && patchAdvice(repair)].flatMap((text) => part('prose', text)),
+    ...[...notes, why && remedyText(why), patch && patchAdvice(repair)].flatMap((text) => part('prose', text)),
     ...part('manifest', patch),
   ];
 }

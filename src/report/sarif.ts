@@ -1,6 +1,7 @@
 import type { Log, ReportingDescriptor, Result, Location as SarifLocation } from 'sarif';
 import type { Finding } from '../model/finding.ts';
 import { formatRef } from '../model/objects.ts';
+import { remedyText } from '../model/remedy.ts';
 import type { Report } from '../model/report.ts';
 import { RULES } from '../rules/index.ts';
 import type { Rule } from '../rules/rule.ts';
@@ -38,7 +39,7 @@ function resultOf(finding: Finding): Result {
     ruleId: rule,
     ruleIndex: RULES.findIndex((known) => known.id === rule),
     level: LEVELS[severity],
-    message: message([`${subject}: ${finding.message}`, ...evidence.map((line) => `- ${line}`), remedy].join('\n')),
+    message: message(remedyText([`${subject}: ${finding.message}`, evidence.map((line) => `- ${line}`), remedy])),
     locations: [locationOf(finding)],
     partialFingerprints: { 'findingId/v1': id },
     baselineState: inBaseline === undefined ? undefined : inBaseline ? 'unchanged' : 'new',

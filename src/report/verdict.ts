@@ -2,6 +2,7 @@ import type { Finding, Owner, Severity } from '../model/finding.ts';
 import { groupBy } from '../model/groups.ts';
 import { refKey } from '../model/objects.ts';
 import { count } from '../model/phrases.ts';
+import { type Remedy, remedyText } from '../model/remedy.ts';
 import type { CalloutStatus, Report, Verdict } from '../model/report.ts';
 
 /** Findings that say the same of several webhooks in one configuration. A reader needs it once. */
@@ -21,7 +22,7 @@ function blocksOf(members: readonly Finding[]): string[] {
 
 export function groupFindings(findings: readonly Finding[]): FindingGroup[] {
   const groups = groupBy(findings, ({ cluster, rule, object, severity, active, message, remedy, inBaseline }) =>
-    JSON.stringify([cluster, rule, refKey(object), severity, active, message, remedy, inBaseline]),
+    JSON.stringify([cluster, rule, refKey(object), severity, active, message, remedyText(remedy), inBaseline]),
   );
   return [...groups.values()].map((members) => ({
     ...(members[0] as Finding),
@@ -92,7 +93,7 @@ function tallyCallouts(callouts: readonly CalloutStatus[]): string {
 }
 
 /** What a reader should know beside the verdict. */
-export function closingLines({ callouts, summary = [], findings, silenced }: Report): string[] {
+export function closingLines({ callouts, summary = [], findings, silenced }: Report): Remedy[] {
   const compared = groupFindings(
     findings.filter(({ severity, inBaseline }) => severity !== 'info' && inBaseline !== undefined),
   );

@@ -2,14 +2,14 @@ import { backendOf } from '../analysis/backends/backend.ts';
 import { lostCertificateOf, renewerOf, trustOf } from '../analysis/certificates/trust.ts';
 import type { Callout } from '../model/callout.ts';
 import { refOf } from '../model/objects.ts';
-import { kubectlOn } from '../model/shell.ts';
+import { kubectlOn, type Remedy } from '../model/remedy.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 
-export function restartRemedy(snapshot: Snapshot, callout: Callout): string {
+export function restartRemedy(snapshot: Snapshot, callout: Callout): Remedy {
   const restarts = (backendOf(snapshot, callout)?.workloads ?? []).map((workload) =>
     kubectlOn('rollout restart', refOf(workload)),
   );
-  return [`Restart the pods, so that they load the Secret${restarts.length > 0 ? ':' : '.'}`, ...restarts].join('\n');
+  return [`Restart the pods, so that they load the Secret${restarts.length > 0 ? ':' : '.'}`, ...restarts];
 }
 
 export function reissueRemedy(snapshot: Snapshot, callout: Callout): string {

@@ -1,5 +1,5 @@
 import type { Exemption } from '../analysis/restart/exemption.ts';
-import { manifestLine } from '../model/shell.ts';
+import { manifestSnippet, type Remedy } from '../model/remedy.ts';
 
 function itemLines({ addition }: Exemption): string[] {
   if (addition.field === 'matchConditions') {
@@ -10,13 +10,12 @@ function itemLines({ addition }: Exemption): string[] {
   return [`    - { key: ${JSON.stringify(key)}, operator: ${operator}, values: ${JSON.stringify(values)} }`];
 }
 
-/** The lines to add to a webhook entry, indented as a remedy shows a manifest. */
-export function exemptionYaml(exemptions: readonly Exemption[]): string[] {
-  return [...new Set(exemptions.map(({ addition }) => addition.field))]
-    .flatMap((field) => [
-      `${field}:`,
-      ...(field === 'matchConditions' ? [] : ['  matchExpressions:']),
-      ...exemptions.filter(({ addition }) => addition.field === field).flatMap(itemLines),
-    ])
-    .map(manifestLine);
+/** The lines to add to a webhook entry. */
+export function exemptionYaml(exemptions: readonly Exemption[]): Remedy {
+  const lines = [...new Set(exemptions.map(({ addition }) => addition.field))].flatMap((field) => [
+    `${field}:`,
+    ...(field === 'matchConditions' ? [] : ['  matchExpressions:']),
+    ...exemptions.filter(({ addition }) => addition.field === field).flatMap(itemLines),
+  ]);
+  return manifestSnippet(lines);
 }

@@ -2,7 +2,7 @@ import { describeIntercepts } from '../analysis/admission/intercepts.ts';
 import { isAnswering } from '../analysis/backends/symptoms.ts';
 import { FAIL_OPEN_ANNOTATION, failOpenRecordsOf } from '../model/fail-open.ts';
 import type { RuleId } from '../model/finding.ts';
-import { commandLine, kubectlOn } from '../model/shell.ts';
+import { commandLine, kubectlOn } from '../model/remedy.ts';
 import { RULE_IDS } from './index.ts';
 import type { Diagnosis, RuleContext } from './rule.ts';
 
@@ -29,7 +29,7 @@ export function failedOpen({ snapshot, callouts }: RuleContext, rule: RuleId): D
         commandLine('webhook-doctor', 'undo', '--list'),
         `Or set failurePolicy back to Fail, and remove the annotation ${FAIL_OPEN_ANNOTATION}:`,
         kubectlOn('edit', callout.object),
-      ].join('\n'),
+      ],
     };
   });
 }

@@ -1,4 +1,5 @@
 // What `fix` would do with a snapshot, for the planners' unit tests.
+import { remedyText } from '../../src/model/remedy.ts';
 import { faultsIn } from '../../src/repairs/faults.ts';
 import { leftToTheUser, withOffers } from '../../src/repairs/offers.ts';
 import { planRepairs } from '../../src/repairs/plan.ts';
@@ -12,7 +13,7 @@ export function plan(objects: any[], options: any = {}, names: string[] = []) {
   const result = runRules(snapshot);
   const faults = faultsIn(snapshot, result, names);
   const { repairs, refusals } = planRepairs(snapshot, faults, issue);
-  const remedies = faults.map((fault) => leftToTheUser(snapshot, result, fault, refusals).remedy).join('\n');
+  const remedies = remedyText(faults.map((fault) => leftToTheUser(snapshot, result, fault, refusals).remedy));
   return { repairs, actions: repairs.map(({ action }) => action), remedies };
 }
 
@@ -20,7 +21,7 @@ export function plan(objects: any[], options: any = {}, names: string[] = []) {
 export function advice(objects: any[], options: any = {}) {
   const snapshot = snapshotOf(objects, options);
   const findings = withOffers(snapshot, runRules(snapshot)).findings.filter(({ severity }) => severity !== 'info');
-  const remedies = findings.map(({ remedy }) => remedy).join('\n');
+  const remedies = remedyText(findings.map(({ remedy }) => remedy));
   const offered = [...remedies.matchAll(/^\$ webhook-doctor fix (\S+)$/gm)].map(([, name]) => name);
   return {
     findings,

@@ -1,6 +1,8 @@
 // Snapshots for the rules' unit tests, built from the same fixtures that the cluster tests install.
+
 import { calloutsOf } from '../../src/model/callout.ts';
 import type { ProbeResult } from '../../src/model/probe-result.ts';
+import { remedyText } from '../../src/model/remedy.ts';
 import { BUILT_IN_RESOURCES } from '../../src/model/resources.ts';
 import { Snapshot, type SnapshotData } from '../../src/model/snapshot.ts';
 import { type RunOptions, runRules } from '../../src/rules/run.ts';
@@ -85,9 +87,14 @@ export function snapshotOf(objects: any[], { probe, forbidden = [], ...data }: S
 export function findingsOf(objects: any[], options: SnapshotOptions = {}, run: RunOptions = {}): any[] {
   const snapshot = snapshotOf(objects, options);
   if (snapshot.isLive) expectSameWhenSaved(snapshot);
-  return runRules(snapshot, run).findings.filter(({ severity }) => severity !== 'info');
+  const findings = runRules(snapshot, run).findings.filter(({ severity }) => severity !== 'info');
+  return findings.map(withRemedyText);
 }
 
 export function lintFindingsOf(objects: any[]): any[] {
   return findingsOf(without(objects, 'Pod', 'EndpointSlice'), { origin: 'manifests' });
+}
+
+export function withRemedyText(finding: any) {
+  return { ...finding, remedy: remedyText(finding.remedy) };
 }

@@ -4,8 +4,8 @@ import type { CallFailure } from '../../analysis/backends/call-failure.ts';
 import type { Clue, Sighting } from '../../analysis/messages/clue.ts';
 import type { RuleId } from '../../model/finding.ts';
 import { formatRef } from '../../model/objects.ts';
+import { commandLine, type Remedy } from '../../model/remedy.ts';
 import type { Symptom } from '../../model/report.ts';
-import { commandLine } from '../../model/shell.ts';
 import { LISTED_RULES } from '../../rules/index.ts';
 
 const BEFORE_TLS = 'TLS had not started, so certificates play no part.';
@@ -79,14 +79,18 @@ export function candidatesFor(clue: Clue): RuleId[] {
     .map(({ id }) => id);
 }
 
-function nextStep(clue: Clue): string {
-  const doctor = (...words: string[]): string => commandLine('webhook-doctor', ...words);
+function nextStep(clue: Clue): Remedy {
+  const doctor = (...words: string[]): Remedy => commandLine('webhook-doctor', ...words);
   if (clue.type === 'denial') return 'Change the object as the message asks, or ask who keeps that policy.';
-  if (clue.type === 'duplicate') return `To see both copies:\n${doctor('lint', '--via', 'argocd', 'CHART')}`;
+  if (clue.type === 'duplicate') return ['To see both copies:', doctor('lint', '--via', 'argocd', 'CHART')];
   if (clue.type === 'exists')
-    return `The first finds a leftover, the second a duplicate:\n${doctor('scan')}\n${doctor('lint', '--via', 'helm3', 'CHART')}`;
+    return [
+      'The first finds a leftover, the second a duplicate:',
+      doctor('scan'),
+      doctor('lint', '--via', 'helm3', 'CHART'),
+    ];
   const namespace = clue.type === 'call' ? clue.service?.namespace : undefined;
-  return `To find the cause, run this against the cluster:\n${doctor('scan', ...(namespace ? ['-n', namespace] : []))}`;
+  return ['To find the cause, run this against the cluster:', doctor('scan', ...(namespace ? ['-n', namespace] : []))];
 }
 
 export function symptomOf({ clue, text, count }: Sighting): Symptom {

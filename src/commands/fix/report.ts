@@ -2,8 +2,8 @@ import type { KubeClient } from '../../io/kube/client.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import type { Finding, Unknown } from '../../model/finding.ts';
 import { count } from '../../model/phrases.ts';
+import { commandLine, type Remedy } from '../../model/remedy.ts';
 import type { CalloutStatus, Report, Verdict } from '../../model/report.ts';
-import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { calloutsNamed } from '../../repairs/faults.ts';
 import type { FixRecord } from '../../repairs/journal/format.ts';
@@ -105,7 +105,7 @@ function verdictOf(account: Account, proof: Proof): Verdict {
 }
 
 /** With names, the deadlock that is left is among the findings. */
-function afterTemporary({ tried, names }: Account): string[] {
+function afterTemporary({ tried, names }: Account): Remedy[] {
   const ended = tried.filter((repair) => names.length === 0 && isTemporary(repair) && repair.state !== 'failed');
   const left = new Set(ended.flatMap(({ faults }) => faults.map(({ object }) => object.name)));
   if (left.size === 0) return [];
@@ -115,7 +115,7 @@ function afterTemporary({ tried, names }: Account): string[] {
   ];
 }
 
-function closingLines(account: Account): string[] {
+function closingLines(account: Account): Remedy[] {
   const { record, tried, result, names } = account;
   const latent =
     names.length > 0

@@ -5,6 +5,7 @@ import { limiter } from '../../io/kube/limiter.ts';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { SEVERITIES } from '../../model/finding.ts';
 import { count } from '../../model/phrases.ts';
+import { remedyText } from '../../model/remedy.ts';
 import type { Report } from '../../model/report.ts';
 import { verdictOf } from '../../report/verdict.ts';
 
@@ -36,7 +37,9 @@ export function mergeReports(outcomes: Outcome[]): Report {
     topologies: reports.flatMap(({ topologies = [] }) => topologies),
   };
   const summary = outcomes.map(({ cluster, report }) =>
-    report ? [verdictOf(report, merged).text, ...(report.summary ?? [])].join(' ') : `${cluster}: not scanned.`,
+    report
+      ? [verdictOf(report, merged).text, ...(report.summary ?? []).map(remedyText)].join(' ')
+      : `${cluster}: not scanned.`,
   );
   return { ...merged, summary };
 }

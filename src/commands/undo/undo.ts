@@ -5,8 +5,8 @@ import { failsOneRepair } from '../../io/write/execute.ts';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { refKey } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
+import { commandLine, type Remedy, remedyText } from '../../model/remedy.ts';
 import type { RepairStatus, Report, Verdict } from '../../model/report.ts';
-import { commandLine } from '../../model/shell.ts';
 import type { FixRecord } from '../../repairs/journal/format.ts';
 import { isRevertible, lossesOf, type Reversal, reversalsOf } from '../../repairs/planners/undo.ts';
 import { isUndoable, type Repair } from '../../repairs/repair.ts';
@@ -37,9 +37,10 @@ function recordToUndo(journal: Journal, wanted: string | undefined): FixRecord |
   const foreign = elsewhere.find((record) => (wanted === undefined ? isRevertible(record) : record.id === wanted));
   if (foreign) throw new UserError(otherCluster(journal, foreign));
   if (wanted !== undefined)
-    throw new UserError(
-      `the journal has no fix "${wanted}". This shows them:\n${commandLine('webhook-doctor', 'undo', '--list')}`,
-    );
+    throw new UserError([
+      `the journal has no fix "${wanted}". This shows them:`,
+      commandLine('webhook-doctor', 'undo', '--list'),
+    ]);
   return undefined;
 }
 
@@ -76,7 +77,7 @@ function checkIdle(record: FixRecord): void {
   if (isRunning(record)) throw new UserError(`fix ${record.id} is still running, as process ${record.running?.pid}`);
 }
 
-function waysOn(id: string): string[] {
+function waysOn(id: string): Remedy[] {
   return [
     'What is left stays in the journal. Once it can be taken back, this finishes the job:',
     commandLine('webhook-doctor', 'undo', id),
@@ -169,7 +170,10 @@ function listed(journal: Journal, record: FixRecord, repair: Repair): RepairStat
   const { id, forgotten } = record;
   const isHalfway = repair.state === 'planned';
   const interruption = `It was interrupted.${record.running ? ' fix finishes it.' : ''}`;
-  const reasons = [isHalfway ? interruption : repair.why, forgotten && isUndoable(repair) && FORGOTTEN];
+  const reasons = [
+    isHalfway ? interruption : remedyText(repair.why ?? ''),
+    forgotten && isUndoable(repair) && FORGOTTEN,
+  ];
   return statusesOf(id, {
     ...(forgotten ? repair : withStorageNote(journal, id, repair, { isPlanned: false })),
     state: isHalfway ? 'applied' : repair.state,

@@ -1,7 +1,8 @@
 // Tells the user when the journal holds something secret.
+
 import { formatRef, isRecord } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
-import { commandLine } from '../../model/shell.ts';
+import { commandLine, type Remedy } from '../../model/remedy.ts';
 import { revertible } from '../../repairs/journal/contents.ts';
 import type { FixRecord } from '../../repairs/journal/format.ts';
 import type { Repair } from '../../repairs/repair.ts';
@@ -41,7 +42,7 @@ export function withStorageNote(
 }
 
 /** The closing lines of a report, for a run whose file holds something secret. */
-export function storageLines(journal: Pick<Journal, 'fileOf'>, { id, repairs, forgotten }: FixRecord): string[] {
+export function storageLines(journal: Pick<Journal, 'fileOf'>, { id, repairs, forgotten }: FixRecord): Remedy[] {
   const secrets = repairs.flatMap(({ steps }) => steps.filter(isInEffect)).flatMap(secretsIn);
   if (forgotten || secrets.length === 0) return [];
   return [

@@ -1,5 +1,6 @@
 import { messageOf, UserError } from '../../model/errors.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
+import { prefixed, type Remedy } from '../../model/remedy.ts';
 import { invertEdits } from '../../repairs/edits.ts';
 import type { Repair } from '../../repairs/repair.ts';
 import {
@@ -32,8 +33,9 @@ export function failsOneRepair(error: unknown): boolean {
   return error instanceof UserError && !(error instanceof ConnectionError) && !(error instanceof JournalError);
 }
 
-function explain(error: unknown): string {
-  return error instanceof ConflictError ? `${error.message}, and was left alone. Run fix again.` : messageOf(error);
+function explain(error: unknown): Remedy {
+  if (error instanceof ConflictError) return `${error.message}, and was left alone. Run fix again.`;
+  return (error instanceof UserError && error.parts) || messageOf(error);
 }
 
 /**
@@ -62,7 +64,7 @@ export async function dryRun(client: KubeClient, repairs: readonly Repair[]): Pr
     } catch (error) {
       if (!failsOneRepair(error)) throw error;
       repair.state = 'failed';
-      repair.why = `The dry run failed, so it is not tried: ${explain(error)}`;
+      repair.why = prefixed('The dry run failed, so it is not tried: ', explain(error));
     }
   }
 }

@@ -1,5 +1,7 @@
 // What goes to the disk: what `undo` needs, for as long as it needs it.
+
 import type { KubeObject } from '../../model/objects.ts';
+import { remedyText } from '../../model/remedy.ts';
 import { describeSecretValue } from '../diff.ts';
 import { type Edit, isDigest, sha256Of } from '../edits.ts';
 import { isUndoable } from '../repair.ts';
@@ -52,5 +54,6 @@ function storedRepair(repair: RecordedRepair, { running, forgotten }: FixRecord)
 }
 
 export function storedForm(record: FixRecord): FixRecord {
-  return { ...record, repairs: record.repairs.map((repair) => storedRepair(repair, record)) };
+  const repairs = record.repairs.map((repair) => ({ ...repair, why: repair.why && remedyText(repair.why) }));
+  return { ...record, repairs: repairs.map((repair) => storedRepair(repair, record)) };
 }

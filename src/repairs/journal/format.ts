@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { UserError } from '../../model/errors.ts';
 import { isRecord } from '../../model/objects.ts';
+import { remedyText } from '../../model/remedy.ts';
 import type { Repair } from '../repair.ts';
 import type { Step } from '../step.ts';
 
@@ -71,7 +72,7 @@ function reopened(repair: Repair): Repair {
     const mayBeLeft = step.state && (step.action === 'update' || (step.action === 'delete' && !step.restoredAs));
     return mayBeLeft ? { ...step, state: 'done' } : step;
   });
-  return { ...repair, steps, state: 'failed', why: `Not wholly undone. ${repair.why}` };
+  return { ...repair, steps, state: 'failed', why: `Not wholly undone. ${remedyText(repair.why)}` };
 }
 
 /** No error quotes the text, which may hold a private key. */

@@ -4,7 +4,7 @@ import { trustOf } from '../../analysis/certificates/trust.ts';
 import { encodeCertificates } from '../../analysis/certificates/x509.ts';
 import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
-import { kubectlOn } from '../../model/shell.ts';
+import { kubectlOn } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { hasCause } from '../../rules/causes.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';

@@ -4,6 +4,7 @@ import { configMap, job } from '../../../test/support/delivering.ts';
 import { releaseOf } from '../../../test/support/releases.ts';
 import { ANSWERED, failed, liveWebhook, snapshotOf, without } from '../../../test/support/snapshots.ts';
 import { keyOf, refOf } from '../../model/objects.ts';
+import { remedyText } from '../../model/remedy.ts';
 import { runRules } from '../../rules/run.ts';
 import { faultsIn } from '../faults.ts';
 import { planRepairs } from '../plan.ts';
@@ -15,7 +16,7 @@ function plan(objects, options, ...names) {
   const { repairs, refusals } = planRepairs(snapshot, faults, { reissues: new Map(), candidates: new Map() });
   return {
     made: repairs.map((repair) => `${repair.action}${isTemporary(repair) ? ' for a time' : ''}`),
-    said: [...repairs.flatMap(({ notes }) => notes), ...refusals.map(({ remedy }) => remedy)].join('\n'),
+    said: [...repairs.flatMap(({ notes }) => notes), ...refusals.map(({ remedy }) => remedyText(remedy))].join('\n'),
   };
 }
 

@@ -1,5 +1,5 @@
 import { isWide } from '../../analysis/restart/exemption.ts';
-import { commandLine } from '../../model/shell.ts';
+import { commandLine } from '../../model/remedy.ts';
 import { factsOf } from '../../rules/causes.ts';
 import { type Proposal, type Repair, refuse, repairOf } from '../repair.ts';
 import { exempting, WIDE_NOTE } from './deadlock.ts';

@@ -5,7 +5,7 @@ import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { formatRef, keyOf, type ObjectRef, refKey } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
-import { commandLine } from '../../model/shell.ts';
+import { commandLine } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { factsOf } from '../../rules/causes.ts';
 import { type Fault, type Repair, refuse, repairOf } from '../repair.ts';

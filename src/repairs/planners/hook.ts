@@ -1,5 +1,5 @@
 import { formatObject } from '../../model/objects.ts';
-import { commandLine, kubectlOn } from '../../model/shell.ts';
+import { commandLine, kubectlOn } from '../../model/remedy.ts';
 import { factsOf } from '../../rules/causes.ts';
 import { type Proposal, refuse, repairOf } from '../repair.ts';
 import { deleting } from '../step.ts';

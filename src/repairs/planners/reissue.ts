@@ -10,7 +10,7 @@ import { type Callout, calloutsOf } from '../../model/callout.ts';
 import type { Secret, Workload } from '../../model/kinds.ts';
 import { formatObject, formatRef, type KubeObject, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
-import { commandLine } from '../../model/shell.ts';
+import { commandLine, type Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { mountedSecretNames, templateOf, workloadsOf } from '../../model/workloads.ts';
 import { hasCause } from '../../rules/causes.ts';
@@ -80,7 +80,7 @@ export function whyNotReissued(
   snapshot: Snapshot,
   secret: Secret,
   faults: [CalloutFault, ...CalloutFault[]],
-): string[] | undefined {
+): Remedy[] | undefined {
   const { callout } = faults[0];
   const renewer = renewerOf(snapshot, callout, secret);
   if (renewer) {

@@ -7,8 +7,8 @@ import type { Workload } from '../../model/kinds.ts';
 import { hasMatchConditions } from '../../model/kube-version.ts';
 import { formatObject, type KubeObject, refOf } from '../../model/objects.ts';
 import { formatTime } from '../../model/phrases.ts';
+import { commandLine, type Remedy } from '../../model/remedy.ts';
 import { formatSelector } from '../../model/selectors.ts';
-import { commandLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { desiredPods, templateOf } from '../../model/workloads.ts';
 import { valueAt } from '../edits.ts';
@@ -78,7 +78,7 @@ function blockerOf(snapshot: Snapshot, workload: Workload, own: readonly Callout
 }
 
 /** The reason and the manual steps, where these pods cannot be rolled. */
-export function whyNotRolled(snapshot: Snapshot, workloads: readonly Workload[]): string[] | undefined {
+export function whyNotRolled(snapshot: Snapshot, workloads: readonly Workload[]): Remedy[] | undefined {
   if (workloads.length === 0) return ['No workload is known that would replace its pods. Restart them yourself.'];
   const own = calloutsBehind(snapshot, workloads);
   const lines = workloads.flatMap((workload) => {

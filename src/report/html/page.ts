@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { SEVERITIES } from '../../model/finding.ts';
 import { formatRef } from '../../model/objects.ts';
+import { remedyText } from '../../model/remedy.ts';
 import type { Report } from '../../model/report.ts';
 import type { Chain, ChainLink, Topology } from '../../model/topology.ts';
-import { badgesOf, factsOf, type RemedyPart, remedyParts } from '../finding-parts.ts';
-import { distinctRepairs, repairParts } from '../repair-parts.ts';
+import { type Block, badgesOf, detailsOf, remedyBlocks } from '../finding-parts.ts';
+import { distinctRepairs, repairBlocks } from '../repair-parts.ts';
 import { type Table, tablesOf } from '../tables.ts';
 import { closingLines, type FindingGroup, groupFindings, verdictOf } from '../verdict.ts';
 import { SCRIPT, STYLE } from './assets.ts';
@@ -13,7 +14,7 @@ import { startupPicture } from './startup-picture.ts';
 
 const LINK_MARKS: Record<ChainLink['state'], string> = { sound: '✓', broken: '✗', unknown: '–' };
 
-function remedyPart({ type, text }: RemedyPart): Markup {
+function renderBlock({ type, text }: Block): Markup {
   return type === 'prose'
     ? html`<p>${text}</p>`
     : html`<div class="copy"><pre>${text}</pre><button type="button">Copy</button></div>`;
@@ -22,11 +23,11 @@ function remedyPart({ type, text }: RemedyPart): Markup {
 function findingCard(finding: FindingGroup, inFleet: boolean): Markup {
   const { severity, rule, object, message, remedy } = finding;
   const badges = [severity, ...badgesOf(finding)].map((badge) => html`<span class="badge">${badge}</span>`);
-  const facts = factsOf(finding, inFleet).map(
+  const details = detailsOf(finding, inFleet).map(
     ([label, values]) => html`<dt>${label}</dt><dd>${values.map((value) => html`<p>${value}</p>`)}</dd>`,
   );
   return html`<article class="${severity}" data-rule="${rule}"><h3>${badges} <code>${rule}</code> ${formatRef(object)}</h3>
-<p>${message}</p><dl>${facts}<dt>Fix</dt><dd>${remedyParts(remedy).map(remedyPart)}</dd></dl></article>\n`;
+<p>${message}</p><dl>${details}<dt>Fix</dt><dd>${remedyBlocks(remedy).map(renderBlock)}</dd></dl></article>\n`;
 }
 
 function findingsSection(report: Report): Markup | false {
@@ -47,7 +48,7 @@ ${findings.map((finding) => findingCard(finding, report.clusters !== undefined))
 function repairsSection({ repairs }: Report): Markup | false {
   const cards = distinctRepairs(repairs).map(
     (repair) =>
-      html`<section class="repair"><h3><span class="badge">${repair.state}</span> ${repair.summary}</h3>${repairParts(repair).map(remedyPart)}</section>\n`,
+      html`<section class="repair"><h3><span class="badge">${repair.state}</span> ${repair.summary}</h3>${repairBlocks(repair).map(renderBlock)}</section>\n`,
   );
   return cards.length > 0 && html`<h2>Repairs</h2>${cards}`;
 }
@@ -83,7 +84,7 @@ export function renderHtml(report: Report): string {
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="${policy}">
 <title>webhook-doctor: ${text}</title><style>${new Markup(STYLE)}</style></head><body>
-<header class="${level}"><h1>${text}</h1>${closingLines(report).map((line) => html`<p>${line}</p>`)}<p class="dim">webhook-doctor ${report.command}</p></header>
+<header class="${level}"><h1>${text}</h1>${closingLines(report).map((line) => html`<p>${remedyText(line)}</p>`)}<p class="dim">webhook-doctor ${report.command}</p></header>
 ${repairsSection(report)}
 ${findingsSection(report)}
 ${(report.topologies ?? []).map((topology) => topologySections(topology, report.clusters !== undefined))}

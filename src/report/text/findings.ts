@@ -3,7 +3,7 @@ import { groupBy } from '../../model/groups.ts';
 import { formatRef } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Report } from '../../model/report.ts';
-import { badgesOf, factsOf } from '../finding-parts.ts';
+import { badgesOf, detailsOf } from '../finding-parts.ts';
 import { type FindingGroup, groupFindings } from '../verdict.ts';
 import { labelled, marked, type TextStyle, type Tone } from './style.ts';
 
@@ -23,8 +23,8 @@ function renderFinding(finding: FindingGroup, style: TextStyle, inFleet: boolean
   return [
     ...(fits ? marked(style, tone, `${mark} ${rule} `, heading) : marked(style, tone, mark, `${rule} ${heading}`)),
     ...labelled(style, 'Cause', [finding.message]),
-    ...factsOf(finding, inFleet).flatMap(([label, values]) => labelled(style, label, shortened(values, style))),
-    ...labelled(style, 'Fix', [finding.remedy]),
+    ...detailsOf(finding, inFleet).flatMap(([label, values]) => labelled(style, label, shortened(values, style))),
+    ...labelled(style, 'Fix', finding.remedy),
   ];
 }
 

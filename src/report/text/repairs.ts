@@ -1,3 +1,4 @@
+import { manifestSnippet } from '../../model/remedy.ts';
 import type { RepairStatus, Report } from '../../model/report.ts';
 import { distinctRepairs, patchAdvice } from '../repair-parts.ts';
 import { labelled, marked, paint, printable, type TextStyle, type Tone } from './style.ts';
@@ -26,12 +27,11 @@ function renderRepair(repair: RepairStatus, style: TextStyle): string[] {
     ...diff.map((line) => diffLine(style, line)),
     ...labelled(style, 'Note', notes),
   ];
-  const lasting = patch?.split('\n').map((line) => `  ${line}`) ?? [];
   return [
     ...marked(style, tone, state === 'planned' ? mark : `${mark}:`, summary),
     ...(state === 'planned' ? plan : []),
-    ...labelled(style, 'Why', why ? [why] : []),
-    ...labelled(style, 'To last', patch ? [patchAdvice(repair), ...lasting] : []),
+    ...labelled(style, 'Why', why || []),
+    ...labelled(style, 'To last', patch ? [patchAdvice(repair), manifestSnippet(patch.split('\n'))] : []),
   ];
 }
 

@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import { isCommand, partsOf, type Remedy, remedyText, shellText } from '../../model/remedy.ts';
 
 export interface TextStyle {
   colour: boolean;
@@ -22,8 +23,6 @@ export function paint(style: TextStyle, tone: Tone, text: string): string {
 }
 
 function wrapLine(line: string, width: number): string[] {
-  // Commands and manifests stay whole, so that they can be copied.
-  if (line.length <= width || line.startsWith('$ ') || line.startsWith(' ')) return [line];
   const lines: string[] = [];
   let rest = line;
   while (rest.length > width) {
@@ -51,14 +50,21 @@ export function marked(style: TextStyle, tone: Tone, mark: string, text: string)
   );
 }
 
+/** Prose is wrapped. Commands and manifests stay whole, so that they can be copied. */
+export function remedyLines(style: TextStyle, remedy: Remedy, indent: number, commandMargin: string = ''): string[] {
+  return partsOf(remedy).flatMap((part) => {
+    if (typeof part === 'string') return wrap(style, part.replaceAll('\n\n', '\n'), indent);
+    if (isCommand(part)) return commandMargin + paint(style, 'cyan', printable(shellText(part)));
+    return printable(remedyText(part)).split('\n');
+  });
+}
+
 const LABEL_WIDTH = 10;
 
 /** An indented label, such as `Evidence`, with its values in a column beside it. */
-export function labelled(style: TextStyle, label: string, values: readonly string[]): string[] {
-  return values
-    .flatMap((value) => wrap(style, value.replaceAll('\n\n', '\n'), LABEL_WIDTH + 2))
-    .map((line, index) => {
-      const text = line.startsWith('$ ') ? paint(style, 'cyan', line.slice(2)) : line;
-      return `  ${index === 0 ? paint(style, 'dim', label.padEnd(LABEL_WIDTH)) : ' '.repeat(LABEL_WIDTH)}${text}`;
-    });
+export function labelled(style: TextStyle, label: string, values: Remedy = []): string[] {
+  return remedyLines(style, values, LABEL_WIDTH + 2).map(
+    (line, index) =>
+      `  ${index === 0 ? paint(style, 'dim', label.padEnd(LABEL_WIDTH)) : ' '.repeat(LABEL_WIDTH)}${line}`,
+  );
 }

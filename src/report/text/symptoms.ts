@@ -23,7 +23,7 @@ function renderSymptom(symptom: Symptom, style: TextStyle): string[] {
     ...labelled(style, 'Now', outcome ? [outcome] : []),
     ...labelled(style, 'Suspects', open.length > 0 ? [open.join(', ')] : []),
     ...labelled(style, 'Ruled out', exclusions),
-    ...labelled(style, 'Next', next ? [next] : []),
+    ...labelled(style, 'Next', next),
   ];
 }
 

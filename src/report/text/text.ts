@@ -6,7 +6,7 @@ import { callsSection } from './calls.ts';
 import { changesSection } from './changes.ts';
 import { findingsSection, unknownSection } from './findings.ts';
 import { repairsSection } from './repairs.ts';
-import { marked, paint, type TextStyle, type Tone, wrap } from './style.ts';
+import { marked, remedyLines, type TextStyle, type Tone } from './style.ts';
 import { symptomsSection } from './symptoms.ts';
 
 type Section = (report: Report, style: TextStyle) => string[];
@@ -28,9 +28,7 @@ function closingSection(report: Report, style: TextStyle): string[] {
     ? 0
     : groupFindings(report.findings.filter(({ severity }) => severity === 'info')).length;
   const hint = advice > 0 ? [`-v shows ${count(advice, 'piece of advice', 'pieces of advice')}.`] : [];
-  return [...closingLines(report), ...hint]
-    .flatMap((line) => wrap(style, line))
-    .map((line) => (line.startsWith('$ ') ? `  ${paint(style, 'cyan', line.slice(2))}` : line));
+  return remedyLines(style, [closingLines(report), hint], 0, '  ');
 }
 
 const SECTIONS: Section[] = [

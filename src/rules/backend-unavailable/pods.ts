@@ -3,8 +3,8 @@ import { isPastRefusal } from '../../analysis/backends/blocked-workloads.ts';
 import { findCondition, type Pod, type Workload } from '../../model/kinds.ts';
 import { formatObject, refOf } from '../../model/objects.ts';
 import { formatSpan } from '../../model/phrases.ts';
+import { commandLine, kubectlOn, type Remedy } from '../../model/remedy.ts';
 import { formatSelector } from '../../model/selectors.ts';
-import { commandLine, kubectlOn } from '../../model/shell.ts';
 import { ageOf, type Snapshot } from '../../model/snapshot.ts';
 import { desiredPods, isPodReady, requiredSecretNames } from '../../model/workloads.ts';
 
@@ -27,7 +27,7 @@ export interface Shortage {
   cause: ShortageCause;
   because: string;
   evidence: string[];
-  remedy: string;
+  remedy: Remedy;
 }
 
 const START_UP_MS = 120_000;
@@ -44,7 +44,10 @@ function containerTrouble(pod: Pod): Shortage | undefined {
         cause: 'image-pull',
         because: `its pods cannot pull the image${status.image ? ` ${status.image}` : ''}`,
         evidence: [seen],
-        remedy: `Correct the image name or the pull secret. The pod's events have the registry's answer:\n${kubectlOn('describe', refOf(pod))}`,
+        remedy: [
+          "Correct the image name or the pull secret. The pod's events have the registry's answer:",
+          kubectlOn('describe', refOf(pod)),
+        ],
       };
     }
     if (reason === 'CrashLoopBackOff' || status.state?.terminated?.exitCode) {
@@ -59,7 +62,7 @@ function containerTrouble(pod: Pod): Shortage | undefined {
         cause: 'crash-loop',
         because: 'its pods are in a crash loop',
         evidence: [seen, ...last],
-        remedy: `${first}:\n${kubectlOn('logs', refOf(pod), '-c', status.name, '--previous')}`,
+        remedy: [`${first}:`, kubectlOn('logs', refOf(pod), '-c', status.name, '--previous')],
       };
     }
     if (reason.endsWith('Error')) {
@@ -67,7 +70,7 @@ function containerTrouble(pod: Pod): Shortage | undefined {
         cause: 'container-error',
         because: 'its containers cannot be started',
         evidence: [seen],
-        remedy: `Supply what the message names.\n${kubectlOn('describe', refOf(pod))}`,
+        remedy: ['Supply what the message names.', kubectlOn('describe', refOf(pod))],
       };
     }
   }
@@ -82,7 +85,7 @@ function placementTrouble(snapshot: Snapshot, pod: Pod): Shortage | undefined {
       cause: 'unschedulable',
       because: 'its pods are unschedulable',
       evidence: [`pod ${name}: ${scheduled.message ?? scheduled.reason}`],
-      remedy: `Add a node that fits, or relax what the pod asks of one.\n${kubectlOn('describe', refOf(pod))}`,
+      remedy: ['Add a node that fits, or relax what the pod asks of one.', kubectlOn('describe', refOf(pod))],
     };
   }
   const missing = requiredSecretNames(pod.spec).find(
@@ -106,7 +109,10 @@ function notReady(snapshot: Snapshot, pod: Pod): Shortage {
     cause: young ? 'starting' : 'not-ready',
     because: young ? 'its pods are new and not ready yet' : 'its pods are not ready',
     evidence: [`pod ${pod.metadata.name} is ${state}${why ? `: ${why}` : ''}`],
-    remedy: `${young ? 'If this lasts, the' : 'The'} pod's events say what holds it back or fails its readiness probe:\n${kubectlOn('describe', refOf(pod))}`,
+    remedy: [
+      `${young ? 'If this lasts, the' : 'The'} pod's events say what holds it back or fails its readiness probe:`,
+      kubectlOn('describe', refOf(pod)),
+    ],
   };
 }
 
@@ -118,14 +124,17 @@ export function scaledToZero(workloads: readonly Workload[]): Shortage | undefin
       cause: 'unschedulable',
       because: `no node suits ${formatObject(first)}`,
       evidence: ['it wants 0 pods'],
-      remedy: `Check its node selector and tolerations.\n${kubectlOn('describe', refOf(first))}`,
+      remedy: ['Check its node selector and tolerations.', kubectlOn('describe', refOf(first))],
     };
   }
   return {
     cause: 'scaled-to-zero',
     because: `${formatObject(first)} is scaled to zero`,
     evidence: workloads.map((workload) => `${formatObject(workload)} has replicas: 0`),
-    remedy: `Scale it up, or remove the registration with it if it is meant to stay off.\n${kubectlOn('scale', refOf(first), '--replicas=1')}`,
+    remedy: [
+      'Scale it up, or remove the registration with it if it is meant to stay off.',
+      kubectlOn('scale', refOf(first), '--replicas=1'),
+    ],
   };
 }
 
@@ -139,7 +148,10 @@ function withoutPods(snapshot: Snapshot, { workloads, selector, target, podsUnre
       cause: 'no-pods',
       because: `${formatObject(workload)} has not tried again to create its pods`,
       evidence: [`the webhook that refused them no longer does: ${refusal.message}`],
-      remedy: `Its controller tries again within 17 minutes, or at once after this:\n${kubectlOn('rollout restart', refOf(workload))}`,
+      remedy: [
+        'Its controller tries again within 17 minutes, or at once after this:',
+        kubectlOn('rollout restart', refOf(workload)),
+      ],
     };
   }
   if (workload && refusal?.status === 'True') {
@@ -155,15 +167,15 @@ function withoutPods(snapshot: Snapshot, { workloads, selector, target, podsUnre
       cause: 'unread',
       because: 'its pods could not be examined',
       evidence: [podsUnread],
-      remedy: `Look at its pods:\n${look}`,
+      remedy: ['Look at its pods:', look],
     };
   return {
     cause: 'no-pods',
     because: workload ? `${formatObject(workload)} has no pods` : `its selector ${labels} matches no pod`,
     evidence: workload ? [`no pod in ${target.namespace} has ${labels}`] : [],
     remedy: workload
-      ? `Its events say why:\n${kubectlOn('describe', refOf(workload))}`
-      : `Restore the workload behind ${formatService(target)}, or correct the selector to its pods' labels.\n${look}`,
+      ? ['Its events say why:', kubectlOn('describe', refOf(workload))]
+      : [`Restore the workload behind ${formatService(target)}, or correct the selector to its pods' labels.`, look],
   };
 }
 
@@ -178,7 +190,10 @@ export function explainShortage(snapshot: Snapshot, backend: Backend): Shortage 
       cause: 'endpoints-lag',
       because: 'its ready pods have not been entered as endpoints',
       evidence: [`pod ${ready.metadata.name} is ready`],
-      remedy: `The EndpointSlice controller is behind or blocked. The Service's events say which:\n${kubectlOn('describe', { group: '', kind: 'Service', ...backend.target })}`,
+      remedy: [
+        "The EndpointSlice controller is behind or blocked. The Service's events say which:",
+        kubectlOn('describe', { group: '', kind: 'Service', ...backend.target }),
+      ],
     };
   }
   return (

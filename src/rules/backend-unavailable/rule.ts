@@ -13,8 +13,8 @@ import type { Unknown } from '../../model/finding.ts';
 import { formatObject } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { formatRelease } from '../../model/release.ts';
+import { kubectlOn, type Remedy } from '../../model/remedy.ts';
 import { formatSelector } from '../../model/selectors.ts';
-import { kubectlOn } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady, workloadsOf } from '../../model/workloads.ts';
 import { judgeOrphan, type Removal, removalOf } from '../orphaned-webhook/verdict.ts';
@@ -96,13 +96,16 @@ function hasReadyEndpoint(backend: Backend): boolean | undefined {
   return observed.length > 0 ? observed.some(({ status }) => status?.readyReplicas || status?.numberReady) : undefined;
 }
 
-function restoring(snapshot: Snapshot, callout: Callout, backend: Backend): string {
+function restoring(snapshot: Snapshot, callout: Callout, backend: Backend): Remedy {
   const holder = holderOfService(snapshot, backend);
   if (holder) return `Deliver ${formatRelease(holder)} again to restore the Service.`;
   const restore = 'Restore the Service, or name the right one.';
   if (callout.type === 'conversion' || standingOf(snapshot, callout.source).state === 'held')
-    return `${restore}\n${kubectlOn('edit', callout.object)}`;
-  return `${restore} If you have uninstalled its backend for good, delete the registration instead:\n${kubectlOn('delete', callout.object)}`;
+    return [restore, kubectlOn('edit', callout.object)];
+  return [
+    `${restore} If you have uninstalled its backend for good, delete the registration instead:`,
+    kubectlOn('delete', callout.object),
+  ];
 }
 
 /** A registration without a backend looks the same just before an install and just after an uninstall. */

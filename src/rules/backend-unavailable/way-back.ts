@@ -3,8 +3,9 @@ import { type AdmissionRequest, requestFor } from '../../analysis/admission/requ
 import type { Backend } from '../../analysis/backends/backend.ts';
 import { deadlocksOf } from '../../analysis/restart/deadlocks.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
+import { FAIL_OPEN_FLAG } from '../../model/fail-open.ts';
 import type { Workload } from '../../model/kinds.ts';
-import { commandLine } from '../../model/shell.ts';
+import { type Command, commandLine, type Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
 
@@ -22,12 +23,12 @@ function changesTo(snapshot: Snapshot, workload: Workload): AdmissionRequest[] {
   ];
 }
 
-function fixCommand(callouts: AdmissionCallout[], ...flags: string[]): string {
+function fixCommand(callouts: AdmissionCallout[], ...flags: string[]): Command {
   return commandLine('webhook-doctor', 'fix', ...new Set(callouts.map(({ name }) => name)), ...flags);
 }
 
 /** A remedy that brings a backend's pods back, after the step that it needs where its own webhooks are in the way. */
-export function withWayBack(snapshot: Snapshot, backend: Backend, remedy: string): string {
+export function withWayBack(snapshot: Snapshot, backend: Backend, remedy: Remedy): Remedy {
   const { name, namespace } = backend.target;
   const own = webhooksOf(snapshot).filter(
     (callout) => callout.failsClosed && callout.service?.name === name && callout.service.namespace === namespace,
@@ -40,8 +41,8 @@ export function withWayBack(snapshot: Snapshot, backend: Backend, remedy: string
   if (blockChanges.length > 0) {
     const lead =
       'While it is down, it blocks changes to its own workload. First let it fail open, and undo that after:';
-    return [lead, fixCommand([...blockChanges, ...blockPods], '--fail-open'), remedy].join('\n');
+    return [lead, fixCommand([...blockChanges, ...blockPods], FAIL_OPEN_FLAG), remedy];
   }
   if (blockPods.length === 0) return remedy;
-  return ['While it is down, its new pods cannot start. First exempt them:', fixCommand(blockPods), remedy].join('\n');
+  return ['While it is down, its new pods cannot start. First exempt them:', fixCommand(blockPods), remedy];
 }

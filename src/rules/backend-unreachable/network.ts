@@ -2,8 +2,8 @@ import { type Backend, podPort, podSpecsOf, readyEndpoints } from '../../analysi
 import type { Platform } from '../../analysis/ownership/managed.ts';
 import type { NetworkPolicy } from '../../model/kinds.ts';
 import type { PodTemplate } from '../../model/pod-spec.ts';
+import { manifestSnippet, type Remedy } from '../../model/remedy.ts';
 import { selects } from '../../model/selectors.ts';
-import { manifestLine } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
 
@@ -62,9 +62,9 @@ export function hasPluginPolicy(snapshot: Snapshot, { target }: Backend): boolea
 }
 
 /** It names no source, since the control plane's address is seldom stable, and TLS still guards the port. */
-export function admittingPolicy(backend: Backend): string {
+export function admittingPolicy(backend: Backend): Remedy {
   const { name, namespace } = backend.target;
-  return [
+  return manifestSnippet([
     'apiVersion: networking.k8s.io/v1',
     'kind: NetworkPolicy',
     `metadata: {name: ${JSON.stringify(`${name}-from-control-plane`)}, namespace: ${JSON.stringify(namespace)}}`,
@@ -72,17 +72,15 @@ export function admittingPolicy(backend: Backend): string {
     `  podSelector: {matchLabels: ${JSON.stringify(backend.selector ?? {}).replace(/"([:,])"/g, '"$1 "')}}`,
     '  policyTypes: [Ingress]',
     `  ingress: [{ports: [{protocol: TCP, port: ${dialledPort(backend)}}]}]`,
-  ]
-    .map(manifestLine)
-    .join('\n');
+  ]);
 }
 
-export function platformStep(platform: Platform | undefined, port: string): string {
+export function platformStep(platform: Platform | undefined, port: string): Remedy {
   const steps: Record<Platform, string> = {
     k3s: `On k3s or RKE2: check that the node's agent is connected to the server, and that the node can reach its pods on TCP ${port}. A server without an agent needs --egress-selector-mode=cluster or pod.`,
     eks: `On EKS: allow TCP ${port} from the cluster security group in the nodes' security group.`,
     gke: `On GKE: add a firewall rule that allows TCP ${port} from the control plane's range to the nodes. A private cluster opens only 443 and 10250.`,
     aks: `On AKS: check that the konnectivity-agent pods in kube-system run, may reach the API server, and may reach this pod on TCP ${port}.`,
   };
-  return platform ? steps[platform] : Object.values(steps).join('\n');
+  return platform ? steps[platform] : Object.values(steps);
 }

@@ -12,7 +12,7 @@ import { platformOf } from '../../analysis/ownership/managed.ts';
 import { type Callout, probeOf } from '../../model/callout.ts';
 import { formatObject, refOf } from '../../model/objects.ts';
 import { count, listSome } from '../../model/phrases.ts';
-import { kubectlOn } from '../../model/shell.ts';
+import { kubectlOn, type Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
@@ -64,7 +64,7 @@ function suspicionOf(isolation: Isolation | undefined): string {
     : ` ${policies} admits only pods, which shuts out the control plane unless its tunnel ends in one of them.`;
 }
 
-function listenerHints(backend: Backend, port: string): { evidence: string[]; step: string } {
+function listenerHints(backend: Backend, port: string): { evidence: string[]; step: Remedy } {
   const declared = new Set(
     podSpecsOf(backend)
       .flatMap((spec) => spec.containers ?? [])
@@ -76,7 +76,10 @@ function listenerHints(backend: Backend, port: string): { evidence: string[]; st
       declared.size > 0 && !declared.has(port)
         ? [`the pods declare port ${[...declared].join(', ')}, not ${port}`]
         : [],
-    step: `Check that the backend serves HTTPS on port ${port}, on every address and not on localhost alone, and that it keeps up.${workload ? `\n${kubectlOn('logs', refOf(workload), '--tail=50')}` : ''}`,
+    step: [
+      `Check that the backend serves HTTPS on port ${port}, on every address and not on localhost alone, and that it keeps up.`,
+      workload ? kubectlOn('logs', refOf(workload), '--tail=50') : [],
+    ],
   };
 }
 
@@ -92,15 +95,17 @@ function behindService(
   const listener = listenerHints(backend, port);
   const platform = platformOf(snapshot);
   const steps = [
-    isolation && `Admit the control plane to pod port ${port}:\n${admittingPolicy(backend)}`,
+    isolation && [`Admit the control plane to pod port ${port}:`, admittingPolicy(backend)],
     failure !== 'address-not-allowed' && failure !== 'no-route' && failure !== 'dial-timeout' && listener.step,
     failure === 'address-not-allowed' &&
       'Run the backend with hostNetwork: true on a free port (not 10250), or give its pods addresses that the control plane can route to.',
     network &&
       failure !== 'address-not-allowed' &&
-      (platform !== undefined || failure !== 'refused') &&
-      `Open pod port ${port} to the control plane.\n${platformStep(platform, port)}`,
-  ].filter((step) => typeof step === 'string');
+      (platform !== undefined || failure !== 'refused') && [
+        `Open pod port ${port} to the control plane.`,
+        platformStep(platform, port),
+      ],
+  ].filter((step) => step !== false && step !== undefined);
   const unread = network && snapshot.whyUnread({ kind: 'NetworkPolicy', namespace: backend.target.namespace });
   return {
     message: `The API server cannot reach ${formatService(backend.target)} on pod port ${port}: ${OBSTACLES[failure] ?? 'the call fails'}.${suspicionOf(isolation)}`,
@@ -112,7 +117,7 @@ function behindService(
       ...(unread ? [`whether a NetworkPolicy is in the way is not known: ${unread}`] : []),
       ...listener.evidence,
     ],
-    remedy: (failure === 'tunnel' && !isolation ? steps.toReversed() : steps).join('\n'),
+    remedy: failure === 'tunnel' && !isolation ? steps.toReversed() : steps,
   };
 }
 
@@ -130,7 +135,7 @@ function closedByPolicy(snapshot: Snapshot, callout: Callout, backend: Backend):
     cause: 'network-policy',
     message: `Where NetworkPolicies are enforced, the API server cannot reach ${formatService(backend.target)} on pod port ${port}.`,
     evidence: [describeIsolation(isolation, port)],
-    remedy: `Admit the control plane to pod port ${port}:\n${admittingPolicy(backend)}`,
+    remedy: [`Admit the control plane to pod port ${port}:`, admittingPolicy(backend)],
   };
 }
 

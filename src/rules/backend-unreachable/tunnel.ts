@@ -1,7 +1,7 @@
 import { stoppedAgents } from '../../analysis/restart/infrastructure.ts';
 import { formatObject, refOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
-import { kubectlOn } from '../../model/shell.ts';
+import { kubectlOn } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { CalloutDiagnosis } from '../rule.ts';
 
@@ -19,6 +19,6 @@ export function stoppedTunnel(
     remedy: [
       'Bring the agent back. Until then the API server reaches no pod.',
       isOff ? kubectlOn('scale', refOf(first), '--replicas=1') : kubectlOn('describe', refOf(first)),
-    ].join('\n'),
+    ],
   };
 }

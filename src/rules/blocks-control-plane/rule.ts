@@ -4,6 +4,7 @@ import { controlPlaneExemption, type Exemption } from '../../analysis/restart/ex
 import { type AdmissionCallout, isAdmission } from '../../model/callout.ts';
 import type { RuleId } from '../../model/finding.ts';
 import { hasMatchConditions } from '../../model/kube-version.ts';
+import type { Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { exemptionYaml } from '../exemption-remedy.ts';
 import type { Diagnosis, Rule } from '../rule.ts';
@@ -36,18 +37,18 @@ function remedyFor(
   callout: AdmissionCallout,
   blocked: VitalRequest[],
   { exemption, needsRules }: ControlPlaneFacts,
-): string {
+): Remedy {
   const shorter = Math.min(...blocked.flatMap(({ safeSeconds }) => safeSeconds ?? []));
   const lead = callout.failsClosed
     ? 'Name only the resources that it checks'
     : `Set timeoutSeconds to ${shorter} or less`;
   return [
     exemption ? `${lead}, or exempt ${exemption.covers}:` : `${lead}.`,
-    ...(exemption ? [...exemptionYaml([exemption]), exemption.openTo] : []),
+    ...(exemption ? [exemptionYaml([exemption]), exemption.openTo] : []),
     ...(needsRules
       ? ['Before Kubernetes 1.28, only a change to its rules can leave out Nodes and certificate requests.']
       : []),
-  ].join('\n');
+  ];
 }
 
 function describe(

@@ -10,7 +10,7 @@ import type { Change, Transition } from '../../analysis/delivery/transition.ts';
 import { keyOf, type Manifest, refKey } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { formatRelease, type Release } from '../../model/release.ts';
-import { commandLine } from '../../model/shell.ts';
+import { commandLine } from '../../model/remedy.ts';
 import type { Diagnosis, Rule } from '../rule.ts';
 import { releasesInScope } from '../scope.ts';
 import { docs } from './docs.ts';
@@ -105,7 +105,10 @@ function diagnoseCopies({ tool }: Delivery, copies: Manifest[], transitions: Tra
         ...copies.slice(-6).map((copy) => describeCopy(copy, copies.indexOf(copy))),
         differences ? `they differ in ${differences}` : 'they are identical',
       ],
-      remedy: `Render it once, or rename a copy. If the chart is not yours, pass its output through:\n${commandLine('webhook-doctor', 'harden', '--via', tool)}`,
+      remedy: [
+        'Render it once, or rename a copy. If the chart is not yours, pass its output through:',
+        commandLine('webhook-doctor', 'harden', '--via', tool),
+      ],
     },
   ];
 }
@@ -132,7 +135,10 @@ function repeatedIn(release: Release): Diagnosis<Cause>[] {
     active: false,
     message: 'It is rendered more than once, and Argo CD keeps only the last copy.',
     evidence: [`${formatRelease(release)} has the condition RepeatedResourceWarning for it`],
-    remedy: `Render it once. This shows where the copies are:\n${commandLine('webhook-doctor', 'lint', 'CHART', '--via', 'argocd')}`,
+    remedy: [
+      'Render it once. This shows where the copies are:',
+      commandLine('webhook-doctor', 'lint', 'CHART', '--via', 'argocd'),
+    ],
   }));
 }
 

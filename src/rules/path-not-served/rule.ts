@@ -3,7 +3,7 @@ import type { CallFailure } from '../../analysis/backends/call-failure.ts';
 import { hasFailingRelay, observedFailure, observedOutage, probeEvidence } from '../../analysis/backends/symptoms.ts';
 import type { Callout } from '../../model/callout.ts';
 import { refOf } from '../../model/objects.ts';
-import { kubectlOn } from '../../model/shell.ts';
+import { kubectlOn } from '../../model/remedy.ts';
 import { defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
@@ -61,7 +61,7 @@ export const pathNotServed: Rule<'path-not-served', Cause> = defineCauseRule({
         ...(images.length > 0 ? [`it runs ${images.join(', ')}`] : []),
       ],
       remedy: workload
-        ? `${remedy} Its log shows the call:\n${kubectlOn('logs', refOf(workload), '--tail=50')}`
+        ? [`${remedy} Its log shows the call:`, kubectlOn('logs', refOf(workload), '--tail=50')]
         : remedy,
     };
   },

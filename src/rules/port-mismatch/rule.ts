@@ -8,7 +8,7 @@ import {
 } from '../../analysis/backends/symptoms.ts';
 import type { Service } from '../../model/kinds.ts';
 import { refOf } from '../../model/objects.ts';
-import { kubectlOn } from '../../model/shell.ts';
+import { kubectlOn } from '../../model/remedy.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
@@ -40,7 +40,7 @@ function unresolvedName(backend: Backend, service: Service): Fault | undefined {
     cause: 'unresolved-target-port',
     message: `${formatService(target)} sends port ${port.port} to a pod port named "${port.targetPort}", and its pods have none of that name.`,
     evidence: [`the pods declare ${[...new Set(declared)].join(', ') || 'no ports'}`],
-    remedy: `Make the Service's targetPort and the container's port name agree.\n${kubectlOn('edit', refOf(service))}`,
+    remedy: ["Make the Service's targetPort and the container's port name agree.", kubectlOn('edit', refOf(service))],
   };
 }
 

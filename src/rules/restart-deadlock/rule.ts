@@ -6,6 +6,7 @@ import { restartUnknowns } from '../../analysis/restart/unknowns.ts';
 import { type Callout, calloutsOf } from '../../model/callout.ts';
 import { keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
+import type { Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { exemptionYaml } from '../exemption-remedy.ts';
 import type { Diagnosis, Rule } from '../rule.ts';
@@ -34,18 +35,18 @@ function shapeOf({ cycle }: Deadlock): { cause: Cause; how: string } {
   return { cause: 'self', how: 'blocks the start of its own backend' };
 }
 
-function remedyFor(snapshot: Snapshot, deadlock: Deadlock): string {
+function remedyFor(snapshot: Snapshot, deadlock: Deadlock): Remedy {
   const { exemptions, moreExemptions, inSmallestCut, cutAt } = deadlock;
   const elsewhere = listSome(cutAt.map(({ name }) => name));
   const command = snapshot.isLive ? [] : ['For manifests that you cannot edit, "webhook-doctor harden" adds it.'];
   return [
     ...(inSmallestCut || !elsewhere ? [] : [`An exemption on ${elsewhere} is enough. To break it here instead:`]),
     `Exempt ${listSome(exemptions.map(({ covers }) => covers))}, by adding to this webhook:`,
-    ...exemptionYaml(exemptions),
+    exemptionYaml(exemptions),
     ...(moreExemptions > 0 ? [`It needs ${moreExemptions} more of these, for other workloads.`] : []),
     ...new Set(exemptions.map(({ openTo }) => openTo)),
     ...command,
-  ].join('\n');
+  ];
 }
 
 function linksOf({ cycle }: Deadlock): string[] {

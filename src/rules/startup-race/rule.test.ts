@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { conversionFixture, rule, webhookFixture } from '../../../test/support/cluster/fixtures.ts';
 import { annotated, asHook, configMap, job, linted, planned, verdicts } from '../../../test/support/delivering.ts';
+import { withRemedyText } from '../../../test/support/snapshots.ts';
 
 const RACE = ['warning startup-race'];
 const custom = (kind: string, name = 'z') => ({
@@ -74,7 +75,7 @@ it('on upgrade minds only a path that the running image may lack', () => {
 
 it('is an error under a Flux Kustomization, whose dry run needs a converter that is not applied yet', () => {
   const { objects, sample } = conversionFixture({ name: 'hook' });
-  expect(linted('flux-kustomize', [...objects, sample]).findings).toMatchObject([
+  expect(linted('flux-kustomize', [...objects, sample]).findings.map(withRemedyText)).toMatchObject([
     { rule: 'startup-race', severity: 'error', cause: 'unborn', remedy: expect.stringContaining('dependsOn') },
   ]);
   expect(verdicts(planned('flux-kustomize', objects, [...objects, sample]))).toEqual([]);

@@ -8,7 +8,7 @@ import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
 import type { Transition, Write } from '../../analysis/delivery/transition.ts';
 import { formatObject, keyOf, refKey } from '../../model/objects.ts';
 import { count, firstLines } from '../../model/phrases.ts';
-import { commandLine, kubectlOn } from '../../model/shell.ts';
+import { commandLine, kubectlOn, type Remedy } from '../../model/remedy.ts';
 import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
@@ -32,19 +32,22 @@ const LATER: Record<DeliveryTool, string> = {
   kubectl: 'Apply them in a second step',
 };
 
-function remedyOf(tool: DeliveryTool, { callout, trouble, blocked }: Outage): string {
+function remedyOf(tool: DeliveryTool, { callout, trouble, blocked }: Outage): Remedy {
   if (trouble === 'unborn' && callout.webhook)
     return "Register it after its backend, or exempt the release's own objects from it.";
   if (trouble === 'removed') {
     return callout.webhook
-      ? `Exempt the release's own objects from it, or delete the registration first, in a pre-delete hook or by hand:\n${kubectlOn('delete', callout.object)}`
+      ? [
+          "Exempt the release's own objects from it, or delete the registration first, in a pre-delete hook or by hand:",
+          kubectlOn('delete', callout.object),
+        ]
       : 'Delete these objects while the converter still runs.';
   }
   const areHooks = tool.startsWith('helm') && blocked.every(({ stage }) => stage);
   const advice = areHooks
     ? 'Pass --wait to helm, which holds the post hooks back until the pods are ready'
     : LATER[tool];
-  return `${advice}. This blocks until it answers:\n${commandLine('webhook-doctor', 'wait', callout.object.name)}`;
+  return [`${advice}. This blocks until it answers:`, commandLine('webhook-doctor', 'wait', callout.object.name)];
 }
 
 function describeWrite({ verb, object, stage }: Write): string {

@@ -4,7 +4,7 @@ import type { Unknown } from '../../model/finding.ts';
 import { formatObject, formatRef, type ObjectRef, refKey } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
 import { formatRelease, type Member, POD_LOG, type Release } from '../../model/release.ts';
-import { commandLine } from '../../model/shell.ts';
+import { commandLine, type Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { workloadsOf } from '../../model/workloads.ts';
 import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
@@ -25,7 +25,7 @@ function isExpected({ object, hook, skipped }: Member, { tool }: Release): boole
   );
 }
 
-function restoration({ tool, name, namespace = '', current }: Release): string {
+function restoration({ tool, name, namespace = '', current }: Release): Remedy {
   if (tool === 'olm') return 'OLM registers it again by itself.';
   const commands = {
     helm: ['helm', 'rollback', name, String(current?.number), '-n', namespace],
@@ -34,7 +34,10 @@ function restoration({ tool, name, namespace = '', current }: Release): string {
     'flux-kustomize': ['flux', 'reconcile', 'kustomization', name, '-n', namespace],
   };
   const how = tool === 'helm' ? 'Upgrade the release, or apply its current revision again' : 'Deliver it again';
-  return `If it was deleted to get past an outage, make sure that its backend is healthy first. ${how}:\n${commandLine(...commands[tool])}`;
+  return [
+    `If it was deleted to get past an outage, make sure that its backend is healthy first. ${how}:`,
+    commandLine(...commands[tool]),
+  ];
 }
 
 function missingFrom(snapshot: Snapshot, release: Release): (Diagnosis<Cause> & { object: ObjectRef })[] {

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { annotationFor, wideExemptionsOf } from '../../analysis/restart/wide-exemptions.ts';
 import { type AdmissionCallout, isAdmission } from '../../model/callout.ts';
 import { hasMatchConditions } from '../../model/kube-version.ts';
+import { commandLine, kubectlOn, type Remedy } from '../../model/remedy.ts';
 import { formatRequirement } from '../../model/selectors.ts';
-import { commandLine, kubectlOn } from '../../model/shell.ts';
 import type { Snapshot, WideExemption } from '../../model/snapshot.ts';
 import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
@@ -26,7 +26,7 @@ function evidenceOf({ name }: AdmissionCallout, { field, requirement, knownBy }:
 }
 
 /** Each removal is guarded by a test, so that the command does nothing once the lists have changed. */
-function removal({ source, object, name, webhook }: AdmissionCallout, exemptions: WideExemption[]): string {
+function removal({ source, object, name, webhook }: AdmissionCallout, exemptions: WideExemption[]): Remedy {
   const entry = `/webhooks/${source.webhooks?.findIndex((other) => other.name === name)}`;
   const operations = exemptions.toReversed().flatMap(({ field, requirement, knownBy }) => {
     const index = webhook[field]?.matchExpressions?.findIndex((other) => isDeepStrictEqual(other, requirement));
@@ -42,7 +42,7 @@ function removal({ source, object, name, webhook }: AdmissionCallout, exemptions
   return kubectlOn('patch', object, '--type=json', '-p', JSON.stringify(patch));
 }
 
-function remedyFor(snapshot: Snapshot, callout: AdmissionCallout, exemptions: WideExemption[]): string[] {
+function remedyFor(snapshot: Snapshot, callout: AdmissionCallout, exemptions: WideExemption[]): Remedy {
   const canNarrow = hasMatchConditions(snapshot.data.kubeVersion);
   if (!snapshot.isLive)
     return [
@@ -75,7 +75,7 @@ function describe(snapshot: Snapshot, callout: AdmissionCallout, exemptions: Wid
     cause: isOverdue ? 'overdue-heal' : byLabel ? 'label' : 'namespace',
     message: `An exemption that webhook-doctor added lets ${exemptions.map(whoPasses).join(', and ')} skip this webhook.`,
     evidence: exemptions.map((exemption) => evidenceOf(callout, exemption)),
-    remedy: remedy.join('\n'),
+    remedy,
   };
 }
 

@@ -1,0 +1,68 @@
+import type { ObjectRef } from './objects.ts';
+
+export interface Command {
+  type: 'command';
+  words: readonly string[];
+}
+
+export interface ManifestSnippet {
+  type: 'manifest';
+  lines: readonly string[];
+}
+
+/** A string is prose, whatever it holds, so a name with a line break cannot pose as something to copy. */
+export type RemedyPart = string | Command | ManifestSnippet;
+
+/** What to do next, such as `['Scale it up:', kubectlOn('scale', ref)]`. Each part starts a line. */
+export type Remedy = RemedyPart | readonly Remedy[];
+
+export const LINE_BREAKS = /\r\n|[\n\v\f\r\u0085\u2028\u2029]/g;
+
+export function commandLine(...words: string[]): Command {
+  return { type: 'command', words };
+}
+
+/** A kubectl command on one object, such as `kubectl rollout restart deployment/hook -n policy`. */
+export function kubectlOn(verb: string, { kind, name, namespace }: ObjectRef, ...rest: string[]): Command {
+  const where = namespace ? ['-n', namespace] : [];
+  return commandLine('kubectl', ...verb.split(' '), `${kind.toLowerCase()}/${name}`, ...where, ...rest);
+}
+
+export function manifestSnippet(lines: readonly string[]): ManifestSnippet {
+  return { type: 'manifest', lines: lines.map((line) => line.replace(LINE_BREAKS, ' ')) };
+}
+
+export function partsOf(remedy: Remedy): RemedyPart[] {
+  return typeof remedy === 'string' || 'type' in remedy ? [remedy] : remedy.flatMap(partsOf);
+}
+
+export function isCommand(part: RemedyPart): part is Command {
+  return typeof part !== 'string' && part.type === 'command';
+}
+
+/** Puts words before a remedy, on the line of its first sentence. */
+export function prefixed(lead: string, remedy: Remedy): Remedy {
+  const [first = '', ...rest] = partsOf(remedy);
+  return typeof first === 'string' ? [lead + first, rest] : [lead, remedy];
+}
+
+function quote(word: string): string {
+  if (/^[\w@%+=:,./-]+$/.test(word)) return word;
+  // A line break would end the printed command, so it is shown as a space. `##` starts a directive in a CI log.
+  const escaped = word.replace(LINE_BREAKS, ' ').replaceAll("'", `'\\''`);
+  return `'${escaped.replace(/#(?=#)/g, "#''")}'`;
+}
+
+/** What can be pasted into a shell, whatever the words hold. */
+export function shellText({ words }: Command): string {
+  return words.map(quote).join(' ');
+}
+
+/** The form that JSON has: a command starts with `$ `, and a manifest is indented. */
+export function remedyText(remedy: Remedy): string {
+  const lines = partsOf(remedy).flatMap((part) => {
+    if (typeof part === 'string') return part;
+    return isCommand(part) ? `$ ${shellText(part)}` : part.lines.map((line) => `  ${line}`);
+  });
+  return lines.join('\n');
+}
