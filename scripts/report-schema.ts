@@ -34,7 +34,7 @@ const finding = {
   inBaseline,
 } satisfies Shape<Omit<Finding, 'cause' | 'facts' | 'unchecked'>>;
 
-const unknown = { what: text, why: text, cluster, inBaseline } satisfies Shape<Unknown>;
+const unknown = { what: text, why: text, cluster, inBaseline } satisfies Shape<Omit<Unknown, 'code' | 'subject'>>;
 
 const callout = {
   object,

@@ -45,6 +45,10 @@ export interface Finding {
 export interface Unknown {
   what: string;
   why: string;
+  /** For code that decides by it. `unproven`: a probe showed nothing. It is not part of the JSON. */
+  code?: 'not-probed' | 'unproven' | 'unread';
+  /** The callout or object that `code` is about, by its id or `refKey`. It is not part of the JSON. */
+  subject?: { id: string; name: string };
   cluster?: string;
   /** Set under `--baseline`. */
   inBaseline?: boolean;

@@ -122,6 +122,8 @@ export interface Release extends ReleaseRef {
   hasDeleteHooks?: boolean;
   /** Argo CD: the objects for which it raises RepeatedResourceWarning. */
   repeated?: ObjectRef[];
+  /** Argo CD: it is deployed, and nothing differed from Git when it was read. */
+  isSynced?: boolean;
   /** Argo CD: a workload in Git has not been applied yet. */
   awaitsSync?: boolean;
   /** Argo CD lists hooks only in the result of a full sync, and the last one was none. */

@@ -4,7 +4,7 @@ import { expiryOf } from '../analysis/certificates/x509.ts';
 import { ownerOf } from '../analysis/ownership/owners.ts';
 import { analyseRestart } from '../analysis/restart/analysis.ts';
 import { summariseRestart } from '../analysis/restart/summary.ts';
-import { type Callout, calloutsOf, formatTarget, probeOf } from '../model/callout.ts';
+import { type Callout, calloutId, calloutsOf, formatTarget, probeOf } from '../model/callout.ts';
 import type { Finding, Unknown } from '../model/finding.ts';
 import { formatRef } from '../model/objects.ts';
 import { formatTime } from '../model/phrases.ts';
@@ -41,8 +41,13 @@ function statusOf(snapshot: Snapshot, callout: Callout, cause?: Finding): Callou
   };
 }
 
-function unproven({ state, webhook, object, why }: CalloutStatus): Unknown[] {
-  return state === 'unknown' ? [{ what: `whether ${webhook ?? formatRef(object)} answers`, why }] : [];
+/** That a callout was not shown to answer, or to fail. */
+export function unproven(
+  subject: { id: string; name: string },
+  why: string,
+  code: Unknown['code'] = 'unproven',
+): Unknown {
+  return { what: `whether ${subject.name} answers`, why, code, subject };
 }
 
 export function unreadRegistrations(snapshot: Snapshot): Unknown[] {
@@ -62,7 +67,7 @@ export function unreadRegistrations(snapshot: Snapshot): Unknown[] {
 /** Everything that a report says about a snapshot. */
 export function diagnose(snapshot: Snapshot, options: RunOptions = {}): Diagnosed {
   const { findings, unknown, silenced, causes } = withOffers(snapshot, runRules(snapshot, options));
-  const { cluster } = snapshot.data;
+  const { cluster, probes } = snapshot.data;
   const examined = options.callouts ?? calloutsOf(snapshot);
   const summary =
     examined.length > 0 || !snapshot.isLive ? [summariseRestart(snapshot, new Set(examined.map(({ id }) => id)))] : [];
@@ -70,6 +75,10 @@ export function diagnose(snapshot: Snapshot, options: RunOptions = {}): Diagnose
   const common = { findings, silenced, summary, topologies: [{ cluster, chains, startup: analyseRestart(snapshot) }] };
   if (!snapshot.isLive) return { ...common, unknown };
   const callouts = examined.map((callout) => statusOf(snapshot, callout, causes.get(callout.id)));
-  const allUnknown = [...unreadRegistrations(snapshot), ...callouts.flatMap(unproven), ...unknown];
+  const open = callouts.flatMap(({ state, webhook, object, why }) => {
+    const subject = { id: calloutId(object, webhook), name: webhook ?? formatRef(object) };
+    return state === 'unknown' ? unproven(subject, why, probes?.[subject.id] ? 'unproven' : 'not-probed') : [];
+  });
+  const allUnknown = [...unreadRegistrations(snapshot), ...open, ...unknown];
   return { ...common, unknown: allUnknown.map((entry) => ({ ...entry, cluster })), callouts };
 }

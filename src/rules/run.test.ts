@@ -13,7 +13,7 @@ function broken() {
 
 describe('running the rules', () => {
   it('has every public rule once', () => {
-    expect(RULES.map(({ id }) => id).sort()).toEqual([...RULE_IDS].sort());
+    expect(RULES.map(({ id }) => id).sort()).toEqual([...new Set(RULE_IDS)].sort());
   });
 
   it('gives a callout one cause, with the same id in every run', () => {

@@ -15,9 +15,9 @@ export function findingsOn({ findings }: RunResult, rule: RuleId, object: Object
   return findings.filter((finding) => finding.rule === rule && refKey(finding.object) === refKey(object));
 }
 
-export function confirmed(findings: Finding[]): Resolution {
+export function confirmed(findings: Finding[], isProven: boolean = true): Resolution {
   const [rule, ...others] = new Set(findings.map((finding) => finding.rule));
-  const outcome = `The cause is ${rule}${others.length > 0 ? `; see also ${others.join(', ')}` : ''}.`;
+  const outcome = `The ${isProven ? '' : 'likely '}cause is ${rule}${others.length > 0 ? `; see also ${others.join(', ')}` : ''}.`;
   return { state: 'confirmed', outcome, findings, unknown: [] };
 }
 

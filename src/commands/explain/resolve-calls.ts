@@ -8,6 +8,7 @@ import { formatRef } from '../../model/objects.ts';
 import { count, formatSpan, listSome } from '../../model/phrases.ts';
 import { commandLine } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { unproven } from '../../report/diagnose.ts';
 import type { RunResult } from '../../rules/run.ts';
 import { candidatesFor } from './candidates.ts';
 import { cleared, confirmed, findingsOn, type Resolution, unsettled } from './resolution.ts';
@@ -80,11 +81,12 @@ export function resolveCall(
   );
   const [first] = explained;
   if (first) {
-    const resolution = confirmed(explained.map(({ cause }) => cause));
     const isProven = explained.some(({ cause }) => cause.active);
     return {
-      ...resolution,
-      outcome: isProven ? resolution.outcome : resolution.outcome.replace('The cause', 'The likely cause'),
+      ...confirmed(
+        explained.map(({ cause }) => cause),
+        isProven,
+      ),
       ruledOut: explained.length === 1 ? ruledOutFor(snapshot, first.callout, first.cause.rule) : undefined,
     };
   }
@@ -98,7 +100,9 @@ export function resolveCall(
   const [callout] = doubtful;
   if (!callout) return recovered(clue, snapshot, callouts);
   const probe = probeOf(snapshot, callout);
-  const what = probe?.state === 'unknown' ? `whether ${nameOf(callout)} answers` : `why ${nameOf(callout)} fails`;
+  const name = nameOf(callout);
   const why = probeEvidence(snapshot, callout)[0] ?? probe?.detail ?? 'it was not probed';
-  return { ...unsettled(what, why), ruledOut: ruledOutFor(snapshot, callout) };
+  const open =
+    probe?.state === 'unknown' ? unproven({ id: callout.id, name }, why) : { what: `why ${name} fails`, why };
+  return { ...unsettled(open.what, why), unknown: [open], ruledOut: ruledOutFor(snapshot, callout) };
 }

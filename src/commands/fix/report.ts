@@ -9,7 +9,7 @@ import { calloutsNamed } from '../../repairs/faults.ts';
 import type { FixRecord } from '../../repairs/journal/format.ts';
 import { hasWritten, isAbout, isTemporary, isUndoable, type Repair } from '../../repairs/repair.ts';
 import { statusesOf } from '../../repairs/status.ts';
-import { stateOf, unreadRegistrations } from '../../report/diagnose.ts';
+import { stateOf, unproven, unreadRegistrations } from '../../report/diagnose.ts';
 import { extentOf, groupFindings } from '../../report/verdict.ts';
 import type { RunResult } from '../../rules/run.ts';
 import { describeCluster, type RepairResult } from '../repair-context.ts';
@@ -62,17 +62,17 @@ function proofOf({ snapshot, result, names, failOpen, tried }: Account): Proof {
     .filter(({ id }) => names.length === 0 || asked.has(id))
     .map((callout) => {
       const cause = result.causes.get(callout.id);
-      return { name: callout.name, cause, ...stateOf(snapshot, callout, cause) };
+      return { id: callout.id, name: callout.name, cause, ...stateOf(snapshot, callout, cause) };
     });
-  const unproven = states.flatMap(({ name, cause, state, why }) => {
-    if (state === 'unknown') return { what: `whether ${name} answers`, why };
+  const open = states.flatMap(({ id, name, cause, state, why }) => {
+    if (state === 'unknown') return unproven({ id, name }, why);
     return state === 'failing' && !cause ? { what: `why ${name} fails`, why } : [];
   });
   // A name that led nowhere may be that of something unread.
   const isPlaced = (name: string): boolean =>
     calloutsNamed(snapshot, [name]).length > 0 || tried.some((repair) => isAbout(repair, name));
   const unread = names.length > 0 && names.every(isPlaced) ? [] : unreadRegistrations(snapshot);
-  return { states, unknown: [...unread, ...unproven].map((entry) => ({ ...entry, cluster: snapshot.data.cluster })) };
+  return { states, unknown: [...unread, ...open].map((entry) => ({ ...entry, cluster: snapshot.data.cluster })) };
 }
 
 /** Why nothing was done. It is good news only if all that was asked about answered. */

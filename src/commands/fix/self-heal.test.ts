@@ -11,7 +11,7 @@ import { foreseeSelfHeal } from './self-heal.ts';
 const SELF_HEALING = {
   tool: 'argocd',
   namespace: 'argocd',
-  detail: 'Synced',
+  isSynced: true,
   policy: { automated: true, selfHeal: true },
 };
 const refusing = (status: number) => () => Promise.reject(new ApiError(status, 'refused'));

@@ -55,7 +55,7 @@ export async function foreseeSelfHeal(
       };
     }
     // Otherwise the difference may be an older one, in a field that the repair has not touched.
-    const isCertain = release.detail === 'Synced';
+    const isCertain = release.isSynced;
     return {
       state: isCertain ? 'failed' : 'applied',
       why: `It holds for now, but ${isCertain ? 'will' : 'may'} be reverted: ${formatRelease(release)} lists ${formatRef(ref)} as OutOfSync, and self-heal can take minutes to act. Turn self-heal off, or make the change in Git.`,

@@ -67,7 +67,7 @@ export class Observer {
     }
     this.#unknowns.update(
       diagnosed.unknown
-        .filter(({ why }) => why !== 'not probed')
+        .filter(({ code }) => code !== 'not-probed')
         .map(({ what, why }) => [what, { level: 'info', event: 'unknown', message: `Not known: ${what}: ${why}` }]),
     );
   }

@@ -53,7 +53,7 @@ function holdupOf({ id, name }: Callout, probe: ProbeResult | undefined): Holdup
   const detail = probe?.detail ?? 'it was not probed';
   const words = probe?.error && withoutPreamble(probe.error);
   const key = `${id} ${probe?.state} ${words ? classifyCallFailure(words) : detail.replace(/\d+/g, '')}`;
-  return [{ what: name, why: words ? `${detail}: ${words}` : detail, key }];
+  return [{ what: name, why: words ? `${detail}: ${words}` : detail, key, subject: { id, name } }];
 }
 
 function holdupsOf({ callouts, missing, probes }: Round): Holdup[] {

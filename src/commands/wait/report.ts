@@ -52,12 +52,12 @@ async function diagnoseRound(
 }
 
 /** Whether the diagnosis already says why this was waited for. The finding may be about another object. */
-function isExplained({ unknown, findings, topologies }: Diagnosed, { what, why }: Unknown): boolean {
+function isExplained({ unknown, findings, topologies }: Diagnosed, { what, subject }: Unknown): boolean {
   const hasCause = topologies
     .flatMap(({ chains }) => chains)
     .some(({ name, links }) => name === what && links.some(({ state }) => state === 'broken'));
   return (
-    unknown.some((known) => known.what.includes(what) && why.startsWith(known.why)) ||
+    unknown.some((known) => known.code === 'unproven' && known.subject?.id === subject?.id) ||
     findings.some(
       ({ severity, object, webhook }) => severity === 'error' && (hasCause || (webhook ?? object.name) === what),
     )
@@ -77,7 +77,7 @@ export async function reportOnWait(client: KubeClient, result: GateResult, optio
   const ending = options.timeoutMs > 0 ? `timed out after ${formatSpan(options.timeoutMs)}` : 'gave up after one try';
   const text = `${client.cluster}: ${ending}, waiting for ${awaited}.`;
   const timedOut = { ...frame, verdict: { level: 'error', text } } as const;
-  const reasons = holdups.map(({ what, why }) => ({ what, why }));
+  const reasons = holdups.map(({ what, why, subject }) => ({ what, why, subject }));
   if (isStale) return { ...timedOut, ...statesOf({ ...round, probes: {} }), unknown: reasons };
   if (round.callouts.length === 0) return { ...timedOut, findings: [], unknown: reasons, callouts: [] };
   try {

@@ -35,7 +35,7 @@ async function readDiscovery(collector: Collector): Promise<Discovery | undefine
 }
 
 /** Lists a kind that a rule asks for. One that the cluster does not serve has no objects. */
-async function readDeclared(
+export async function readDeclared(
   collector: Collector,
   { group, kind, scope }: Read,
   namespaces: string[],

@@ -58,6 +58,7 @@ const RELEASE: ListOf<Release> = {
   extraneous: REF,
   hasDeleteHooks: true,
   repeated: REF,
+  isSynced: false,
   awaitsSync: true,
   hooksUnknown: true,
   elsewhere: true,

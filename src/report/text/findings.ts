@@ -34,20 +34,22 @@ export function findingsSection({ findings, clusters }: Report, style: TextStyle
   );
 }
 
-function listSubjects(whats: string[], { verbose }: TextStyle): string {
-  const most = verbose ? whats.length : 2;
-  const names = whats.flatMap((what) => /^whether (\S+) answers$/.exec(what)?.[1] ?? []);
-  return names.length > 1 && names.length === whats.length
-    ? `whether ${listSome(names, most)} answer`
-    : listSome(whats, most);
+function listSubjects(entries: Unknown[], { verbose }: TextStyle, inFleet: boolean): string {
+  const max = verbose ? entries.length : 2;
+  const whats = entries.map(({ what, cluster }) => (inFleet && cluster ? `${what} (${cluster})` : what));
+  const names = entries.flatMap(({ code, subject }) =>
+    subject && (code === 'unproven' || code === 'not-probed') ? subject.name : [],
+  );
+  return !inFleet && names.length > 1 && names.length === whats.length
+    ? `whether ${listSome(names, max)} answer`
+    : listSome(whats, max);
 }
 
 /** One line for each reason, however many things it hides. */
 export function unknownSection({ unknown }: Report, style: TextStyle): string[] {
   const inFleet = new Set(unknown.map(({ cluster }) => cluster)).size > 1;
-  const subjectOf = ({ what, cluster }: Unknown): string => (inFleet && cluster ? `${what} (${cluster})` : what);
   const lines = [...groupBy(unknown, ({ why }) => why)].map(
-    ([why, entries]) => `${listSubjects(entries.map(subjectOf), style)}: ${why}`,
+    ([why, entries]) => `${listSubjects(entries, style, inFleet)}: ${why}`,
   );
   return shortened(lines, style).flatMap((line) => marked(style, 'yellow', '?', line));
 }

@@ -67,7 +67,7 @@ interface Application extends KubeObject {
   };
 }
 
-function stateOf({ metadata, operation, status }: Application): Pick<Release, 'state' | 'detail'> {
+function stateOf({ metadata, operation, status }: Application): Pick<Release, 'state' | 'detail' | 'isSynced'> {
   const phase = status?.operationState?.phase;
   if (metadata.deletionTimestamp) return { state: 'changing', detail: 'being deleted' };
   if (operation || phase === 'Running' || phase === 'Terminating') return { state: 'changing', detail: 'syncing' };
@@ -82,7 +82,7 @@ function stateOf({ metadata, operation, status }: Application): Pick<Release, 's
   }
   return phase === 'Failed' || phase === 'Error'
     ? { state: 'failed', detail: 'its last sync failed' }
-    : { state: 'deployed', detail: status.sync?.status ?? 'synced' };
+    : { state: 'deployed', detail: status.sync?.status ?? 'synced', isSynced: status.sync?.status === 'Synced' };
 }
 
 function repeatedIn({ status }: Application): Resource[] {
