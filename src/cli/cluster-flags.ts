@@ -1,9 +1,10 @@
-import type { Command } from 'commander';
-import type { ConnectOptions } from '../io/kube/connect.ts';
+import { type Command, Option } from 'commander';
 import { parseDuration } from './duration.ts';
 import { collect } from './input-flags.ts';
 
-export type ClusterFlags = ConnectOptions;
+export function argocdOption(): Option {
+  return new Option('--argocd-context <name>', "the context in which Argo CD's Applications live, if another");
+}
 
 export function addClusterFlags(command: Command): Command {
   return command

@@ -1,20 +1,12 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import type { InputOptions } from '../io/manifests/parts.ts';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { DELIVERY_TOOLS } from '../analysis/delivery/tool.ts';
 import { minorOf, NEWEST_KUBE_VERSION } from '../model/kube-version.ts';
 
-export type InputFlags = Pick<
-  InputOptions,
-  | 'namespace'
-  | 'values'
-  | 'set'
-  | 'setString'
-  | 'setFile'
-  | 'setJson'
-  | 'releaseName'
-  | 'kubeVersion'
-  | 'apiVersions'
-  | 'fetch'
->;
+/** For an option's value: an unset shell variable must not select everything, or nothing. */
+export function filled(text: string): string {
+  if (text.trim() === '') throw new InvalidArgumentError('It cannot be empty.');
+  return text;
+}
 
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
@@ -53,20 +45,6 @@ export function addInputFlags(command: Command): Command {
     .option('--fetch', 'let a kustomization that is found in a folder download what it names');
 }
 
-/** The reader's options among a command's flags. */
-export function inputOptions(flags: InputFlags & Pick<InputOptions, 'via'>): InputOptions {
-  const { namespace, values, set, setString, setFile, setJson, releaseName, kubeVersion, apiVersions, via } = flags;
-  return {
-    namespace,
-    values,
-    set,
-    setString,
-    setFile,
-    setJson,
-    releaseName,
-    kubeVersion,
-    apiVersions,
-    via,
-    fetch: flags.fetch,
-  };
+export function viaOption(description: string = 'the tool that delivers it'): Option {
+  return new Option('--via <tool>', description).choices(DELIVERY_TOOLS);
 }

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import type { Feedback } from '../commands/context.ts';
 import { readBaseline } from '../io/baseline.ts';
-import type { KubeClient } from '../io/kube/client.ts';
 import type { Baseline, Report } from '../model/report.ts';
 import { addressRemedies, type ClusterChoice } from '../report/addressed.ts';
 import { againstBaseline } from '../report/baseline.ts';
@@ -12,7 +12,7 @@ import { renderMarkdown } from '../report/markdown.ts';
 import { renderSarif } from '../report/sarif.ts';
 import { renderText } from '../report/text/text.ts';
 import { parseSuppression, type Suppression } from '../rules/suppression.ts';
-import { print, say, showable, textStyle } from './terminal.ts';
+import { print, progress, say, showable, textStyle } from './terminal.ts';
 
 const FORMATS = {
   text: (report, flags) => renderText(report, textStyle(flags.verbose)),
@@ -82,17 +82,14 @@ export function fails(
   );
 }
 
-/** Says so where this machine's clock is not the cluster's. A format without closing lines leaves that to standard error. */
-export function withClockNote(report: Report, { output }: ReportFlags, client: KubeClient | undefined): Report {
-  const note = client?.clock.difference;
-  if (!note) return report;
-  if (output === 'json' || output === 'sarif') say(`warning: ${client.cluster}: ${note}`);
-  return { ...report, summary: [...(report.summary ?? []), note] };
+/** A format that has no summary leaves its warnings to standard error. */
+export function feedbackFor({ output }: ReportFlags): Feedback {
+  return { progress, warn: say, warnOfSummary: output === 'json' || output === 'sarif' ? say : undefined };
 }
 
 /** Prints the report, and sets the exit status to 1 if it reaches `--fail-on`. */
-export function emitReport(made: Report, flags: ReportFlags, client?: KubeClient): void {
-  const report = showable(withClockNote(made, flags, client));
+export function emitReport(made: Report, flags: ReportFlags): void {
+  const report = showable(made);
   const compared = flags.earlierReport ? againstBaseline(report, showable(flags.earlierReport)) : report;
   print(withoutDirectives(FORMATS[flags.output](addressRemedies(compared, flags), flags)));
   if (fails(compared, flags.failOn)) process.exitCode = 1;

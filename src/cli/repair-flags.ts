@@ -1,21 +1,20 @@
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
-import type { RepairContext, RepairResult } from '../commands/repair-context.ts';
-import { identifyCluster, Journal, JournalError, journalRoot } from '../io/journal/journal.ts';
-import { connect } from '../io/kube/connect.ts';
+import { withClockNote } from '../commands/context.ts';
+import { openRepairContext, type RepairContext, type RepairResult } from '../commands/repair-context.ts';
+import { JournalError } from '../io/journal/journal.ts';
+import type { ConnectOptions } from '../io/kube/connect.ts';
 import { UserError } from '../model/errors.ts';
 import type { Report } from '../model/report.ts';
 import { addressCommands } from '../report/addressed.ts';
 import { withoutDirectives } from '../report/harmless.ts';
 import { renderText } from '../report/text/text.ts';
-import { addClusterFlags, type ClusterFlags } from './cluster-flags.ts';
+import { addClusterFlags } from './cluster-flags.ts';
 import { parseDuration } from './duration.ts';
-import { addReportFlags, emitReport, type ReportFlags } from './output.ts';
-import { print, progress, say, sayRendered, showable, textStyle } from './terminal.ts';
+import { addReportFlags, emitReport, feedbackFor, type ReportFlags } from './output.ts';
+import { print, say, sayRendered, showable, textStyle } from './terminal.ts';
 
-const DEFAULT_TIMEOUT_MS = 120_000;
-
-export interface RepairFlags extends ClusterFlags, ReportFlags {
+export interface RepairFlags extends ConnectOptions, ReportFlags {
   yes?: boolean;
   timeout?: number;
 }
@@ -55,13 +54,8 @@ async function confirm(report: Report, cluster: string, { yes, output, verbose }
   return Boolean(yes);
 }
 
-export async function openRepairContext(flags: RepairFlags): Promise<RepairContext> {
-  const client = connect(flags);
-  progress(`Connecting to ${client.cluster}`);
-  const journal = new Journal(journalRoot(process.env), await identifyCluster(client));
-  journal.tidy(say);
-  const timeoutMs = flags.timeout ?? DEFAULT_TIMEOUT_MS;
-  return { client, journal, timeoutMs, progress, confirm: (plan) => confirm(showable(plan), client.cluster, flags) };
+export function contextFor(flags: RepairFlags): Promise<RepairContext> {
+  return openRepairContext(flags, feedbackFor(flags), (plan, cluster) => confirm(showable(plan), cluster, flags));
 }
 
 function emitResult({ report, outcome }: RepairResult, flags: RepairFlags, { client }: RepairContext): void {
@@ -69,11 +63,8 @@ function emitResult({ report, outcome }: RepairResult, flags: RepairFlags, { cli
   const planned = flags.output === 'text' ? (report.repairs ?? []).filter(({ state }) => state === 'planned') : [];
   const told = new Set(planned.flatMap(({ causes }) => causes));
   const findings = report.findings.filter(({ message }) => !told.has(message));
-  emitReport(
-    { ...report, findings, repairs: report.repairs?.filter((repair) => !planned.includes(repair)) },
-    flags,
-    client,
-  );
+  const repairs = report.repairs?.filter((repair) => !planned.includes(repair));
+  emitReport(withClockNote({ ...report, findings, repairs }, client, feedbackFor(flags)), flags);
   if (outcome === 'failed' || (outcome === 'unconfirmed' && flags.failOn !== 'never')) process.exitCode = 1;
 }
 
@@ -81,9 +72,9 @@ function emitResult({ report, outcome }: RepairResult, flags: RepairFlags, { cli
 export async function runRepairs(
   flags: RepairFlags,
   advice: string,
-  work: (place: RepairContext) => Promise<RepairResult>,
+  work: (context: RepairContext) => Promise<RepairResult>,
 ): Promise<void> {
-  const place = await openRepairContext(flags);
+  const context = await contextFor(flags);
   let hasBegun = false;
   const advise = (): void => {
     if (hasBegun) say(`Stopped halfway. ${advice}`);
@@ -95,14 +86,14 @@ export async function runRepairs(
     });
   }
   const noting = async (plan: Report): Promise<boolean> => {
-    const isAgreed = await place.confirm(plan);
+    const isAgreed = await context.confirm(plan);
     hasBegun ||= isAgreed;
     return isAgreed;
   };
-  const ending = await work({ ...place, confirm: noting }).catch((error: unknown) => {
+  const result = await work({ ...context, confirm: noting }).catch((error: unknown) => {
     if (!(error instanceof JournalError)) advise();
     if (error instanceof UserError) error.parts &&= addressCommands(error.parts, flags);
     throw error;
   });
-  emitResult(ending, flags, place);
+  emitResult(result, flags, context);
 }

@@ -1,19 +1,18 @@
 import type { Command } from 'commander';
 import { fix } from '../../commands/fix/fix.ts';
 import { UserError } from '../../model/errors.ts';
-import { type ArgocdFlag, argocdOption, connectArgocd } from '../argocd-flag.ts';
+import { argocdOption } from '../cluster-flags.ts';
 import { addRepairFlags, type RepairFlags, runRepairs } from '../repair-flags.ts';
 
-interface FixFlags extends RepairFlags, ArgocdFlag {
+interface FixFlags extends RepairFlags {
   failOpen?: boolean;
 }
 
 async function run(names: string[], flags: FixFlags): Promise<void> {
   const { failOpen = false, ignore } = flags;
   if (failOpen && names.length === 0) throw new UserError('--fail-open needs the NAME of a configuration or a webhook');
-  const argocd = connectArgocd(flags);
   const advice = 'The journal has every change so far. Run fix again to finish, or undo to take them back.';
-  await runRepairs(flags, advice, (place) => fix({ ...place, argocd }, { names, failOpen, ignore }));
+  await runRepairs(flags, advice, (context) => fix(context, { names, failOpen, ignore }));
 }
 
 export function define(command: Command): void {

@@ -1,20 +1,20 @@
 import { setFlagsFromString } from 'node:v8';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { Guard } from '../../commands/guard/guard.ts';
+import { guard, PORT } from '../../commands/guard/guard.ts';
 import type { HealSettings } from '../../commands/guard/healer.ts';
 import { formatEntry, type Log } from '../../commands/guard/log.ts';
 import { type ListenAddress, parseListenAddress } from '../../commands/guard/server.ts';
 import { removeExemptions } from '../../commands/guard/withdraw.ts';
-import { connect } from '../../io/kube/connect.ts';
+import { type ConnectOptions, connect } from '../../io/kube/connect.ts';
 import { UserError } from '../../model/errors.ts';
 import { MAX_HEAL_MS } from '../../repairs/heal-record.ts';
 import type { Suppression } from '../../rules/suppression.ts';
-import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
+import { addClusterFlags } from '../cluster-flags.ts';
 import { parseDuration } from '../duration.ts';
 import { ignoreOption } from '../output.ts';
 import { sayRendered } from '../terminal.ts';
 
-interface GuardFlags extends ClusterFlags {
+interface GuardFlags extends ConnectOptions {
   heal?: boolean;
   healOnly?: string[];
   grace?: number;
@@ -26,8 +26,6 @@ interface GuardFlags extends ClusterFlags {
   ignore?: Suppression[];
   removeExemption?: { namespace: string; name: string };
 }
-
-const PORT = 8080;
 
 const log: Log = (entry) => sayRendered(formatEntry(entry, Date.now()));
 
@@ -66,18 +64,13 @@ function collectGarbageEarly(): void {
   setFlagsFromString('--heap-growing-percent=20');
 }
 
-async function guard(flags: GuardFlags): Promise<void> {
-  const { once, probe = false, ignore = [], interval: intervalMs = 60_000 } = flags;
+async function run(flags: GuardFlags): Promise<void> {
+  const { probe = false, ignore = [], interval: intervalMs = 60_000 } = flags;
   const heal = healSettings(flags);
   if (intervalMs < 1000) throw new UserError('--interval must be at least 1s');
-  const client = connect(flags);
-  if (flags.removeExemption) return removeExemptions(client, flags.removeExemption, log);
-  const isPod = client.cluster === 'in-cluster' && process.env.KUBERNETES_SERVICE_HOST !== undefined;
-  const podName = isPod ? process.env.POD_NAME || process.env.HOSTNAME : undefined;
+  if (flags.removeExemption) return removeExemptions(connect(flags), flags.removeExemption, log);
   collectGarbageEarly();
-  const running = new Guard(client, { heal, probe, ignore, intervalMs, podName }, log, stopSignal());
-  if (once) process.exitCode = (await running.runOnce()) ? 0 : 1;
-  else await running.run(flags.listen ?? { host: isPod ? undefined : '127.0.0.1', port: PORT });
+  if (!(await guard({ ...flags, heal, probe, ignore, intervalMs }, log, stopSignal()))) process.exitCode = 1;
 }
 
 export function define(command: Command): void {
@@ -100,5 +93,5 @@ export function define(command: Command): void {
         .argParser(parseWorkload)
         .conflicts(['heal', 'healOnly', 'once', 'probe', 'listen']),
     );
-  addClusterFlags(command).action(guard);
+  addClusterFlags(command).action(run);
 }

@@ -1,9 +1,8 @@
 import { type Command, Option } from 'commander';
+import { rulesNamed } from '../../commands/rules/rules.ts';
 import { toJsonText } from '../../report/json.ts';
 import { labelled, marked, type TextStyle } from '../../report/text/style.ts';
-import { LISTED_RULES, ruleOf } from '../../rules/index.ts';
 import type { Rule } from '../../rules/rule.ts';
-import { parseRuleId } from '../../rules/suppression.ts';
 import { print, textStyle } from '../terminal.ts';
 
 function renderList(rules: readonly Rule[], style: TextStyle): string[] {
@@ -27,7 +26,7 @@ export function define(command: Command): void {
     .argument('[id]', 'the rule to show in full')
     .addOption(new Option('-o, --output <format>', 'output format').choices(['text', 'json']).default('text'))
     .action((id: string | undefined, flags: { output: string }) => {
-      const rules = id === undefined ? LISTED_RULES : [ruleOf(parseRuleId(id))];
+      const rules = rulesNamed(id);
       if (flags.output === 'json') {
         print(toJsonText({ schemaVersion: 1, rules: rules.map((rule) => ({ id: rule.id, ...rule.docs })) }));
         return;

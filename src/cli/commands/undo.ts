@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { forget, listFixes, undo } from '../../commands/undo/undo.ts';
 import { UserError } from '../../model/errors.ts';
 import { emitReport } from '../output.ts';
-import { addRepairFlags, openRepairContext, type RepairFlags, runRepairs } from '../repair-flags.ts';
+import { addRepairFlags, contextFor, type RepairFlags, runRepairs } from '../repair-flags.ts';
 
 interface UndoFlags extends RepairFlags {
   list?: boolean;
@@ -13,9 +13,9 @@ async function run(id: string | undefined, flags: UndoFlags): Promise<void> {
   if (flags.list && id !== undefined) throw new UserError('--list takes no ID');
   if (flags.forget && (flags.list || id === undefined))
     throw new UserError('--forget needs the ID of a fix, which undo --list shows');
-  if (flags.list) emitReport(listFixes((await openRepairContext(flags)).journal), flags);
-  else if (flags.forget && id !== undefined) emitReport(forget((await openRepairContext(flags)).journal, id), flags);
-  else await runRepairs(flags, 'Run undo again to finish.', (place) => undo(place, id));
+  if (flags.list) emitReport(listFixes((await contextFor(flags)).journal), flags);
+  else if (flags.forget && id !== undefined) emitReport(forget((await contextFor(flags)).journal, id), flags);
+  else await runRepairs(flags, 'Run undo again to finish.', (context) => undo(context, id));
 }
 
 export function define(command: Command): void {

@@ -1,47 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { awaitAnswers, type Holdup, type Round, unknownIfMasked } from '../../commands/wait/gate.ts';
-import { waitJob } from '../../commands/wait/job.ts';
-import { type Look, lookAt } from '../../commands/wait/look.ts';
-import { reportOnWait } from '../../commands/wait/report.ts';
-import { lastingRegistrations, selectNamed, type Wanted } from '../../commands/wait/selection.ts';
-import { connect } from '../../io/kube/connect.ts';
-import { readManifests } from '../../io/manifests/inputs.ts';
-import { probeCallouts } from '../../io/probe/probe.ts';
+import type { Holdup } from '../../commands/wait/gate.ts';
+import { jobFor, type WaitOptions, wait } from '../../commands/wait/wait.ts';
 import { UserError } from '../../model/errors.ts';
-import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
-import type { KubeObject } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
-import { Snapshot } from '../../model/snapshot.ts';
-import { type ArgocdFlag, argocdOption, connectArgocd } from '../argocd-flag.ts';
-import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
+import { addClusterFlags, argocdOption } from '../cluster-flags.ts';
 import { parseDuration } from '../duration.ts';
-import { filled } from '../filled.ts';
-import { addInputFlags, collect, type InputFlags, inputOptions } from '../input-flags.ts';
-import { addReportFlags, emitReport, type ReportFlags } from '../output.ts';
+import { addInputFlags, collect, filled } from '../input-flags.ts';
+import { addReportFlags, emitReport, feedbackFor, type ReportFlags } from '../output.ts';
 import { print, progress, say } from '../terminal.ts';
 
-interface WaitFlags extends ClusterFlags, ArgocdFlag, InputFlags, ReportFlags {
-  release?: string;
-  selector?: string;
-  filename?: string[];
-  sample?: string[];
-  timeout?: number;
-  printJob?: boolean;
-  image?: string;
-}
+type WaitFlags = WaitOptions & ReportFlags & { printJob?: boolean; image?: string };
 
-interface Request {
-  wanted: Wanted;
-  /** Everything in the files of `-f`. */
-  objects: KubeObject[];
-  samples: KubeObject[];
-  /** Where dry runs go by preference, and where the Job runs. */
-  namespace: string;
-  timeoutMs: number;
-}
-
-const DEFAULT_TIMEOUT_MS = 120_000;
 const HOLDUPS_SHOWN = 8;
 
 function checkUsage(names: string[], { release, selector, filename, sample, printJob, image }: WaitFlags): void {
@@ -61,97 +30,32 @@ function checkUsage(names: string[], { release, selector, filename, sample, prin
   }
 }
 
-async function readRequest(names: string[], flags: WaitFlags, contextNamespace?: string): Promise<Request> {
-  const options = { ...inputOptions(flags), namespace: flags.namespace ?? contextNamespace };
-  const input = flags.filename && (await readManifests(flags.filename, options));
-  const namespace = options.namespace ?? input?.namespace ?? 'default';
-  const given = flags.sample && (await readManifests(flags.sample, { namespace, fetch: flags.fetch }));
-  const objects = input?.manifests.map(({ object }) => object) ?? [];
-  const declared = lastingRegistrations(objects);
-  if (flags.filename && declared.length === 0) {
-    throw new UserError(
-      `there is no webhook configuration, conversion webhook or APIService in ${listSome(flags.filename)}`,
-    );
-  }
-  return {
-    wanted: { names, declared, release: flags.release, labelSelector: flags.selector, namespace: flags.namespace },
-    objects,
-    samples: given?.manifests.map(({ object }) => object) ?? [],
-    namespace,
-    timeoutMs: flags.timeout ?? DEFAULT_TIMEOUT_MS,
-  };
-}
-
 /** Says each reason once, when it arises, so that a CI log stays short. */
-function narrator(timeoutMs: number): (holdups: Holdup[]) => void {
-  const deadline = performance.now() + timeoutMs;
+function narrator(): (holdups: Holdup[], leftMs: number) => void {
   let said = new Set<string>();
-  return (holdups) => {
+  return (holdups, leftMs) => {
     const news = holdups.filter(({ key }) => !said.has(key));
     for (const { what, why } of news.slice(0, HOLDUPS_SHOWN)) say(`Waiting for ${what}: ${why}`);
     if (news.length > HOLDUPS_SHOWN) say(`Waiting for ${news.length - HOLDUPS_SHOWN} more`);
     said = new Set(holdups.map(({ key }) => key));
-    const left = Math.max(0, Math.ceil((deadline - performance.now()) / 1000));
+    const left = Math.max(0, Math.ceil(leftMs / 1000));
     progress(`${left} s left for ${listSome(holdups.map(({ what }) => what))}`);
   };
 }
 
-async function wait(names: string[], flags: WaitFlags): Promise<void> {
-  const client = connect(flags);
-  const request = await readRequest(names, flags, client.namespace);
-  const { wanted, samples, namespace, timeoutMs } = request;
-  const argocd = connectArgocd(flags);
-  const round = async (fresh: boolean): Promise<Round> => {
-    const look = await lookAt(client, wanted, { fresh, argocd });
-    const probes = await probeCallouts(client, look.snapshot, look.callouts, { samples, namespace, proofOnly: true });
-    return {
-      ...look,
-      probes: Object.fromEntries(Object.entries(probes).map(([id, probe]) => [id, unknownIfMasked(probe)])),
-    };
-  };
-  progress(`Probing ${client.cluster}`);
-  const result = await awaitAnswers({
-    timeoutMs,
-    round,
-    onWaiting: narrator(timeoutMs),
-    now: () => performance.now(),
-    sleep,
-  });
-  emitReport(await reportOnWait(client, result, { ...request, argocd, ignore: flags.ignore }), flags, client);
+async function run(names: string[], flags: WaitFlags): Promise<void> {
+  checkUsage(names, flags);
+  if (flags.image) {
+    const { yaml, notes } = await jobFor(names, flags, flags.image);
+    print(yaml);
+    // On a terminal they were just shown, as comments.
+    if (!process.stdout.isTTY) for (const note of notes) say(note);
+    return;
+  }
+  const report = await wait(names, flags, { ...feedbackFor(flags), onWaiting: narrator() });
+  emitReport(report, flags);
   // The gate alone decides, whatever --fail-on and --ignore say.
-  process.exitCode = result.holdups.length > 0 ? 1 : 0;
-}
-
-async function lookForJob(names: string[], flags: WaitFlags): Promise<[Request, Look]> {
-  if (!flags.filename) {
-    const client = connect(flags);
-    const request = await readRequest(names, flags, client.namespace);
-    return [request, await lookAt(client, request.wanted, { fresh: false, argocd: connectArgocd(flags) })];
-  }
-  const request = await readRequest(names, flags);
-  const snapshot = new Snapshot({
-    origin: 'manifests',
-    capturedAt: new Date().toISOString(),
-    kubeVersion: flags.kubeVersion ?? NEWEST_KUBE_VERSION,
-    objects: [...request.objects, ...request.wanted.declared],
-    coverage: [],
-    gaps: [],
-  });
-  return [request, { snapshot, ...selectNamed(snapshot, request.wanted) }];
-}
-
-async function printJob(names: string[], flags: WaitFlags, image: string): Promise<void> {
-  const [request, { snapshot, callouts, missing }] = await lookForJob(names, flags);
-  if (missing[0]) {
-    const source = flags.filename ? 'a cluster where it is filled in' : 'its manifests, with -f';
-    throw new UserError(
-      `${missing[0].what}: ${missing[0].why}. The Job's permissions follow from the webhooks' rules, so print it from ${source}.`,
-    );
-  }
-  const { yaml, notes } = waitJob(snapshot, callouts, { ...request, image });
-  print(yaml);
-  // On a terminal they were just shown, as comments.
-  if (!process.stdout.isTTY) for (const note of notes) say(note);
+  process.exitCode = report.verdict?.level === 'clean' ? 0 : 1;
 }
 
 export function define(command: Command): void {
@@ -165,8 +69,5 @@ export function define(command: Command): void {
     .option('--print-job', 'print a Helm and Argo CD hook Job that waits, with its RBAC, and exit')
     .option('--image <image>', 'the image of webhook-doctor that the Job runs', filled)
     .addOption(argocdOption());
-  addReportFlags(addClusterFlags(addInputFlags(command))).action(async (names: string[], flags: WaitFlags) => {
-    checkUsage(names, flags);
-    await (flags.image ? printJob(names, flags, flags.image) : wait(names, flags));
-  });
+  addReportFlags(addClusterFlags(addInputFlags(command))).action(run);
 }

@@ -1,7 +1,9 @@
 // `npm run record-demo` makes the recordings, on the test cluster and from the charts in examples/.
+import { UserError } from '../../model/errors.ts';
 import type { Report } from '../../model/report.ts';
 import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
 import { diagnose } from '../../report/diagnose.ts';
+import { mergeReports } from '../scan/fleet.ts';
 import blockedPort from './recordings/blocked-port.json' with { type: 'json' };
 import blockedUninstall from './recordings/blocked-uninstall.json' with { type: 'json' };
 import healthy from './recordings/healthy.json' with { type: 'json' };
@@ -57,7 +59,21 @@ export const SCENES: readonly Scene[] = [
   },
 ];
 
+export const SCENE_NAMES: string = SCENES.map(({ name }) => name).join(', ');
+
 /** What `scan` says about the scene. Nothing of it is recorded but the cluster's state. */
 export function scanScene({ name, recording }: Scene): Report {
   return { command: 'scan', subject: name, ...diagnose(new Snapshot(recording as SnapshotData)) };
+}
+
+export function scenesNamed(name: string | undefined): Scene[] {
+  const scenes = SCENES.filter((scene) => scene.name === (name ?? scene.name));
+  if (scenes.length === 0) throw new UserError(`there is no scene "${name}"; choose from ${SCENE_NAMES}`);
+  return scenes;
+}
+
+/** The report on one scene, or on all of them as a fleet. */
+export function demo(name?: string): Report {
+  const outcomes = scenesNamed(name).map((scene) => ({ cluster: scene.name, report: scanScene(scene) }));
+  return name && outcomes[0] ? outcomes[0].report : mergeReports(outcomes);
 }

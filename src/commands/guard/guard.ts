@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../../io/kube/client.ts';
+import { type ConnectOptions, connect } from '../../io/kube/connect.ts';
 import { probeCallouts } from '../../io/probe/probe.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { messageOf } from '../../model/errors.ts';
@@ -17,11 +18,14 @@ import { addressOf, type Health, type ListenAddress, serve } from './server.ts';
 import { nextComingOfAge, Watches } from './watches.ts';
 import { abandonHeals, withdrawIfDeleted } from './withdraw.ts';
 
-export interface GuardSettings extends PassSettings {
+interface GuardSettings extends PassSettings {
   probe: boolean;
   ignore: readonly Suppression[];
 }
 
+type GuardOptions = GuardSettings & ConnectOptions & { once?: boolean; listen?: ListenAddress };
+
+export const PORT = 8080;
 const PASS_PACE: Pace = { shortestMs: 200, longestMs: 2000 };
 // Each dry run costs every webhook a call.
 const PROBE_PACE: Pace = { shortestMs: 2000, longestMs: 30_000 };
@@ -40,7 +44,7 @@ function atMost(milliseconds: number, work: Promise<unknown> | undefined): Promi
   return Promise.race([work, sleep(milliseconds, undefined, { ref: false })]);
 }
 
-export class Guard implements Health {
+class Guard implements Health {
   readonly #client: KubeClient;
   readonly #settings: GuardSettings;
   readonly #signal: AbortSignal;
@@ -228,4 +232,15 @@ export class Guard implements Health {
     if (healer && ownRef) await atMost(WITHDRAW_MS, withdrawIfDeleted(this.#client, ownRef, this.#log));
     await atMost(STOP_STEP_MS, this.#events.flush());
   }
+}
+
+/** Runs until the signal stops it. With `once`, it ends by itself, and gives false if something is seen to fail. */
+export async function guard(options: GuardOptions, log: Log, signal: AbortSignal): Promise<boolean> {
+  const client = connect(options);
+  const isPod = client.cluster === 'in-cluster' && process.env.KUBERNETES_SERVICE_HOST !== undefined;
+  const podName = isPod ? process.env.POD_NAME || process.env.HOSTNAME : undefined;
+  const running = new Guard(client, { ...options, podName }, log, signal);
+  if (options.once) return running.runOnce();
+  await running.run(options.listen ?? { host: isPod ? undefined : '127.0.0.1', port: PORT });
+  return true;
 }

@@ -2,10 +2,19 @@ import { caveatsOn, namelessObjects } from '../../analysis/delivery/caveats.ts';
 import type { Delivery } from '../../analysis/delivery/delivery.ts';
 import { installedSnapshot, type Surroundings } from '../../analysis/delivery/install.ts';
 import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
+import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
+import { readManifests } from '../../io/manifests/inputs.ts';
+import type { InputOptions } from '../../io/manifests/parts.ts';
+import { nameOfPath } from '../../io/manifests/text.ts';
 import { calloutsOf } from '../../model/callout.ts';
-import { count } from '../../model/phrases.ts';
+import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
+import { count, listSome } from '../../model/phrases.ts';
+import type { Report } from '../../model/report.ts';
 import { type Diagnosed, diagnose } from '../../report/diagnose.ts';
 import type { Suppression } from '../../rules/suppression.ts';
+import { renderOf } from '../delivery.ts';
+
+export type LintOptions = InputOptions & { via: DeliveryTool; ignore?: readonly Suppression[] };
 
 /** What will go wrong when the render is installed, upgraded to itself, and uninstalled. */
 export function lint(delivery: Delivery, surroundings: Surroundings, ignore?: readonly Suppression[]): Diagnosed {
@@ -18,4 +27,15 @@ export function lint(delivery: Delivery, surroundings: Surroundings, ignore?: re
     unknown: [...namelessObjects(transitionsOf(delivery, snapshot)), ...diagnosed.unknown],
     summary: [examined, ...diagnosed.summary, ...caveatsOn(delivery, surroundings.kubeVersion)],
   };
+}
+
+export async function lintPaths(paths: string[], options: LintOptions): Promise<Report> {
+  const input = await readManifests(paths, { ...options, renderTwice: true });
+  const surroundings = {
+    kubeVersion: options.kubeVersion ?? NEWEST_KUBE_VERSION,
+    capturedAt: new Date().toISOString(),
+  };
+  const diagnosed = lint({ tool: options.via, render: renderOf(input) }, surroundings, options.ignore);
+  const subject = `${listSome(paths.map(nameOfPath))} via ${options.via}`;
+  return { command: 'lint', subject, ...diagnosed, unknown: [...input.unknown, ...diagnosed.unknown] };
 }

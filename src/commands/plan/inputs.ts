@@ -1,34 +1,33 @@
 import { type DeliveryTool, toolOf } from '../../analysis/delivery/tool.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
-import { type ArgocdFlag, connectArgocd } from '../../cli/argocd-flag.ts';
-import type { ClusterFlags } from '../../cli/cluster-flags.ts';
-import { type InputFlags, inputOptions } from '../../cli/input-flags.ts';
-import type { ReportFlags } from '../../cli/output.ts';
-import { progress } from '../../cli/terminal.ts';
 import { loadLiveObjects, loadRelease, type NamedTool } from '../../io/cluster/owners/by-name.ts';
 import { readCluster } from '../../io/cluster/read.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
-import { connect } from '../../io/kube/connect.ts';
+import { connect, connectArgocd } from '../../io/kube/connect.ts';
 import { valueArguments } from '../../io/manifests/chart.ts';
 import { type Input, readManifests } from '../../io/manifests/inputs.ts';
+import type { InputOptions } from '../../io/manifests/parts.ts';
+import { nameOfPath } from '../../io/manifests/text.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Unknown } from '../../model/finding.ts';
+import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { formatObject, refOf } from '../../model/objects.ts';
 import { formatRelease, inventoryOf, type Release } from '../../model/release.ts';
-import { type Start, startFromRelease } from './start.ts';
+import type { ClusterOptions, Feedback } from '../context.ts';
+import { DEFAULT_TOOL, renderOf } from '../delivery.ts';
+import { type Start, startFromFiles, startFromRelease } from './start.ts';
 
-export interface PlanFlags extends InputFlags, ReportFlags, ClusterFlags, ArgocdFlag {
+export interface PlanOptions extends InputOptions, ClusterOptions {
   from?: string;
   release?: string;
   to?: string;
   uninstall?: boolean;
-  via?: DeliveryTool;
   prune?: boolean;
   fromValues?: string[];
   fromSet?: string[];
 }
 
-export interface PlanInputs {
+interface PlanInputs {
   /** What the change starts from, in words. */
   origin: string;
   start: Start;
@@ -71,27 +70,28 @@ function unreadValues(release: Release): Unknown {
   return { what: `the effect of the values of ${formatRelease(release)}`, why };
 }
 
-export async function readFromRelease(name: string, flags: PlanFlags): Promise<PlanInputs> {
-  const wanted = releaseToolOf(flags.via);
-  const client = connect(flags);
-  const argocd = connectArgocd(flags);
-  const record = await loadRelease(client, name, { namespace: flags.namespace, tool: wanted, argocd });
+async function readFromRelease(name: string, options: PlanOptions, { progress }: Feedback): Promise<PlanInputs> {
+  const wanted = releaseToolOf(options.via);
+  const client = connect(options);
+  const argocd = connectArgocd(options);
+  const record = await loadRelease(client, name, { namespace: options.namespace, tool: wanted, argocd });
   const { release } = record;
-  const stored = flags.uninstall ? record.latest : record.manifests;
+  const stored = options.uninstall ? record.latest : record.manifests;
   const manifests = stored && [...(record.crds?.() ?? []), ...stored];
-  const hasValues = valueArguments(flags).length > 0;
+  const hasValues = valueArguments(options).length > 0;
   if (release.state === 'uninstalled')
     throw new UserError(`${formatRelease(release)} is uninstalled; lint tells what installing it does`);
   const read = await readCluster(client, { progress, argocd });
-  const cluster = { ...read, kubeVersion: flags.kubeVersion ?? read.kubeVersion };
-  const tool = flags.via ?? toolOf(release);
-  const options = {
-    ...inputOptions({ ...flags, via: tool }),
+  const cluster = { ...read, kubeVersion: options.kubeVersion ?? read.kubeVersion };
+  const tool = options.via ?? toolOf(release);
+  const reading = {
+    ...options,
+    via: tool,
     namespace:
-      (release.tool === 'helm' || release.tool === 'argocd' ? flags.namespace : undefined) ??
+      (release.tool === 'helm' || release.tool === 'argocd' ? options.namespace : undefined) ??
       record.rendering?.namespace ??
       targetNamespaceOf(release),
-    releaseName: flags.releaseName ?? record.rendering?.releaseName ?? release.storage?.name ?? name,
+    releaseName: options.releaseName ?? record.rendering?.releaseName ?? release.storage?.name ?? name,
     kubeVersion: cluster.kubeVersion,
     resources: cluster.resources,
     storedValues: hasValues ? undefined : record.values,
@@ -99,7 +99,7 @@ export async function readFromRelease(name: string, flags: PlanFlags): Promise<P
     isCompared: true,
     renderTwice: true,
   };
-  const next = flags.to === undefined ? undefined : await readManifests([flags.to], options);
+  const next = options.to === undefined ? undefined : await readManifests([options.to], reading);
   const rendered = [...(manifests ?? []), ...(next?.manifests ?? [])].map(({ object }) => refOf(object));
   const { objects, unknown } = await loadLiveObjects(client, [...inventoryOf(release), ...rendered]);
   // What may not be read is taken to be as the release left it.
@@ -112,7 +112,7 @@ export async function readFromRelease(name: string, flags: PlanFlags): Promise<P
     start: startFromRelease(
       tool,
       { release, manifests, objects: [...assumed, ...objects], cluster },
-      flags.prune ?? false,
+      options.prune ?? false,
     ),
     next,
     client,
@@ -122,4 +122,35 @@ export async function readFromRelease(name: string, flags: PlanFlags): Promise<P
       ...unknown,
     ],
   };
+}
+
+async function readFromFiles(from: string, options: PlanOptions): Promise<PlanInputs> {
+  const { to, via = DEFAULT_TOOL, prune = false, fromValues, fromSet, kubeVersion = NEWEST_KUBE_VERSION } = options;
+  const reading = { ...options, via, isCompared: true };
+  const { namespace, releaseName, apiVersions, fetch, isCompared } = reading;
+  const shared = { namespace, releaseName, apiVersions, kubeVersion, via, fetch, isCompared };
+  const ownValues = { ...shared, values: fromValues, set: fromSet };
+  const previous = await readManifests([from], fromValues || fromSet ? ownValues : reading);
+  // One release keeps its name and its namespace, whatever the new chart is called.
+  const sameRelease = { namespace: previous.namespace, releaseName: previous.charts[0]?.releaseName ?? releaseName };
+  const next =
+    to === undefined
+      ? undefined
+      : await readManifests([to], { ...reading, ...sameRelease, isUpgrade: true, renderTwice: true });
+  const surroundings = { kubeVersion, capturedAt: new Date().toISOString() };
+  return {
+    origin: nameOfPath(from),
+    start: startFromFiles(via, renderOf(previous), prune, surroundings),
+    next,
+    unknown: previous.unknown,
+  };
+}
+
+export async function readInputs(options: PlanOptions, feedback: Feedback): Promise<PlanInputs> {
+  const { from, release, to, uninstall } = options;
+  if (to === undefined && !uninstall) throw new UserError('plan needs --to PATH or --uninstall');
+  if (from === '-' && to === '-') throw new UserError('only one of --from and --to can be standard input');
+  if (from !== undefined) return readFromFiles(from, options);
+  if (release === undefined) throw new UserError('plan needs --from PATH or --release NAME');
+  return readFromRelease(release, options, feedback);
 }

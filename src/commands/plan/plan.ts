@@ -3,16 +3,20 @@ import type { Delivery, Render } from '../../analysis/delivery/delivery.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { simulate } from '../../analysis/delivery/simulate.ts';
 import type { Change } from '../../analysis/delivery/transition.ts';
+import { nameOfPath } from '../../io/manifests/text.ts';
 import type { Finding, Unknown } from '../../model/finding.ts';
 import { locationsOf } from '../../model/locations.ts';
 import { refKey } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
-import type { PlannedChange } from '../../model/report.ts';
+import type { PlannedChange, Report } from '../../model/report.ts';
 import { type Diagnosed, diagnose } from '../../report/diagnose.ts';
 import { ruleOf } from '../../rules/index.ts';
 import { runRules } from '../../rules/run.ts';
 import type { Suppression } from '../../rules/suppression.ts';
+import { type Feedback, withClockNote } from '../context.ts';
+import { renderOf } from '../delivery.ts';
 import { hooksRunDuring, interruptionsDuring } from './during.ts';
+import { type PlanOptions, readInputs } from './inputs.ts';
 import { withoutRenderedMismatches } from './mismatches.ts';
 import { snapshotsAround } from './settled.ts';
 import type { Start } from './start.ts';
@@ -82,4 +86,13 @@ export function plan(start: Start, next: Render | undefined, ignore?: readonly S
         : []),
     ],
   };
+}
+
+export async function planChange(options: PlanOptions, feedback: Feedback): Promise<Report> {
+  const { origin, start, next, unknown, client } = await readInputs(options, feedback);
+  const planned = plan(start, next && renderOf(next), options.ignore);
+  const change = options.to === undefined ? `Uninstall of ${origin}` : `${origin} to ${nameOfPath(options.to)}`;
+  const allUnknown = [...unknown, ...(next?.unknown ?? []), ...planned.unknown];
+  const subject = `${change} via ${start.tool}`;
+  return withClockNote({ command: 'plan', subject, ...planned, unknown: allUnknown }, client, feedback);
 }

@@ -1,4 +1,3 @@
-import { progress, say } from '../../cli/terminal.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { type ConnectOptions, connect, contextNames } from '../../io/kube/connect.ts';
 import { limiter } from '../../io/kube/limiter.ts';
@@ -8,6 +7,7 @@ import { count } from '../../model/phrases.ts';
 import { remedyText } from '../../model/remedy.ts';
 import type { Report } from '../../model/report.ts';
 import { verdictOf } from '../../report/verdict.ts';
+import type { Feedback } from '../context.ts';
 
 const CLUSTERS_AT_ONCE = 8;
 
@@ -47,6 +47,7 @@ export function mergeReports(outcomes: Outcome[]): Report {
 /** One report on every context. A cluster that cannot be scanned is an unknown, unless none can. */
 export async function scanFleet(
   options: ConnectOptions,
+  { progress, warn }: Feedback,
   scan: (client: KubeClient) => Promise<Report>,
 ): Promise<Report> {
   const contexts = contextNames(options);
@@ -58,7 +59,7 @@ export async function scanFleet(
       client = connect({ ...options, context: cluster });
       return { cluster, report: await scan(client) };
     } catch (error) {
-      say(`warning: ${cluster} was not scanned: ${messageOf(error)}`);
+      warn(`warning: ${cluster} was not scanned: ${messageOf(error)}`);
       return { cluster, why: messageOf(error) };
     } finally {
       client?.close();

@@ -17,6 +17,8 @@ import { Transport } from './transport.ts';
 export interface ConnectOptions {
   kubeconfig?: string;
   context?: string;
+  /** The context in which Argo CD's Applications live, if another. */
+  argocdContext?: string;
   as?: string;
   asGroup?: string[];
   /** Milliseconds. Zero means the default, since every request has a deadline. */
@@ -91,6 +93,11 @@ export function connect(options: ConnectOptions = {}, env: Environment = process
     timeoutMs: options.requestTimeout || DEFAULT_TIMEOUT_MS,
     servers: serversOf(config),
   });
+}
+
+/** Impersonation is meant for the cluster under examination, so it does not carry over. */
+export function connectArgocd({ argocdContext, kubeconfig, requestTimeout }: ConnectOptions): KubeClient | undefined {
+  return argocdContext ? connect({ kubeconfig, requestTimeout, context: argocdContext }) : undefined;
 }
 
 export function contextNames(options: ConnectOptions, env: Environment = process.env): string[] {

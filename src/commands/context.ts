@@ -1,0 +1,24 @@
+import type { KubeClient } from '../io/kube/client.ts';
+import type { ConnectOptions } from '../io/kube/connect.ts';
+import type { Report } from '../model/report.ts';
+import type { Suppression } from '../rules/suppression.ts';
+
+export interface ClusterOptions extends ConnectOptions {
+  ignore?: readonly Suppression[];
+}
+
+/** How a command tells its caller what happens while it runs. */
+export interface Feedback {
+  progress: (text: string) => void;
+  warn: (text: string) => void;
+  /** For a warning that the report's summary holds too. */
+  warnOfSummary?: (text: string) => void;
+}
+
+/** Says so where this machine's clock is not the cluster's. */
+export function withClockNote(report: Report, client: KubeClient | undefined, feedback: Feedback): Report {
+  const note = client?.clock.difference;
+  if (!note) return report;
+  feedback.warnOfSummary?.(`warning: ${client.cluster}: ${note}`);
+  return { ...report, summary: [...(report.summary ?? []), note] };
+}

@@ -1,0 +1,101 @@
+import type { Clue } from '../../analysis/messages/clue.ts';
+import { LogReader, MAX_SIGHTINGS } from '../../analysis/messages/log-reader.ts';
+import { identifyCluster, Journal, journalRoot } from '../../io/journal/journal.ts';
+import type { KubeClient } from '../../io/kube/client.ts';
+import { connect, connectArgocd } from '../../io/kube/connect.ts';
+import { ConnectionError, NoClusterError } from '../../io/kube/errors.ts';
+import { examineCluster } from '../../io/probe/examine.ts';
+import { UserError } from '../../model/errors.ts';
+import { count } from '../../model/phrases.ts';
+import type { Report } from '../../model/report.ts';
+import { type ClusterOptions, type Feedback, withClockNote } from '../context.ts';
+import { type ExplainOptions, explain } from './explain.ts';
+import { readMentioned } from './read-mentioned.ts';
+import type { Removal } from './resolve-absent.ts';
+import { concerns } from './subjects.ts';
+
+export type LogOptions = ClusterOptions & { offline?: boolean };
+
+async function readRemovals(client: KubeClient): Promise<Removal[]> {
+  try {
+    const journal = new Journal(journalRoot(process.env), await identifyCluster(client));
+    return journal
+      .readable()
+      .flatMap(({ id, repairs }) =>
+        repairs
+          .filter(({ action, steps }) => action === 'delete-orphan' && steps.every(({ state }) => state === 'done'))
+          .flatMap(({ faults }) => faults.map(({ object, webhook }) => ({ fix: id, object, webhook }))),
+      );
+  } catch (error) {
+    // Without the journal, a webhook that is gone stays unknown.
+    if (error instanceof UserError) return [];
+    throw error;
+  }
+}
+
+async function examine(
+  client: KubeClient,
+  clues: Clue[],
+  options: LogOptions,
+  feedback: Feedback,
+): Promise<ExplainOptions> {
+  const argocd = connectArgocd(options);
+  const probed = clues.filter(({ type }) => type !== 'conflict');
+  const snapshot = await examineCluster(client, {
+    select: (callout) => probed.some((clue) => concerns(clue, callout)),
+    // Only what is named is called, but a deadlock can run through any other backend.
+    readAll: true,
+    probe: true,
+    argocd,
+    findMissing: clues.some(({ type }) => type === 'missing') ? {} : undefined,
+    onProgress: feedback.progress,
+  });
+  const [extended, removals] = await Promise.all([
+    readMentioned(client, snapshot, clues, argocd),
+    readRemovals(client),
+  ]);
+  return { snapshot: extended, removals };
+}
+
+async function consult(
+  clues: Clue[],
+  options: LogOptions,
+  feedback: Feedback,
+): Promise<ExplainOptions & { client?: KubeClient }> {
+  if (options.offline || clues.every(({ type }) => type === 'denial')) return {};
+  try {
+    const client = connect(options);
+    return { ...(await examine(client, clues, options, feedback)), client };
+  } catch (error) {
+    if (!(error instanceof NoClusterError || error instanceof ConnectionError)) throw withOfflineHint(error);
+    return { unknown: [{ what: 'the state of the cluster', why: error.message }] };
+  }
+}
+
+function withOfflineHint(error: unknown): unknown {
+  return error instanceof UserError
+    ? new UserError(`${error.message}\nWith --offline, it lists the candidate causes without a cluster.`)
+    : error;
+}
+
+/** Explains the errors in a text, which comes in pieces of any size. */
+export async function explainLog(
+  log: AsyncIterable<string> | string[],
+  options: LogOptions,
+  feedback: Feedback,
+): Promise<Report> {
+  const reader = new LogReader();
+  for await (const text of log) reader.write(text);
+  if (reader.isBlank)
+    throw new UserError('there is nothing to explain: give an error as the argument, or a log on standard input');
+  const sightings = reader.end();
+  const clues = sightings.map(({ clue }) => clue);
+  const { unknown = [], client, ...seen } = await consult(clues, options, feedback);
+  if (reader.overflow > 0) {
+    unknown.push({
+      what: `${count(reader.overflow, 'more message')}`,
+      why: `only the first ${MAX_SIGHTINGS} different ones are explained`,
+    });
+  }
+  return withClockNote(explain(sightings, { ...seen, unknown, ignore: options.ignore }), client, feedback);
+}
