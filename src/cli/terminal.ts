@@ -8,6 +8,11 @@ const UNBOUNDED_WIDTH = Number.POSITIVE_INFINITY;
 
 let showsProgress = false;
 
+/** A plan names the journal's file before it exists. */
+function isLocal(path: string): boolean {
+  return path.includes('/webhook-doctor/journal/') || existsSync(path);
+}
+
 /** A reader that closes the pipe has seen enough: the command still finishes, and keeps its exit status. */
 export function guardStreams(): void {
   process.stderr.on('error', () => {});
@@ -26,14 +31,14 @@ function clearProgress(): void {
 /** One line on standard error that the next replaces. Shown only on a terminal. */
 export function progress(text: string): void {
   if (!process.stderr.isTTY || process.env.TERM === 'dumb') return;
-  const line = printable(harmlessLine(text, existsSync));
+  const line = printable(harmlessLine(text, isLocal));
   process.stderr.write(`${ERASE_LINE}${line.slice(0, (process.stderr.columns || 80) - 1)}`);
   showsProgress = true;
 }
 
 /** A message on standard error. */
 export function say(text: Remedy): void {
-  sayRendered(`${harmlessText(text, existsSync)}\n`);
+  sayRendered(`${harmlessText(text, isLocal)}\n`);
 }
 
 /** The same for what is laid out already, from parts that are harmless. */
@@ -44,7 +49,7 @@ export function sayRendered(text: string): void {
 
 /** A report as it may be shown. A path that exists on this machine is no credential, however random its name. */
 export function showable<T extends object>(report: T): T {
-  return harmless(report, existsSync);
+  return harmless(report, isLocal);
 }
 
 /** A result on standard output, as it is. */

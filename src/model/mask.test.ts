@@ -39,6 +39,8 @@ describe('an address', () => {
     ['/v/tok_9f86d081_884c7d65', '/v/REDACTED'],
     ['/v/Zk3x9QpL', '/v/REDACTED'],
     ['/token/hunter2', '/token/REDACTED'],
+    ['/secret/correct-horse-battery', '/secret/REDACTED'],
+    ['/v/validate;token=hunter', '/v/REDACTED'],
     ['/validate?key=abc&timeout=5s', '/validate?key=REDACTED&timeout=5s'],
     ['https://h.example?abc', 'https://h.example?REDACTED'],
     ['https://h.example/a#key=abc', 'https://h.example/a#key=REDACTED'],
@@ -56,6 +58,7 @@ describe('an address', () => {
   it.each([
     ['hex', (bytes) => bytes.toString('hex').slice(0, 16)],
     ['base64url', (bytes) => bytes.toString('base64url').slice(0, 32)],
+    ['letters', (bytes) => String.fromCharCode(...bytes.map((byte) => 97 + (byte % 26)))],
     ['base36', (bytes) => BigInt(`0x${bytes.toString('hex')}`).toString(36)],
   ])('knows a random token in %s', (_, encode) => {
     const tokens = Array.from({ length: 500 }, (_, seed) => encode(digest(seed)));

@@ -7,6 +7,11 @@ const POD_NAME = /^[a-z\d.-]+-[b-df-hj-np-tv-xz24-9]{5}$/;
 const API_VERSION = /v\d{1,2}(?:(?:alpha|beta)\d{1,2})?(?!\d)|k8s/gi;
 const SYLLABLE = /[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+/g;
 const NO_WORD = /[A-Z]{6}|\d{6}|[b-df-hj-np-tv-xz]{8}/;
+// For each of a to z, the letters that follow it in words. Over half of all random pairs are not among them.
+const FOLLOWERS =
+  `bcdfgiklmnprstuvwxy aeilorsuy aehiklorstuy aeimorsuy abcdefglmnpqrstvwxy aefilortuy aeghilnorsu aeiortuy abcdefglmnoprstvz
+   aeosu aeilsu abdeilostuy abeimopsu acdefgiknostuvy abcdfgiklmnoprstuvwx aehiloprstu u abcdegiklmnoprstuvy acehiklmnopstuwy
+   acehiloprstuwy abcdeglmnprst aeio aehinos eipt elmnops aeo`.split(/\s+/);
 
 /** Whether a segment of a path reads as random rather than as words, such as `validate-apps-v1-deployment`. */
 export function isToken(segment: string): boolean {
@@ -23,7 +28,11 @@ export function isToken(segment: string): boolean {
 }
 
 function isUnspeakable(word: string): boolean {
-  return word.length >= 16 && word.replace(/[^aeiouy]/gi, '').length < word.length * 0.22;
+  if (word.length >= 16 && word.replace(/[^aeiouy]/gi, '').length < word.length * 0.22) return true;
+  if (word.length < 12 || /[A-Z]/.test(word)) return false;
+  const pairs = [...word.matchAll(/(?=([a-z])(.))/g)];
+  const odd = pairs.filter(([, first = '', second = '']) => !FOLLOWERS[first.charCodeAt(0) - 97]?.includes(second));
+  return odd.length >= Math.min(pairs.length / 3, 7);
 }
 
 /** Tells a folder on this machine, whose name may be random too, from a part of an address. */
@@ -31,8 +40,11 @@ export type IsLocal = (path: string) => boolean;
 
 function maskPath(path: string, isLocal?: IsLocal): string {
   return path.replace(/[^/@]+/g, (segment, start: number) => {
+    const before = path.slice(Math.max(start - 12, 0), start);
     const isAnnounced =
-      /\/(?:token|api-?key)\/$/i.test(path.slice(Math.max(start - 9, 0), start)) && !/^v\d|^[a-z-]+$/.test(segment);
+      /(?:token|secret|key|password)=/i.test(segment) ||
+      (/\/(?:token|secret|(?:api-?)?key|password)\/$/i.test(before) &&
+        !/^v\d|^(?:validat|mutat|conver|default)/.test(segment));
     return (isAnnounced || isToken(segment)) && !isLocal?.(path.slice(0, start + segment.length)) ? MASK : segment;
   });
 }

@@ -132,6 +132,8 @@ export interface Release extends ReleaseRef {
   stranded?: StrandedSettings[];
   /** Helm: the objects for which both the current and the earlier revision minted a certificate authority. */
   reissued?: ObjectRef[];
+  /** Helm: the names of the CRDs in the chart's crds/. They are read only where a converter may have meant its Service. */
+  definitions?: string[];
 }
 
 /** The objects that an upgrade or an uninstall starts from. */

@@ -30,6 +30,13 @@ it.each([
   expect(advice(hook.objects)).toMatchObject({ offered: [], remedies: expect.stringContaining(reason) });
 });
 
+it('names the kind where another configuration has the same name', () => {
+  const hook = liveWebhook();
+  const twin = { ...structuredClone(hook.configuration), kind: 'MutatingWebhookConfiguration' };
+  TWISTS.wrongPort(hook);
+  expect(advice([...hook.objects, twin]).offered).toEqual(['ValidatingWebhookConfiguration/hook']);
+});
+
 it('offers nothing for manifests', () => {
   const { objects } = liveWebhook({ certificate: 'expired' });
   expect(advice(objects, { origin: 'manifests' })).toMatchObject({

@@ -16,15 +16,17 @@ import type { Fault, Refusal } from './repair.ts';
 // Whether a certificate would be issued does not depend on its key.
 const WITHOUT_A_KEY: Issuer = (secret) => ({ before: secret, after: secret, authority: '', names: [] });
 
-function nameOf({ object: { kind, name } }: Finding): string {
-  return REGISTERING_KINDS.some((registering) => registering === kind) ? name : `${kind}/${name}`;
+/** A bare name means every object that has it. */
+function nameOf(snapshot: Snapshot, { object: { kind, name } }: Finding): string {
+  const namesakes = REGISTERING_KINDS.filter((registering) => snapshot.get(registering, name));
+  return namesakes.join() === kind ? name : `${kind}/${name}`;
 }
 
 /** Gives the remedy of a finding with what `fix NAME` would answer, or undefined where it has no repair for it. */
 function adviser(snapshot: Snapshot, result: RunResult): (finding: Finding) => Remedy | undefined {
   const plans = new Map<string, ReturnType<typeof planRepairs> & { faults: Fault[] }>();
   return (finding) => {
-    const name = nameOf(finding);
+    const name = nameOf(snapshot, finding);
     const { faults, repairs, refusals } = cached(plans, name, () => {
       const faults = faultsIn(snapshot, result, [name]);
       return { faults, ...planRepairs(snapshot, faults, WITHOUT_A_KEY) };

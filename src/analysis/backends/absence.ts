@@ -12,7 +12,7 @@ import { isPodFinished, mountedSecretNames, templateOf, topControllerOf, workloa
 import { instanceOf } from '../ownership/metadata.ts';
 import { keeperOf, standingOf } from '../ownership/owners.ts';
 import { registrarOf } from '../ownership/reverters.ts';
-import { type Backend, backendOf, formatService } from './backend.ts';
+import { type Backend, backendOf, formatService, podPort } from './backend.ts';
 
 const PRODUCT_LABELS = ['app.kubernetes.io/name', 'app.kubernetes.io/part-of', 'app'];
 const SERVING_PART = /webhook|admission|tls|cert/;
@@ -60,18 +60,22 @@ function isToldOf({ spec }: PodTemplate, service: string): boolean {
 /** Whether it has a port or a Secret to serve with, and nothing else explains that. */
 function isEquippedToServe(snapshot: Snapshot, { object, template }: Resident): boolean {
   const secrets = mountedSecretNames(template.spec);
-  const ports = (template.spec?.containers ?? []).flatMap(({ ports = [] }) => ports.map(({ name = '' }) => name));
+  const ports = (template.spec?.containers ?? []).flatMap((container) => container.ports ?? []);
   const servesAnother = calloutsOf(snapshot).some((other) => {
     const backend = backendOf(snapshot, other);
     return backend && [...backend.workloads, ...backend.pods].some((own) => own === object);
   });
   if (servesAnother) return false;
   // A webhook's server often has a second Service, for its metrics.
-  if ([...secrets, ...ports].some((name) => SERVING_PART.test(name))) return true;
-  const hasService = snapshot
+  const served = snapshot
     .all('Service', object.metadata.namespace)
-    .some(({ spec }) => spec?.selector && selects({ matchLabels: spec.selector }, template.metadata?.labels));
-  return !hasService && (secrets.length > 0 || ports.some((name) => !OTHER_PORT.test(name)));
+    .filter(({ spec }) => spec?.selector && selects({ matchLabels: spec.selector }, template.metadata?.labels))
+    .flatMap(({ spec }) => (spec?.ports ?? []).map((port) => podPort(port, template.spec)));
+  return (
+    [...secrets, ...ports.map(({ name = '' }) => name)].some((name) => SERVING_PART.test(name)) ||
+    ports.some(({ name = '', containerPort }) => !served.includes(containerPort) && !OTHER_PORT.test(name)) ||
+    (secrets.length > 0 && served.length === 0)
+  );
 }
 
 /** A workload or a pod in the Service's namespace that could be the backend. A wrong one only spares a webhook. */

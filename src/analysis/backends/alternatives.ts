@@ -2,12 +2,12 @@
 
 import { type Callout, calloutsOf, type ServiceTarget, serverNameOf } from '../../model/callout.ts';
 import type { Service } from '../../model/kinds.ts';
-import { formatObject, formatRef, type KubeObject } from '../../model/objects.ts';
-import { formatRelease, isSameRelease, type ReleaseRef } from '../../model/release.ts';
+import { formatObject, formatRef, type KubeObject, refOf } from '../../model/objects.ts';
+import { formatRelease, isSameRelease, membersNamed, type Release, type ReleaseRef } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { servingSecretOf } from '../certificates/serving-secret.ts';
 import { namesOf } from '../certificates/x509.ts';
-import { claimsOn, instanceOf } from '../ownership/metadata.ts';
+import { claimsOn, INSTANCE_LABEL } from '../ownership/metadata.ts';
 import { standingOf } from '../ownership/owners.ts';
 import { holderOfService, possibleBackendOf, whyWorkloadsUnseen } from './absence.ts';
 import { type Backend, backendOf, formatService } from './backend.ts';
@@ -57,6 +57,12 @@ function releasesBehind(snapshot: Snapshot, object: KubeObject): ReleaseRef[] {
   return [...(release ? [release] : []), ...claimsOn(object)];
 }
 
+/** One Kustomization or Application may deliver a whole cluster. */
+function spansTeams(release: Release | undefined): boolean {
+  const services = (release?.current?.members ?? []).filter(({ object }) => object.kind === 'Service');
+  return new Set(services.map(({ object }) => object.namespace).filter((name) => name !== 'kube-system')).size > 1;
+}
+
 /** Whether another registration for the same object or the same API group calls that Service already. */
 function isRelated(callout: Callout, other: Callout): boolean {
   const group = callout.type === 'conversion' ? callout.source.spec?.group : undefined;
@@ -79,13 +85,23 @@ export function tieTo(snapshot: Snapshot, callout: Callout, alternative: Alterna
   const own = releasesBehind(snapshot, callout.source);
   const theirs = parts.flatMap((part) => releasesBehind(snapshot, part));
   const shared = own.find((release) => theirs.some((other) => isSameRelease(release, other)));
-  if (shared) return `both belong to ${formatRelease(shared)}`;
+  const record = standingOf(snapshot, backend.service.object).release;
+  const original = { group: '', kind: 'Service', name, namespace: callout.service?.namespace };
+  // What stood beside the original is not the original after a move.
+  if ([original, refOf(backend.service.object)].every((ref) => membersNamed(record?.earlier, ref).length > 0))
+    return undefined;
+  if (shared && !spansTeams(record)) return `both belong to ${formatRelease(shared)}`;
   // A second install of the same chart has every other sign.
-  if (own.length > 0 && theirs.length > 0) return undefined;
-  const instance = instanceOf(callout.source);
-  const instances = parts.flatMap((part) => instanceOf(part) ?? []);
-  if (instance && instances.length > 0)
-    return instances.includes(instance) ? `both are labelled as the instance ${instance}` : undefined;
+  if (!shared && own.length > 0 && theirs.length > 0) return undefined;
+  if (record?.definitions?.includes(callout.object.name))
+    return `the chart of ${formatRelease(record)} ships it in crds/`;
+  const instance = callout.source.metadata.labels?.[INSTANCE_LABEL];
+  const instances = parts.flatMap(({ metadata }) => metadata.labels?.[INSTANCE_LABEL] ?? []);
+  if (instance && instances.length > 0) {
+    // Another team's release may have the same name.
+    const isSame = instances.includes(instance) && (shared || theirs.length === 0);
+    return isSame ? `both are labelled as the instance ${instance}` : undefined;
+  }
   const leaf = servingSecretOf(snapshot, alternative)?.chain[0];
   const expected = serverNameOf(callout) ?? '';
   if (leaf && namesOf(leaf).includes(expected)) return `its certificate is also for ${expected}`;

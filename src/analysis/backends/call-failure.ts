@@ -111,6 +111,11 @@ export function isBadAnswer(failure: CallFailure | undefined): boolean {
   return failure === 'not-found' || failure === 'rejected' || failure === 'server-error' || failure === 'not-a-review';
 }
 
+/** Whether a `rejected` call was turned away for its credentials or its rate, which says nothing of its path. */
+export function isAboutTheCaller(error: string): boolean {
+  return /(?:status code|\/v\w{1,12}:|HTTP) (?:40[138]|429)|does not allow access|provide credentials/.test(error);
+}
+
 /** The error without the start that repeats the webhook's name and address. */
 export function withoutPreamble(error: string): string {
   return error.replace(/^.*?failed calling webhook "[^"]*": (failed to call webhook: )?(Post "[^"]*": )?/s, '');

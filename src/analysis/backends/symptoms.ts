@@ -2,7 +2,7 @@ import { type Callout, probeOf, relayOf } from '../../model/callout.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { backendOf, readyEndpoints } from './backend.ts';
-import { type CallFailure, classifyWholeError, withoutPreamble } from './call-failure.ts';
+import { type CallFailure, classifyWholeError, isAboutTheCaller, withoutPreamble } from './call-failure.ts';
 
 const MAX_QUOTE = 500;
 
@@ -82,5 +82,6 @@ export function probeEvidence(snapshot: Snapshot, callout: Callout): string[] {
 /** The backend is reached, and has no handler for the path or does not speak the review's version. */
 export function refusesPath(snapshot: Snapshot, callout: Callout): boolean {
   const failure = observedFailure(snapshot, callout);
-  return failure === 'not-found' || failure === 'rejected' || failure === 'not-a-review';
+  if (failure === 'rejected') return !isAboutTheCaller(probeOf(snapshot, callout)?.error ?? '');
+  return failure === 'not-found' || failure === 'not-a-review';
 }

@@ -122,7 +122,7 @@ function useOfRole(around: Surroundings, role: Role): HookUse {
   return joined([directUsers(around, role), ...bound, usedBy(including)]);
 }
 
-/** A program can read it through the API. Those count that run beside it, or whose role names it. */
+/** A program can read it through the API. Those count that run beside it, are bound in its namespace, or whose role names it. */
 function useOfConfigMap(around: Surroundings, configMap: KubeObject): HookUse {
   const { name, namespace } = configMap.metadata;
   const readers = around.bindings
@@ -134,10 +134,15 @@ function useOfConfigMap(around: Surroundings, configMap: KubeObject): HookUse {
       );
       if (rules.some(({ resourceNames }) => resourceNames?.includes(name))) return useOfBinding(around, binding);
       if (rules.every(({ resourceNames }) => resourceNames?.length)) return [];
-      return accountsIn(binding)
-        .filter((ref) => ref.namespace === namespace)
-        .flatMap((ref) => directUsers(around, accountNamed(around, ref)).users)
-        .map((user) => doubt(`${formatRef(user)} may read it through the API, by ${formatObject(binding)}`));
+      const groups = (binding.subjects ?? []).filter(
+        ({ name = '' }) => binding.metadata.namespace && name.startsWith('system:serviceaccount'),
+      );
+      const programs = accountsIn(binding)
+        .filter((ref) => binding.metadata.namespace || ref.namespace === namespace)
+        .flatMap((ref) => directUsers(around, accountNamed(around, ref)).users);
+      return [...groups.map((group) => group.name), ...programs.map(formatRef)].map((reader) =>
+        doubt(`${reader} may read it through the API, by ${formatObject(binding)}`),
+      );
     });
   return joined([directUsers(around, configMap), ...readers]);
 }

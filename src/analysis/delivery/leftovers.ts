@@ -45,12 +45,9 @@ export function isFinished(object: KubeObject): boolean {
 }
 
 /** A release stays `uninstalling` after a failed hook, so only its Jobs tell whether Helm is still at work. */
-function isRunningHooks(snapshot: Snapshot, { state, current }: Release): boolean {
+function runningHooks(snapshot: Snapshot, { state, current }: Release): KubeObject[] {
   const tasks = (current?.members ?? []).flatMap(({ object, hook }) => (hook && snapshot.find(object)) || []);
-  const isRunning = (task: KubeObject): boolean => ['Job', 'Pod'].includes(task.kind) && !isFinished(task);
-  return (
-    state === 'changing' && tasks.some((task) => isRunning(task) && (ageOf(snapshot, task) ?? 0) <= HOOK_TIMEOUT_MS)
-  );
+  return state === 'changing' ? tasks.filter((task) => ['Job', 'Pod'].includes(task.kind) && !isFinished(task)) : [];
 }
 
 function runsDuring(events: readonly string[], operation: Operation): boolean {
@@ -88,13 +85,17 @@ function leftoverOf(snapshot: Snapshot, release: Release, { object: ref, hook }:
   const operations =
     isRecreated({ deletes }) && !isDefinition(object) ? [] : blockedOperations(release, events, object);
   if (operations.length === 0) return [];
-  const stuck = operations.find((operation) => operation === stuckOperation(release));
+  // Helm may have been given a longer timeout.
+  const mayGoOn = runningHooks(snapshot, release).length > 0;
+  const stuck = operations.find((operation) => !mayGoOn && operation === stuckOperation(release));
   return [{ release, object, events, deletes, operations, stuck }];
 }
 
 export function leftoversOf(snapshot: Snapshot): Leftover[] {
   return releasesOf(snapshot)
     .filter(({ tool, state }) => (tool === 'helm' || tool === 'flux-helm') && state !== 'uninstalled')
-    .filter((release) => !isRunningHooks(snapshot, release))
+    .filter((release) =>
+      runningHooks(snapshot, release).every((task) => (ageOf(snapshot, task) ?? 0) > HOOK_TIMEOUT_MS),
+    )
     .flatMap((release) => (release.current?.members ?? []).flatMap((member) => leftoverOf(snapshot, release, member)));
 }

@@ -66,7 +66,12 @@ function proofOf({ snapshot, result, names, failOpen, tried }: Account): Proof {
     });
   const open = states.flatMap(({ id, name, cause, state, why }) => {
     if (state === 'unknown') return unproven({ id, name }, why);
-    return state === 'failing' && !cause ? { what: `why ${name} fails`, why } : [];
+    if (state !== 'failing') return [];
+    if (!cause) return { what: `why ${name} fails`, why };
+    const isSilenced = !result.findings.some((finding) => finding.id === cause.id);
+    return isSilenced
+      ? { what: `how to repair ${name}`, why: `it fails, but its finding under ${cause.rule} is silenced` }
+      : [];
   });
   // A name that led nowhere may be that of something unread.
   const isPlaced = (name: string): boolean =>

@@ -57,8 +57,10 @@ async function* inSettings(
     if (holdsPlugins && EDITS.has(field)) yield `whatever the edits in ${file} make a plugin load`;
     const isPlugin = PLUGINS.has(field);
     if (!isPlugin && !BASES.has(field) && !FILES.has(field)) continue;
-    const path = field === 'files' && !REMOTE.test(entry) ? entry.replace(KEY, '') : entry;
-    if (REMOTE.test(path)) yield maskAddress(path);
+    const path = field === 'files' && !/^https?:/i.test(entry) ? entry.replace(KEY, '') : entry;
+    // A file is fetched only over HTTP.
+    const isFile = FILES.has(field) && !field.includes('repo');
+    if (isFile ? /^https?:/i.test(path) : REMOTE.test(path)) yield maskAddress(path);
     if (FILES.has(field) || REMOTE.test(path)) continue;
     // A plugin's settings may be written in place of their file's name.
     if (isPlugin && /[\n{]/.test(entry)) yield* inSettings(entry, file, folder, false, seen);

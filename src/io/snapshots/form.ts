@@ -64,6 +64,7 @@ const RELEASE: ListOf<Release> = {
   elsewhere: true,
   unconfirmedDestination: true,
   stranded: { reader: REF, reads: true, settings: REF, since: { number: true, deployedAt: true, storedAt: true } },
+  definitions: true,
   reissued: REF,
 };
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf, UserError } from '../../model/errors.ts';
-import { formatRef, type KubeObject } from '../../model/objects.ts';
+import { formatRef, groupOf, type KubeObject, type OwnerReference } from '../../model/objects.ts';
 import { applyEdits, type Edit, formatPath, standingOf } from '../../repairs/edits.ts';
 import {
   type Change,
@@ -144,6 +144,24 @@ async function remove(client: KubeClient, change: Delete, options: ApplyOptions)
   return { kept: [] };
 }
 
+/** With a reference to an owner that is gone, the garbage collector would delete it again at once. */
+async function livingOwnersOf(client: KubeClient, { metadata }: KubeObject): Promise<OwnerReference[] | undefined> {
+  const owners = await Promise.all(
+    (metadata.ownerReferences ?? []).map(async (owner) => {
+      const ref = {
+        group: groupOf(owner.apiVersion),
+        kind: owner.kind,
+        name: owner.name,
+        namespace: metadata.namespace,
+      };
+      // One that cannot be read may be gone too.
+      const live = await readObject(client, ref).catch(() => undefined);
+      return live ? [{ ...owner, uid: live.metadata.uid }] : [];
+    }),
+  );
+  return owners.flat().length > 0 ? owners.flat() : undefined;
+}
+
 async function create(client: KubeClient, change: Create, options: ApplyOptions): Promise<Applied> {
   const { saved } = change;
   let live = await readObject(client, change.object);
@@ -155,7 +173,8 @@ async function create(client: KubeClient, change: Create, options: ApplyOptions)
       isDeepStrictEqual(contentOf(live), contentOf(saved)));
   if (live && !isSame) throw new ConflictError(`${formatRef(change.object)} has been created again by somebody else`);
   if (live?.metadata.deletionTimestamp) throw new UserError(`${formatRef(change.object)} is still being deleted`);
-  const fresh = { ...saved, metadata: { ...saved.metadata, managedFields: undefined } };
+  const ownerReferences = await livingOwnersOf(client, saved);
+  const fresh = { ...saved, metadata: { ...saved.metadata, ownerReferences, managedFields: undefined } };
   if (!live) await dryRun(sendCreate(client, fresh, { dryRun: true }));
   if (options.dryRun) return { kept: [] };
   live ??= await write(change, options, () => sendCreate(client, fresh));

@@ -25,7 +25,7 @@ export function objectPath(ref: ObjectRef, subresource?: string): string {
 }
 
 /** The object as it is now, whole. Undefined if there is none. */
-export function readObject(client: KubeClient, ref: ObjectRef): Promise<KubeObject | undefined> {
+export async function readObject(client: KubeClient, ref: ObjectRef): Promise<KubeObject | undefined> {
   return client.get(resourceFor(ref), ref.name, ref.namespace);
 }
 

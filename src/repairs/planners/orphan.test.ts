@@ -15,25 +15,51 @@ const RULES = { 'f:webhooks': { 'k:{"name":"hook.example.com"}': { 'f:timeoutSec
 function dropped(...writes) {
   const hook = liveWebhook();
   markForHelm(hook.configuration).metadata.managedFields = [{ manager: 'helm', time: ago(DAY_MS) }, ...writes];
-  return { ...hook, releases: [releaseOf(hook.backend, { earlier: revisionOf(hook.objects, 1) })] };
+  const current = { ...revisionOf(hook.backend), deployedAt: ago(DAY_MS / 2) };
+  return { ...hook, releases: [releaseOf([], { current, earlier: revisionOf(hook.objects, 1) })] };
 }
 
 /** What is deleted without a name, and with one. */
 const outcome = (objects, options = {}) => [[], ['hook']].map((names) => plan(objects, options, names).actions);
 
 describe('a registration that its release has dropped', () => {
-  it.each([
-    ['its path is refused', REFUSED],
-    ['the new backend has another CA', failed('x509: certificate signed by unknown authority')],
-  ])('is deleted unasked once %s', (_, probe) => {
+  it('is deleted unasked once its path is refused', () => {
     const { objects, releases } = dropped();
-    expect(outcome(objects, { releases, probe })).toEqual([DELETES, DELETES]);
+    expect(outcome(objects, { releases, probe: REFUSED })).toEqual([DELETES, DELETES]);
+  });
+
+  it('is deleted unasked once the backend has another CA, unless that may pass or someone wants it', () => {
+    const { objects, releases, webhook, configuration } = dropped();
+    const actions = () =>
+      plan(objects, { releases, probe: failed('x509: certificate signed by unknown authority') }).actions;
+    expect(actions()).toEqual(['restart-pods']);
+    webhook.clientConfig.caBundle = liveWebhook().caBundle;
+    expect(actions()).toEqual(DELETES);
+    annotate(configuration, { 'helm.sh/resource-policy': 'keep' });
+    expect(actions()).toEqual(['set-ca-bundle']);
+    annotate(configuration, { 'helm.sh/resource-policy': '', 'cert-manager.io/inject-ca-from': 'hook/serving' });
+    expect(actions()).toEqual([]);
+  });
+
+  it('needs its name if the Application does not list it as requiring pruning', () => {
+    const { objects, configuration, backend } = liveWebhook();
+    annotate(configuration, {
+      'argocd.argoproj.io/tracking-id': `hook:admissionregistration.k8s.io/${configuration.kind}:hook/hook`,
+    });
+    const under = (more) =>
+      plan(objects, { releases: [releaseOf(backend, { tool: 'argocd', ...more })], probe: REFUSED }).actions;
+    const extraneous = revisionOf([configuration]).members.map(({ object }) => object);
+    expect(under({ extraneous })).toEqual(DELETES);
+    expect(under({ extraneous: [] })).toEqual([]);
+    expect(under({ extraneous, policy: { syncOptions: ['Prune=confirm'] } })).toEqual([]);
   });
 
   it('is deleted unasked once its Service was dropped too, but not while the release holds that', () => {
-    const { objects, releases, workload, configuration } = dropped();
+    const { objects, releases, workload, configuration, service } = dropped();
     const left = without(objects, 'Service', 'EndpointSlice');
-    const renamed = [releaseOf([workload], { earlier: revisionOf([configuration], 1) })];
+    const renamed = [releaseOf([workload], { earlier: revisionOf([configuration, service], 1) })];
+    const neverHeld = [releaseOf([workload], { earlier: revisionOf([configuration], 1) })];
+    expect(plan(left, { releases: neverHeld, probe: NO_SERVICE }).actions).toEqual([]);
     expect(plan(left, { releases: renamed, probe: NO_SERVICE }).actions).toEqual(DELETES);
     expect(plan(left, { releases, probe: NO_SERVICE }).actions).toEqual([]);
     expect(plan(without(left, 'Deployment', 'Pod'), { releases, probe: NO_SERVICE }).actions).toEqual([]);
@@ -44,6 +70,7 @@ describe('a registration that its release has dropped', () => {
     ['the call times out', failed('context deadline exceeded')],
     ['the backend is overloaded', failed('the server is currently unable to handle the request')],
     ['some pods still serve its path', { ...REFUSED, intermittent: true }],
+    ['the backend wants credentials', failed('the server has asked for the client to provide credentials')],
     ['it answers', ANSWERED],
   ])('needs its name while %s', (_, probe) => {
     const { objects, releases } = dropped();
@@ -70,6 +97,9 @@ describe('a registration that its release has dropped', () => {
     ['kept under Flux', { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' }, []],
     ['applied unchanged', {}, [{ manager: 'kubectl-client-side-apply', time: ago(0), fieldsV1: lastApplied }]],
     ['applied server-side', {}, [{ manager: 'Terraform', operation: 'Apply', time: ago(0) }]],
+    ['ignored under Flux', { 'kustomize.toolkit.fluxcd.io/ssa': 'Ignore' }, []],
+    ['applied server-side unchanged', {}, [{ manager: 'ci-pipeline', operation: 'Apply', fieldsV1: RULES }]],
+    ['edited by another tool', {}, [{ manager: 'OpenAPI-Generator', time: ago(0), fieldsV1: RULES }]],
     ['edited', {}, [{ manager: 'kubectl-edit', time: ago(0), fieldsV1: RULES }]],
   ])('is wanted if it was %s since', (_, annotations, writes) => {
     const { objects, releases, configuration } = dropped(...writes);
@@ -84,7 +114,7 @@ describe('a registration that its release has dropped', () => {
   it.each([
     ['a label', { manager: 'kubectl-label', time: ago(0), fieldsV1: { 'f:metadata': { 'f:labels': { 'f:a': {} } } } }],
     ['a bundle that a Job patched in', { manager: 'kubectl-patch', time: ago(0), fieldsV1: bundle }],
-    ["an edit before the release's last write", { manager: 'kubectl-edit', time: ago(2 * DAY_MS), fieldsV1: RULES }],
+    ['an edit before the upgrade', { manager: 'kubectl-edit', time: ago(DAY_MS - 1000), fieldsV1: RULES }],
     ['a write of this program', { manager: 'webhook-doctor', time: ago(0), fieldsV1: RULES }],
   ])('is not made wanted by %s', (_, write) => {
     const { objects, releases } = dropped(write);
@@ -154,6 +184,14 @@ describe('a registration with neither a backend nor a record', () => {
       offered: [],
     });
     expect(outcome([...leftover(), workload])).toEqual([[], []]);
+  });
+
+  it('is no orphan beside a workload that has a Service for its metrics alone', () => {
+    const { workload, service } = backendFixture({ name: 'policy', namespace: 'hook' });
+    workload.spec.template.spec.volumes = [];
+    expect(advice([...leftover(), workload, service]).causes).toEqual(['orphaned-webhook: backend-gone']);
+    service.spec.ports = [{ port: 8080 }];
+    expect(advice([...leftover(), workload, service]).causes).toEqual(['backend-unavailable: no-service']);
   });
 
   const terminating = runningPod(other());

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { apiServiceFixture, conversionFixture, namespaceObject, rule } from '../../../test/support/cluster/fixtures.ts';
 import { advice, plan } from '../../../test/support/planning.ts';
-import { annotate, markForHelm, releaseOf } from '../../../test/support/releases.ts';
+import { annotate, markForHelm, releaseOf, revisionOf } from '../../../test/support/releases.ts';
 import { liveWebhook, snapshotOf, without } from '../../../test/support/snapshots.ts';
 import { eligibleAlternatives } from '../../analysis/backends/alternatives.ts';
 import { calloutsOf } from '../../model/callout.ts';
@@ -88,11 +88,29 @@ describe('a callout to the wrong namespace', () => {
 
   it('does not choose between two targets', () => {
     const { objects, ca } = misdirected();
-    const all = [
-      ...objects,
-      ...without(liveWebhook({ namespace: 'second', ca }).objects, 'ValidatingWebhookConfiguration'),
-    ];
-    expect(plan(all, { releases: [releaseOf(all)] }, ['hook']).remedies).toContain('more than one target verifies');
+    const second = without(liveWebhook({ namespace: 'second', ca }).objects, 'ValidatingWebhookConfiguration');
+    label('prod', ...objects, ...second);
+    expect(plan([...objects, ...second], {}, ['hook']).remedies).toContain('more than one target verifies');
+  });
+
+  it('takes no release for a tie that delivers to several teams, or had that Service beside the original', () => {
+    const { objects } = misdirected();
+    const service = (namespace) => liveWebhook({ namespace }).service;
+    const cluster = releaseOf([...objects, service('shop')]);
+    const umbrella = releaseOf(objects, { earlier: revisionOf([...objects, service('wrong')], 1) });
+    for (const release of [cluster, umbrella])
+      expect(repoints(objects, { releases: [release] })).toEqual([false, false]);
+  });
+
+  it("takes no instance label for a tie to another release, but the CRDs in that release's chart", () => {
+    const { crd } = conversionFixture({ name: 'hook', namespace: 'wrong' });
+    const hook = liveWebhook();
+    crd.spec.conversion.webhook.clientConfig.caBundle = hook.caBundle;
+    label('hook', crd, hook.service);
+    const shipping = (definitions) =>
+      repoints([crd, ...hook.objects], { releases: [releaseOf(hook.objects, { definitions })] }, crd.metadata.name);
+    expect(shipping([])).toEqual([false, false]);
+    expect(shipping([crd.metadata.name])).toEqual([false, true]);
   });
 });
 

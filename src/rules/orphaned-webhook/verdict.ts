@@ -1,16 +1,17 @@
-import { type Absence, absenceOf, holderOfService } from '../../analysis/backends/absence.ts';
+import { type Absence, absenceOf, holderOfService, possibleBackendOf } from '../../analysis/backends/absence.ts';
 import { alternativesTo, tieTo } from '../../analysis/backends/alternatives.ts';
 import { type Backend, backendOf } from '../../analysis/backends/backend.ts';
-import type { CallFailure } from '../../analysis/backends/call-failure.ts';
 import { isAnswering, isDownNow, provenFailure, refusesPath } from '../../analysis/backends/symptoms.ts';
+import { trustOf } from '../../analysis/certificates/trust.ts';
 import { helmEventsOf } from '../../analysis/delivery/hooks.ts';
 import { isClaimedBy, isHook, trackingIdOf } from '../../analysis/ownership/metadata.ts';
 import { keeperOf, releasesOf, type Standing, standingOf } from '../../analysis/ownership/owners.ts';
 import { registrarOf } from '../../analysis/ownership/reverters.ts';
+import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
 import { type Callout, formatTarget, probeOf } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import type { Workload } from '../../model/kinds.ts';
-import { formatObject, formatRef, refOf } from '../../model/objects.ts';
+import { formatObject, formatRef, refKey, refOf } from '../../model/objects.ts';
 import { formatSpan, listSome } from '../../model/phrases.ts';
 import {
   formatRelease,
@@ -27,17 +28,6 @@ import { isAdopted, signsOfWant } from './wanted.ts';
 
 /** Twice what Helm gives an install by default. A younger registration may still be waiting for its backend. */
 const INSTALL_GRACE_MS = 10 * 60_000;
-
-// A backend that is ready answers in these ways. Whatever else fails may be a drain, a rollout or the network.
-const LASTING_FAILURES: CallFailure[] = [
-  'not-found',
-  'rejected',
-  'not-a-review',
-  'no-port',
-  'bad-bundle',
-  'unknown-authority',
-  'wrong-name',
-];
 
 const NO_RECORD = 'no record shows that it was removed on purpose, and an install or a restore looks the same';
 const COPY = 'it was created after that revision, so it may be a copy that someone wants';
@@ -122,7 +112,7 @@ function withoutBackend(
     evidence: [absence.evidence],
     doubts: [...doubts, ...Object.values(signsOfWant(callout, release)), absence.doubt].flatMap((doubt) => doubt || []),
   });
-  if (state === 'dropped') return found('dropped', mayBeCopy(callout, release) && COPY);
+  if (state === 'dropped') return found('dropped', doubtOnDrop(callout, release));
   if (release) return found('uninstalled', release.state === 'absent' && NO_RECORD);
   const age = ageOf(snapshot, callout.source);
   const unread = absence.withNamespace ? undefined : snapshot.whyUnread(helmReleasesIn(target.namespace));
@@ -150,19 +140,42 @@ function outdatedBy(callout: Callout, { workloads }: Backend): string | undefine
 }
 
 /** Whether the release has dropped the Service as well, so that nothing will bring it back. */
-function hasLostService(snapshot: Snapshot, backend: Backend, release: Release | undefined): boolean {
-  const { namespace } = backend.target;
-  const deliversThere = release?.current?.members.some(({ object }) => object.namespace === namespace) ?? false;
-  return backend.service.state === 'absent' && deliversThere && !holderOfService(snapshot, backend);
+function hasLostService(snapshot: Snapshot, callout: Callout, backend: Backend, release: Release | undefined): boolean {
+  if (backend.service.state !== 'absent' || holderOfService(snapshot, backend)) return false;
+  const { name, namespace } = backend.target;
+  if (membersNamed(release?.earlier, { group: '', kind: 'Service', name, namespace }).length > 0) return true;
+  const successor = possibleBackendOf(snapshot, callout, backend);
+  const hasAnother = release?.current?.members.some(
+    ({ object }) => object.kind === 'Service' && object.namespace === namespace,
+  );
+  return Boolean(hasAnother && successor && (labelGap(callout.source, successor)?.order ?? 0) < 0);
+}
+
+/** Whether the backend has moved on to another port or CA. An injector or a restart would catch up with a new CA. */
+function isOutgrown(snapshot: Snapshot, callout: Callout): boolean {
+  const failure = provenFailure(snapshot, callout);
+  if (failure !== 'bad-bundle' && failure !== 'unknown-authority' && failure !== 'wrong-name')
+    return failure === 'no-port';
+  return !bundleFillerOf(snapshot, callout) && trustOf(snapshot, callout).stored?.verification.problem !== 'none';
 }
 
 function stateOf(snapshot: Snapshot, callout: Callout, backend?: Backend, release?: Release): Orphan['state'] {
   const probe = probeOf(snapshot, callout);
   if (probe?.state === 'answering') return 'answering';
-  const failure = provenFailure(snapshot, callout);
-  if (failure && !probe?.intermittent && LASTING_FAILURES.includes(failure)) return 'dead';
-  if (backend && hasLostService(snapshot, backend, release)) return 'dead';
+  const failsAlways = probe?.state === 'failing' && !probe.intermittent;
+  if (failsAlways && (refusesPath(snapshot, callout) || isOutgrown(snapshot, callout))) return 'dead';
+  if (backend && hasLostService(snapshot, callout, backend, release)) return 'dead';
   return isDownNow(snapshot, callout) ? 'down' : 'unknown';
+}
+
+/** Argo CD lists what it has dropped, but for a hook and what has an owner reference. It hides another installation's. */
+function doubtOnDrop(callout: Callout, release: Release): string | undefined {
+  if (mayBeCopy(callout, release)) return COPY;
+  const { source, object } = callout;
+  const wouldBeListed = release.extraneous && !isHook(source) && !source.metadata.ownerReferences?.length;
+  return wouldBeListed && !release.extraneous?.some((ref) => refKey(ref) === refKey(object))
+    ? `${formatRelease(release)} does not list it as requiring pruning, so it may be another installation's`
+    : undefined;
 }
 
 function withBackend(
@@ -174,10 +187,11 @@ function withBackend(
   const { release } = standing;
   const state = stateOf(snapshot, callout, backend, release);
   const isRefused = refusesPath(snapshot, callout);
-  const { kept, applied } = signsOfWant(callout, release, backend?.workloads);
-  // One that is merely kept has nobody to maintain it, which is worth a warning, though not during an outage.
-  if (state !== 'dead' && !isRefused && (applied || (kept && state === 'down'))) return undefined;
   const older = backend && outdatedBy(callout, backend);
+  const isOutdated = older !== undefined && isRefused;
+  const { kept, applied } = signsOfWant(callout, release, isOutdated ? backend?.workloads : undefined);
+  // What someone wants gets its fault repaired. One that is merely kept has nobody to maintain it, which is worth a warning.
+  if (!isRefused && (applied || (kept && (state === 'down' || state === 'dead')))) return undefined;
   const found = (cause: Orphan['cause'], doubt?: string | false): Orphan => ({
     cause,
     state,
@@ -185,7 +199,6 @@ function withBackend(
     evidence: older ? [older] : [],
     doubts: [kept, applied, doubt].flatMap((each) => each || []),
   });
-  const isOutdated = older !== undefined && isRefused;
   // A controller may copy its own labels to what it registers, but not a tracking id that names that object.
   const isRegistered = !isRefused && registrarOf(callout) !== undefined && !trackingIdOf(callout.source);
   if (standing.state === 'dropped' && !isRegistered) {
@@ -195,7 +208,7 @@ function withBackend(
     // A Kustomization that fails halfway keeps its old inventory, without what it has just added.
     const mayBeNew = !older && standing.release.tool === 'flux-kustomize' && standing.release.state === 'failed';
     if (isPremature || mayBeNew) return undefined;
-    return found('dropped', !isRefused && !older && mayBeCopy(callout, standing.release) && COPY);
+    return found('dropped', !isOutdated && doubtOnDrop(callout, standing.release));
   }
   if (standing.state === 'abandoned' && !isRegistered) {
     if (standing.release.state === 'uninstalled') return found('uninstalled');

@@ -7,29 +7,43 @@ import { isRecord, type KubeObject, type ManagedFieldsEntry } from '../../model/
 import { mayBeAfter, membersNamed, type Release } from '../../model/release.ts';
 
 const RELEASE_MANAGER = /^(helm|argocd|kustomize-controller)/;
-const NOT_A_PERSON = /^(before-first-apply|webhook-doctor)/;
+// They write whatever is there: the API server's own record, this program, and AKS.
+const INDIFFERENT_MANAGER = /^(before-first-apply|webhook-doctor|admissionsenforcer)/;
+const KEEP_SETTINGS = [
+  [RESOURCE_POLICY, 'keep'],
+  ['kustomize.toolkit.fluxcd.io/prune', 'disabled'],
+  ['kustomize.toolkit.fluxcd.io/reconcile', 'disabled'],
+  ['kustomize.toolkit.fluxcd.io/ssa', 'ignore'],
+] as const;
 
 function keptBy({ source, object }: Callout, release: Release | undefined): string | undefined {
-  const marks = { ...source.metadata.labels, ...source.metadata.annotations };
-  const isKept = membersNamed(release?.earlier ?? release?.current, object).some(({ keep }) => keep);
-  if (isKept || marks[RESOURCE_POLICY]?.trim().toLowerCase() === 'keep') return `${RESOURCE_POLICY}: keep`;
-  if (marks['kustomize.toolkit.fluxcd.io/prune'] === 'disabled') return 'kustomize.toolkit.fluxcd.io/prune: disabled';
-  const spares = release?.state === 'absent' ? 'Delete=false' : 'Prune=false';
-  const options = marks['argocd.argoproj.io/sync-options']?.split(',') ?? [];
-  return options.some((option) => option.trim() === spares) ? spares : undefined;
+  if (membersNamed(release?.earlier ?? release?.current, object).some(({ keep }) => keep))
+    return `${RESOURCE_POLICY}: keep`;
+  const settings = { ...source.metadata.labels, ...source.metadata.annotations };
+  const setting = KEEP_SETTINGS.find(([key, value]) => settings[key]?.trim().toLowerCase() === value);
+  const verb = release?.state === 'absent' ? 'Delete' : 'Prune';
+  const options = [
+    ...(settings['argocd.argoproj.io/sync-options']?.split(',') ?? []),
+    ...(release?.policy?.syncOptions ?? []),
+  ];
+  return (
+    setting?.join(': ') ??
+    options.map((option) => option.trim()).find((option) => option === `${verb}=false` || option === `${verb}=confirm`)
+  );
 }
 
 /** Whether it applied a manifest or edited the registration, and did not merely set a label or fill the bundle. */
 function isDeliberate({ manager = '', operation, subresource, fieldsV1 = {} }: ManagedFieldsEntry): boolean {
-  if (subresource || !isDeliveryManager(manager) || RELEASE_MANAGER.test(manager) || NOT_A_PERSON.test(manager))
-    return false;
+  if (subresource || RELEASE_MANAGER.test(manager) || INDIFFERENT_MANAGER.test(manager)) return false;
   const setsMoreThanBundle = (fields: unknown): boolean =>
     isRecord(fields) &&
     Object.entries(fields).some(
-      ([key, inner]) => key !== 'f:caBundle' && (Object.keys(inner ?? {}).length === 0 || setsMoreThanBundle(inner)),
+      ([key, inner]) =>
+        !['.', 'f:caBundle', 'f:name'].includes(key) &&
+        (Object.keys(inner ?? {}).length === 0 || setsMoreThanBundle(inner)),
     );
   return (
-    operation === 'Apply' ||
+    (operation === 'Apply' && isDeliveryManager(manager)) ||
     JSON.stringify(fieldsV1['f:metadata'] ?? {}).includes(LAST_APPLIED) ||
     setsMoreThanBundle(fieldsV1['f:webhooks'] ?? fieldsV1['f:spec'])
   );
@@ -40,21 +54,26 @@ function lastWrite({ metadata }: KubeObject, counts: (entry: ManagedFieldsEntry)
   return times.sort().at(-1) ?? '';
 }
 
-/** The API server stamps each write, so no client's clock decides this. */
+/** Who has written it since it was dropped or, with `upgraded`, since those workloads left it behind. */
 function appliedSince(
   callout: Callout,
   release: Release | undefined,
-  backend: readonly KubeObject[],
+  upgraded?: readonly KubeObject[],
 ): string | undefined {
-  const { source } = callout;
-  const delivered = lastWrite(source, ({ manager = '' }) => RELEASE_MANAGER.test(manager));
-  const upgraded = backend.map((workload) => lastWrite(workload, ({ subresource }) => !subresource));
-  // Without a release, whoever created it has only shown that it was wanted then.
-  const isLater = (time: string): boolean =>
-    release
-      ? time >= delivered
-      : time > (source.metadata.creationTimestamp ?? '') && upgraded.every((upgrade) => time >= upgrade);
-  return source.metadata.managedFields?.find((entry) => isDeliberate(entry) && isLater(entry.time ?? ''))?.manager;
+  const { source, object } = callout;
+  const isLater = ({ manager = '', time }: ManagedFieldsEntry): boolean => {
+    // The API server gives no time to an apply that has changed nothing.
+    if (!time) return true;
+    if (upgraded) {
+      const upgrades = upgraded.map((workload) => lastWrite(workload, ({ subresource }) => !subresource));
+      return [source.metadata.creationTimestamp ?? '', ...upgrades].every((earlier) => time > earlier);
+    }
+    const isOwnController = manager === ruleKeeperOf(callout);
+    if (isOwnController || membersNamed(release?.earlier, object).length > 0) return mayBeAfter(time, release?.current);
+    // An earlier revision dropped it, so only the release's last write is surely before that.
+    return release !== undefined && time >= lastWrite(source, (entry) => RELEASE_MANAGER.test(entry.manager ?? ''));
+  };
+  return source.metadata.managedFields?.find((entry) => isDeliberate(entry) && isLater(entry))?.manager;
 }
 
 /** A chart may hand a configuration over to its controller, which then goes on writing it. */
@@ -69,10 +88,10 @@ export function isAdopted(callout: Callout, { current }: Release): boolean {
 export function signsOfWant(
   callout: Callout,
   release: Release | undefined,
-  backend: readonly KubeObject[] = [],
+  upgraded?: readonly KubeObject[],
 ): { kept?: string; applied?: string } {
   const mark = keptBy(callout, release);
-  const manager = appliedSince(callout, release, backend);
+  const manager = appliedSince(callout, release, upgraded);
   return {
     kept: mark && `someone has asked to keep it, with ${mark}`,
     applied: manager && `someone has applied it since, with ${manager}`,

@@ -45,6 +45,28 @@ describeCluster('fix, for orphans, bundles, certificates and targets', (cluster)
     await refused(cluster, sample);
   });
 
+  it('restores an orphan for good although its owner has been replaced', async () => {
+    const { configuration } = webhookFixture({ name: 'anchored' });
+    const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: 'anchor' } };
+    const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => [{ apiVersion, kind, name, uid }];
+    configuration.metadata.ownerReferences = ownedBy(await cluster.api.create(role));
+    await cluster.api.apply(configuration);
+    const user = operator(cluster);
+    await user.fixes(['delete-orphan'], 'anchored');
+    await cluster.api.delete(role);
+    const successor = await cluster.api.create(role);
+    await user.undoes();
+    expect((await cluster.api.get(configuration)).metadata.ownerReferences).toEqual(ownedBy(successor));
+  });
+
+  it('does not pass a webhook that fails as sound because its finding is silenced', async () => {
+    const hook = webhookFixture({ name: 'muted', behaviour: { paths: [] } });
+    await cluster.install(hook);
+    await refused(cluster, hook.sample);
+    const { code, json } = await operator(cluster).leavesAlone('muted', '--ignore', 'path-not-served');
+    expect([code, json.unknown]).toMatchObject([1, [{ why: expect.stringContaining('is silenced') }]]);
+  });
+
   it('removes only the dead entry, and puts it back in its place', async () => {
     const live = webhookFixture({ name: 'mixed', type: 'mutating' });
     const dead = webhookFixture({ name: 'dead-entry' });

@@ -15,9 +15,9 @@ import { readStores, type Store, storeInUse, whyStoredElsewhere } from './helm-s
 import { absent, elsewhere, type OwnerAccess, orUnknown, type ReleaseRecord, scoped, unknown } from './record.ts';
 
 const RELEASE_NAME = /^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/;
+// A latest revision that is `superseded` has a successor which is not here yet, as during a restore.
 const STATES: Record<string, ReleaseState> = {
   deployed: 'deployed',
-  superseded: 'deployed',
   failed: 'failed',
   uninstalled: 'uninstalled',
 };

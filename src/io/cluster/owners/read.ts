@@ -1,3 +1,4 @@
+import { alternativesTo } from '../../../analysis/backends/alternatives.ts';
 import { type Backend, backendOf, readyEndpoints } from '../../../analysis/backends/backend.ts';
 import { claimsOn, helmClaim, INSTANCE_LABEL, isHook } from '../../../analysis/ownership/metadata.ts';
 import type { Callout } from '../../../model/callout.ts';
@@ -7,6 +8,7 @@ import {
   helmReleasesIn,
   isSameRelease,
   type LoggedAbsence,
+  membersNamed,
   type Release,
   type ReleaseRef,
 } from '../../../model/release.ts';
@@ -81,12 +83,12 @@ function idleServers(snapshot: Snapshot, backends: Backend[], namespace: string 
 }
 
 /** An unmarked registration may be a hook of a Helm release beside its Service, or come from one that is being installed. */
-async function releasesBeside(collector: Collector, namespace: string, hasHook: boolean): Promise<ReleaseRef[]> {
+async function releasesBeside(collector: Collector, namespace: string, wantsAll: boolean): Promise<ReleaseRef[]> {
   const scope = helmReleasesIn(namespace);
   const stores = await readStores(collector.client, { namespace, labelSelector: scope.selector });
   const relevant = stores
     .flatMap(({ revisions }) => revisions)
-    .filter(({ metadata }) => hasHook || metadata.labels?.status !== 'deployed');
+    .filter(({ metadata }) => wantsAll || metadata.labels?.status !== 'deployed');
   const names = [...new Set(relevant.flatMap(({ metadata }) => metadata.labels?.name ?? []))];
   const [refused] = stores.flatMap(({ kind, refusal }) => (refusal ? [reasonFor(refusal, { kind, namespace })] : []));
   const crowded = names.length > MAX_RELEASES_BESIDE ? `there are more than ${MAX_RELEASES_BESIDE}` : undefined;
@@ -117,8 +119,18 @@ async function readReleases(
     if (backend.workloads.length > 0 || readyEndpoints(backend).length > 0) continue;
     doubtful.set(backend.target.namespace, doubtful.get(backend.target.namespace) || isHook(callout.source));
   }
+  const lost = callouts
+    .flatMap((callout) => backendOf(snapshot, callout) ?? [])
+    .filter(
+      ({ service, target }) =>
+        service.state === 'absent' && snapshot.lookup('Namespace', target.namespace).state !== 'absent',
+    )
+    .map(({ target }) => ({ group: '', kind: 'Service', name: target.name, namespace: target.namespace }));
+  const namespaces = new Set([...doubtful.keys(), ...lost.map(({ namespace }) => namespace)]);
   const beside = await Promise.all(
-    [...doubtful].map(([namespace, hasHook]) => releasesBeside(collector, namespace, hasHook)),
+    [...namespaces].map((name) =>
+      releasesBeside(collector, name, doubtful.get(name) || lost.some(({ namespace }) => namespace === name)),
+    ),
   );
   const isDriven = (ref: ReleaseRef): boolean =>
     claimed.some(({ release: { storage } }) => storage && isSameRelease({ ...storage, tool: 'helm' }, ref));
@@ -127,7 +139,21 @@ async function readReleases(
     ...beside.flat().filter((ref) => !isDriven(ref)),
   ];
   const guessed = await Promise.all(guesses.map((ref) => read(ref)));
-  return [...new Set([...claimed, ...guessed.filter(({ release }) => release.current)])].map(({ release }) => release);
+  const matters = ({ tool, state, namespace = '', current }: Release): boolean =>
+    tool !== 'helm' ||
+    doubtful.get(namespace) ||
+    state !== 'deployed' ||
+    lost.some((ref) => membersNamed(current, ref).length > 0);
+  const namesakes = callouts
+    .filter(({ type }) => type === 'conversion')
+    .flatMap((callout) => alternativesTo(snapshot, callout))
+    .flatMap(({ service }) => snapshot.get('Service', service.name, service.namespace) ?? []);
+  const shipping = await Promise.all(
+    namesakes.flatMap((service) => claimsOn(service).map((claim) => read(claim, service))),
+  );
+  for (const { release, crds } of shipping) release.definitions = crds?.().map(({ object }) => object.metadata.name);
+  const records = [...claimed, ...shipping, ...guessed.filter(({ release }) => release.current && matters(release))];
+  return [...new Set(records)].map(({ release }) => release);
 }
 
 async function podsOf(collector: Collector, { metadata, spec }: Workload): Promise<Pod[]> {
