@@ -30,6 +30,7 @@ export function isToken(segment: string): boolean {
 function isUnspeakable(word: string): boolean {
   if (word.length >= 16 && word.replace(/[^aeiouy]/gi, '').length < word.length * 0.22) return true;
   if (word.length < 12 || /[A-Z]/.test(word)) return false;
+  if (word.length >= 32) return true;
   const pairs = [...word.matchAll(/(?=([a-z])(.))/g)];
   const odd = pairs.filter(([, first = '', second = '']) => !FOLLOWERS[first.charCodeAt(0) - 97]?.includes(second));
   return odd.length >= Math.min(pairs.length / 3, 7);

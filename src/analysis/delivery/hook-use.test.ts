@@ -148,6 +148,17 @@ describe('a ConfigMap', () => {
     const others = [reader, binding('RoleBinding', 'reader', reader, [subject('default')]), pod({})];
     expect(isUnused(use(settings, ...others))).toBe(expected);
   });
+
+  it('may be read from another namespace, by a binding in its own', () => {
+    const reader = make(RBAC, 'Role', 'reader', {
+      rules: [{ apiGroups: [''], resources: ['configmaps'], verbs: ['watch'] }],
+    });
+    const bound = binding('RoleBinding', 'reader', reader, [subject('default', 'gateway')]);
+    const gateway = pod({});
+    expect(isUnused(use(settings, reader, bound, gateway))).toBe(true);
+    gateway.metadata.namespace = 'gateway';
+    expect(isUnused(use(settings, reader, bound, gateway))).toBe(false);
+  });
 });
 
 it('counts a pod that waits for a Job, and what would be deleted with its owner', () => {
