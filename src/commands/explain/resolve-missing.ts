@@ -1,3 +1,4 @@
+import { imageSkewOf } from '../../analysis/delivery/image-skew.ts';
 import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { holdersOfNamedRoles } from '../../analysis/ownership/expectations.ts';
 import { ownerOf } from '../../analysis/ownership/owners.ts';
@@ -8,7 +9,6 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf, workloadsOf } from '../../model/workloads.ts';
 import { hasCause } from '../../rules/causes.ts';
 import { type RunResult, toFinding } from '../../rules/run.ts';
-import { imageSkewOf } from '../../rules/version-skew/image.ts';
 import { ofImage } from '../../rules/version-skew/rule.ts';
 import { absencesLoggedBy } from '../../rules/webhook-missing/logs.ts';
 import { cleared, confirmed, findingsOn, type Resolution } from './resolution.ts';

@@ -2,6 +2,7 @@ import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
 import { type Backend, backendOf } from '../../analysis/backends/backend.ts';
 import { probeEvidence, provenFailure, refusesPath } from '../../analysis/backends/symptoms.ts';
 import type { Plan } from '../../analysis/delivery/delivery.ts';
+import { type ImageSkew, imageSkewOf, retaggedIn } from '../../analysis/delivery/image-skew.ts';
 import { standingOf } from '../../analysis/ownership/owners.ts';
 import type { Callout } from '../../model/callout.ts';
 import type { Workload } from '../../model/kinds.ts';
@@ -13,7 +14,6 @@ import { type LabelGap, labelGap } from '../../model/versions.ts';
 import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
 import { absencesLoggedBy } from '../webhook-missing/logs.ts';
 import { docs } from './docs.ts';
-import { type ImageSkew, imageSkewOf, retaggedIn } from './image.ts';
 import { staleDefinitions } from './planned.ts';
 
 type Cause = 'image-tag' | 'image-digest' | 'definitions' | 'configuration' | 'stale-definition';

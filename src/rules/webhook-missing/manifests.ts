@@ -1,3 +1,4 @@
+import { imageSkewOf } from '../../analysis/delivery/image-skew.ts';
 import { entriesOf, settingsUsedBy } from '../../analysis/delivery/settings.ts';
 import { configurationNamed, type Grant, grantsOf } from '../../analysis/ownership/expectations.ts';
 import { isWebhookConfiguration, webhooksOf } from '../../model/callout.ts';
@@ -7,7 +8,6 @@ import { formatObject, formatRef, keyOf } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { containersOf, templateOf } from '../../model/workloads.ts';
 import type { Diagnosis, RuleContext } from '../rule.ts';
-import { imageSkewOf } from '../version-skew/image.ts';
 
 const EMBEDDED_CONFIGURATION = /kind"?: *"?(Mutating|Validating)WebhookConfiguration/;
 const CHECK_LIVE = 'run "scan" on a cluster where it is installed';

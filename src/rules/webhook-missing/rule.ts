@@ -1,3 +1,4 @@
+import { imageSkewOf } from '../../analysis/delivery/image-skew.ts';
 import { ownerOf } from '../../analysis/ownership/owners.ts';
 import { CONFIGURATION_GROUP, isAdmission } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
@@ -9,7 +10,6 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import { workloadsOf } from '../../model/workloads.ts';
 import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
 import { isInScope, releasesInScope } from '../scope.ts';
-import { imageSkewOf } from '../version-skew/image.ts';
 import { docs } from './docs.ts';
 import { absencesLoggedBy, isAbsent } from './logs.ts';
 import { missingFromManifests } from './manifests.ts';

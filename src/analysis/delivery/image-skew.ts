@@ -1,11 +1,11 @@
-import type { ChartFacts, Plan } from '../../analysis/delivery/delivery.ts';
-import { standingOf } from '../../analysis/ownership/owners.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { keyOf } from '../../model/objects.ts';
 import type { Container } from '../../model/pod-spec.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { chartOf, compareVersions, type Image, parseImage, versionNumbers } from '../../model/versions.ts';
 import { templateOf, workloadsOf } from '../../model/workloads.ts';
+import { standingOf } from '../ownership/owners.ts';
+import type { ChartFacts, Plan } from './delivery.ts';
 
 const VERSION_LABEL = 'app.kubernetes.io/version';
 const NEARBY_MINORS = 3;
