@@ -1,3 +1,4 @@
+import { absencesLoggedBy } from '../../analysis/backends/logged-absence.ts';
 import { imageSkewOf } from '../../analysis/delivery/image-skew.ts';
 import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { holdersOfNamedRoles } from '../../analysis/ownership/expectations.ts';
@@ -10,7 +11,6 @@ import { templateOf, workloadsOf } from '../../model/workloads.ts';
 import { hasCause } from '../../rules/causes.ts';
 import { type RunResult, toFinding } from '../../rules/run.ts';
 import { ofImage } from '../../rules/version-skew/rule.ts';
-import { absencesLoggedBy } from '../../rules/webhook-missing/logs.ts';
 import { cleared, confirmed, findingsOn, type Resolution } from './resolution.ts';
 
 interface Controller {

@@ -84,7 +84,7 @@ function remarksOn(
   const isPiped = texts.every(({ target, text }) => target.path === '-' && /^# Source: /m.test(text));
   const mayHideHooks =
     isPiped && (via ?? 'helm3') === 'helm3' && manifests.every(({ object }) => helmEventsOf(object).length === 0);
-  const isFrozen = output === 'kustomize' && changes.some(({ text }) => text.includes('checksum'));
+  const isFrozen = output === 'kustomize' && changes.some(({ code }) => code === 'checksum');
   const lostTwin = !via && manifests.some(({ object }, index) => !objects[index] && helmEventsOf(object).length > 0);
   return [
     ...(lostTwin

@@ -11,7 +11,7 @@ import { nameOfPath } from '../../io/manifests/text.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
-import { formatObject, refOf } from '../../model/objects.ts';
+import { keyOf, refOf } from '../../model/objects.ts';
 import { formatRelease, inventoryOf, type Release } from '../../model/release.ts';
 import type { ClusterOptions, Feedback } from '../context.ts';
 import { DEFAULT_TOOL, renderOf } from '../delivery.ts';
@@ -103,10 +103,10 @@ async function readFromRelease(name: string, options: PlanOptions, { progress }:
   const rendered = [...(manifests ?? []), ...(next?.manifests ?? [])].map(({ object }) => refOf(object));
   const { objects, unknown } = await loadLiveObjects(client, [...inventoryOf(release), ...rendered]);
   // What may not be read is taken to be as the release left it.
-  const unread = new Set(unknown.map(({ what }) => what));
+  const unread = new Set(unknown.map(({ code, subject }) => code === 'unread' && subject?.id));
   const assumed = (manifests ?? [])
     .map(({ object }) => object)
-    .filter((object) => unread.has(formatObject(object)) && !isHook(object));
+    .filter((object) => unread.has(keyOf(object)) && !isHook(object));
   return {
     origin: formatRelease(release),
     start: startFromRelease(

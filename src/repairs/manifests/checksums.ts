@@ -64,17 +64,12 @@ export function addChecksums(draft: Draft): void {
       .digest('hex');
     if (read.length === 0 || templateOf(object).metadata?.annotations?.[ANNOTATION] === checksum) continue;
     const names = listSome([...new Set(read.map(({ settings }) => formatRef({ ...settings, namespace: undefined })))]);
-    draft.change(
-      manifest,
-      'stale-after-upgrade',
-      `added a checksum of ${names}, so that a change rolls its pods`,
-      (copy) => {
-        const template = templateOf(copy);
-        template.metadata = {
-          ...template.metadata,
-          annotations: { ...template.metadata?.annotations, [ANNOTATION]: checksum },
-        };
-      },
-    );
+    const annotate = (copy: KubeObject): void => {
+      const template = templateOf(copy);
+      const annotations = { ...template.metadata?.annotations, [ANNOTATION]: checksum };
+      template.metadata = { ...template.metadata, annotations };
+    };
+    const text = `added a checksum of ${names}, so that a change rolls its pods`;
+    draft.change(manifest, 'stale-after-upgrade', text, annotate, 'checksum');
   }
 }

@@ -11,6 +11,7 @@ export interface Note {
   rule: RuleId;
   object: ObjectRef;
   text: string;
+  code?: 'checksum';
 }
 
 export interface HardenOptions extends Surroundings {
@@ -52,12 +53,12 @@ export class Draft {
     return isSilenced({ rule, object: refOf(object), webhook }, object, this.options.ignore ?? []);
   }
 
-  change(manifest: Manifest, rule: RuleId, text: string, edit: (copy: KubeObject) => void): void {
+  change(manifest: Manifest, rule: RuleId, text: string, edit: (copy: KubeObject) => void, code?: Note['code']): void {
     // The copy parts the values that a YAML alias shares.
     const copy = plainCopy(manifest.object);
     edit(copy);
     manifest.object = copy;
-    this.changes.push({ rule, object: refOf(copy), text });
+    this.changes.push({ rule, object: refOf(copy), text, code });
   }
 
   annotate(manifest: Manifest, rule: RuleId, text: string, annotation: string, value: string): void {

@@ -1,5 +1,6 @@
 import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
 import { type Backend, backendOf } from '../../analysis/backends/backend.ts';
+import { absencesLoggedBy } from '../../analysis/backends/logged-absence.ts';
 import { probeEvidence, provenFailure, refusesPath } from '../../analysis/backends/symptoms.ts';
 import type { Plan } from '../../analysis/delivery/delivery.ts';
 import { type ImageSkew, imageSkewOf, retaggedIn } from '../../analysis/delivery/image-skew.ts';
@@ -12,7 +13,6 @@ import type { Container } from '../../model/pod-spec.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { type LabelGap, labelGap } from '../../model/versions.ts';
 import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
-import { absencesLoggedBy } from '../webhook-missing/logs.ts';
 import { docs } from './docs.ts';
 import { staleDefinitions } from './planned.ts';
 

@@ -1,3 +1,4 @@
+import { absencesLoggedBy, isAbsent } from '../../analysis/backends/logged-absence.ts';
 import { imageSkewOf } from '../../analysis/delivery/image-skew.ts';
 import { ownerOf } from '../../analysis/ownership/owners.ts';
 import { CONFIGURATION_GROUP, isAdmission } from '../../model/callout.ts';
@@ -11,7 +12,6 @@ import { workloadsOf } from '../../model/workloads.ts';
 import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
 import { isInScope, releasesInScope } from '../scope.ts';
 import { docs } from './docs.ts';
-import { absencesLoggedBy, isAbsent } from './logs.ts';
 import { missingFromManifests } from './manifests.ts';
 
 type Cause = 'deleted' | 'sought' | 'not-delivered';

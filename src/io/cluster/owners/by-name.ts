@@ -122,7 +122,12 @@ export async function loadLiveObjects(
         return resource && (await client.get(resource, ref.name, ref.namespace));
       } catch (error) {
         if (!hasStatus(error, 403, 500, 503)) throw error;
-        unknown.push({ what: formatRef(ref), why: error.message });
+        unknown.push({
+          what: formatRef(ref),
+          why: error.message,
+          code: 'unread',
+          subject: { id: refKey(ref), name: ref.name },
+        });
         return undefined;
       }
     }),
