@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf, UserError } from '../model/errors.ts';
-import { prefixed } from '../model/remedy.ts';
+import { parts } from '../model/remedy.ts';
 import { COMMANDS, overview, programName } from './overview.ts';
 import { guardStreams, say } from './terminal.ts';
 
@@ -25,7 +25,7 @@ function fail(error: unknown): void {
     return;
   }
   process.exitCode = 2;
-  if (error instanceof UserError) say(prefixed('error: ', error.parts ?? error.message));
+  if (error instanceof UserError) say(parts`error: ${error.parts ?? error.message}`);
   else if (process.env.WEBHOOK_DOCTOR_DEBUG && error instanceof Error)
     for (const line of (error.stack ?? error.message).split('\n')) say(line);
   else say(`error: ${messageOf(error)}\nThis is unexpected. WEBHOOK_DOCTOR_DEBUG=1 shows where it happened.`);

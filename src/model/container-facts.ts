@@ -27,6 +27,6 @@ function derive({ command = [], args = [], env = [] }: Container): ContainerFact
 
 const derived = new WeakMap<Container, ContainerFacts>();
 
-export function factsOf(container: Container): ContainerFacts {
+export function containerFactsOf(container: Container): ContainerFacts {
   return container.facts ?? cached(derived, container, () => derive(container));
 }

@@ -1,7 +1,7 @@
 // The fields of a pod's spec that this program reads.
 import type { ObjectMeta } from './objects.ts';
 
-/** What `factsOf` derives from a container's command, arguments and variables. */
+/** What `containerFactsOf` derives from a container's command, arguments and variables. */
 export interface ContainerFacts {
   program?: string;
   /** A saved snapshot keeps only those that name a callout's Service or a field manager. So it does with `program`. */
@@ -16,7 +16,7 @@ export interface Container {
   image?: string;
   command?: string[];
   args?: string[];
-  /** Only in a saved snapshot, which has no `command`, `args` or values in `env`. Read it through `factsOf`. */
+  /** Only in a saved snapshot, which has no `command`, `args` or values in `env`. Read it through `containerFactsOf`. */
   facts?: ContainerFacts;
   restartPolicy?: string;
   env?: {

@@ -1,14 +1,7 @@
 import type { ObjectRef } from './objects.ts';
 
-export interface Command {
-  type: 'command';
-  words: readonly string[];
-}
-
-export interface ManifestSnippet {
-  type: 'manifest';
-  lines: readonly string[];
-}
+type Command = { type: 'command'; words: readonly string[] };
+type ManifestSnippet = { type: 'manifest'; lines: readonly string[] };
 
 /** A string is prose, whatever it holds, so a name with a line break cannot pose as something to copy. */
 export type RemedyPart = string | Command | ManifestSnippet;
@@ -40,10 +33,14 @@ export function isCommand(part: RemedyPart): part is Command {
   return typeof part !== 'string' && part.type === 'command';
 }
 
-/** Puts words before a remedy, on the line of its first sentence. */
-export function prefixed(lead: string, remedy: Remedy): Remedy {
-  const [first = '', ...rest] = partsOf(remedy);
-  return typeof first === 'string' ? [lead + first, rest] : [lead, remedy];
+/** A template that keeps the commands and manifests of what it quotes, where a plain one would lose them. */
+export function parts(texts: TemplateStringsArray, ...values: Remedy[]): Remedy {
+  const all: RemedyPart[] = [];
+  for (const [first = '', ...rest] of texts.flatMap((text, index) => [[text], partsOf(values[index] ?? [])])) {
+    const lead = typeof all.at(-1) === 'string' ? String(all.pop()) : '';
+    all.push(...(typeof first === 'string' ? [lead + first] : [lead.trimEnd(), first]), ...rest);
+  }
+  return all.filter((part) => part !== '');
 }
 
 function quote(word: string): string {

@@ -1,4 +1,4 @@
-import { factsOf, programIn } from './container-facts.ts';
+import { containerFactsOf, programIn } from './container-facts.ts';
 import { findCondition, type Pod, type Workload } from './kinds.ts';
 import { controllerOf, groupOf, type KubeObject } from './objects.ts';
 import type { Container, PodSpec, PodTemplate } from './pod-spec.ts';
@@ -29,7 +29,7 @@ export function serviceAccountIn(spec: PodSpec | undefined): string {
 /** The names under which its containers are likely to appear in `managedFields`: a client is named after its program. */
 export function programsOf(workload: Workload): string[] {
   return containersOf(templateOf(workload).spec).flatMap((container) =>
-    [factsOf(container).program, programIn(container.image)].flatMap((program) => program ?? []),
+    [containerFactsOf(container).program, programIn(container.image)].flatMap((program) => program ?? []),
   );
 }
 

@@ -1,10 +1,9 @@
 // Only a planner knows whether `fix` can repair something, so every offer of it is a planner's answer.
-
 import { isAdmission, REGISTERING_KINDS } from '../model/callout.ts';
 import { FAIL_OPEN_FLAG } from '../model/fail-open.ts';
 import type { Finding } from '../model/finding.ts';
 import { cached } from '../model/groups.ts';
-import { commandLine, isCommand, partsOf, prefixed, type Remedy } from '../model/remedy.ts';
+import { commandLine, isCommand, parts, partsOf, type Remedy } from '../model/remedy.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { hasCause } from '../rules/causes.ts';
 import type { RunResult } from '../rules/run.ts';
@@ -34,8 +33,8 @@ function adviser(snapshot: Snapshot, result: RunResult): (finding: Finding) => R
     const fault = faults.find((each) => each.finding.id === finding.id);
     const repair = fault && repairs.find((each) => settles(each, fault));
     if (!repair) return refusals.find((refusal) => refusal.fault === fault)?.remedy;
-    const deed = repair.summary.replace(/^./, (letter) => letter.toLowerCase());
-    return [finding.remedy, `To ${deed}, reversibly:`, commandLine('webhook-doctor', 'fix', name)];
+    const action = repair.summary.replace(/^./, (letter) => letter.toLowerCase());
+    return [finding.remedy, `To ${action}, reversibly:`, commandLine('webhook-doctor', 'fix', name)];
   };
 }
 
@@ -77,7 +76,6 @@ export function leftToTheUser(
   const byName = fault.named ? undefined : adviser(snapshot, result)(finding);
   const remedy =
     refusal ??
-    (byName && prefixed('fix does not do this unasked. ', byName)) ??
-    prefixed('fix has no repair for this. ', finding.remedy);
+    (byName ? parts`fix does not do this unasked. ${byName}` : parts`fix has no repair for this. ${finding.remedy}`);
   return { ...finding, remedy: [remedy, lastResort(fault, remedy)] };
 }

@@ -1,5 +1,4 @@
 // Everything that is printed or logged passes through here: credentials are masked, and text from an input stays text.
-
 import { type IsLocal, maskCredentials } from '../model/mask.ts';
 import { isRecord } from '../model/objects.ts';
 import {

@@ -20,15 +20,6 @@ export function renderJson(report: Report): string {
     ({ cause: _cause, facts: _facts, unchecked: _unchecked, ...finding }) => finding,
   );
   const unknown = report.unknown.map(({ code: _code, subject: _subject, ...entry }) => entry);
-  return toJsonText({
-    schemaVersion: SCHEMA_VERSION,
-    findings,
-    unknown,
-    silenced,
-    callouts,
-    changes,
-    calls,
-    symptoms,
-    repairs,
-  });
+  const sections = { findings, unknown, silenced, callouts, changes, calls, symptoms, repairs };
+  return toJsonText({ schemaVersion: SCHEMA_VERSION, ...sections });
 }

@@ -5,10 +5,12 @@ import { refOf } from '../model/objects.ts';
 import { kubectlOn, type Remedy } from '../model/remedy.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 
+export function restartCommands(snapshot: Snapshot, callout: Callout): Remedy[] {
+  return backendOf(snapshot, callout)?.workloads.map((each) => kubectlOn('rollout restart', refOf(each))) ?? [];
+}
+
 export function restartRemedy(snapshot: Snapshot, callout: Callout): Remedy {
-  const restarts = (backendOf(snapshot, callout)?.workloads ?? []).map((workload) =>
-    kubectlOn('rollout restart', refOf(workload)),
-  );
+  const restarts = restartCommands(snapshot, callout);
   return [`Restart the pods, so that they load the Secret${restarts.length > 0 ? ':' : '.'}`, ...restarts];
 }
 

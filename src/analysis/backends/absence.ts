@@ -1,7 +1,7 @@
 // Whether a backend whose Service is missing or empty has gone altogether.
 
 import { type Callout, calloutsOf } from '../../model/callout.ts';
-import { factsOf } from '../../model/container-facts.ts';
+import { containerFactsOf } from '../../model/container-facts.ts';
 import type { Pod, Workload } from '../../model/kinds.ts';
 import { controllerOf, type KubeObject } from '../../model/objects.ts';
 import type { PodTemplate } from '../../model/pod-spec.ts';
@@ -54,7 +54,7 @@ function isSameProduct({ object, template }: Resident, callout: Callout, service
 }
 
 function isToldOf({ spec }: PodTemplate, service: string): boolean {
-  return (spec?.containers ?? []).some((container) => factsOf(container).words?.includes(service));
+  return (spec?.containers ?? []).some((container) => containerFactsOf(container).words?.includes(service));
 }
 
 /** Whether it has a port or a Secret to serve with, and nothing else explains that. */

@@ -1,5 +1,5 @@
 // Some plugins write the CNI folders, but only add to the network that another one makes.
-import { factsOf } from '../../model/container-facts.ts';
+import { containerFactsOf } from '../../model/container-facts.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { containersOf, templateOf } from '../../model/workloads.ts';
 
@@ -13,7 +13,7 @@ function mounts(plugin: Workload, path: RegExp): boolean {
 }
 
 function seemsChained(plugin: Workload): boolean {
-  const saysSo = containersOf(templateOf(plugin).spec).some((container) => factsOf(container).isChained);
+  const saysSo = containersOf(templateOf(plugin).spec).some((container) => containerFactsOf(container).isChained);
   if (saysSo || mounts(plugin, DATAPATH)) return saysSo;
   return mounts(plugin, BINARY_FOLDER) && !mounts(plugin, CONFIGURATION_FOLDER);
 }

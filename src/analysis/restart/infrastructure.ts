@@ -1,5 +1,5 @@
 import { calloutsOf, callsApiServer, probeOf } from '../../model/callout.ts';
-import { factsOf } from '../../model/container-facts.ts';
+import { containerFactsOf } from '../../model/container-facts.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { formatObject } from '../../model/objects.ts';
 import type { PodSpec } from '../../model/pod-spec.ts';
@@ -30,7 +30,9 @@ function dialsProxyServer({ containers, volumes }: PodSpec): boolean {
   const sources = (volumes ?? []).flatMap(({ projected }) => projected?.sources ?? []);
   return (
     sources.some(({ serviceAccountToken }) => serviceAccountToken?.audience === TUNNEL_AUDIENCE) ||
-    (containers ?? []).some((container) => factsOf(container).dialsTunnel || TUNNEL_PROGRAM.test(container.image ?? ''))
+    (containers ?? []).some(
+      (container) => containerFactsOf(container).dialsTunnel || TUNNEL_PROGRAM.test(container.image ?? ''),
+    )
   );
 }
 

@@ -4,7 +4,7 @@ import type { CallFailure } from '../../analysis/backends/call-failure.ts';
 import type { Clue, Sighting } from '../../analysis/messages/clue.ts';
 import type { RuleId } from '../../model/finding.ts';
 import { formatRef } from '../../model/objects.ts';
-import { commandLine, type Remedy } from '../../model/remedy.ts';
+import { commandLine, parts, type Remedy } from '../../model/remedy.ts';
 import type { Symptom } from '../../model/report.ts';
 import { LISTED_RULES } from '../../rules/index.ts';
 
@@ -84,11 +84,7 @@ function nextStep(clue: Clue): Remedy {
   if (clue.type === 'denial') return 'Change the object as the message asks, or ask who keeps that policy.';
   if (clue.type === 'duplicate') return ['To see both copies:', doctor('lint', '--via', 'argocd', 'CHART')];
   if (clue.type === 'exists')
-    return [
-      'The first finds a leftover, the second a duplicate:',
-      doctor('scan'),
-      doctor('lint', '--via', 'helm3', 'CHART'),
-    ];
+    return parts`The first finds a leftover, the second a duplicate: ${doctor('scan')} ${doctor('lint', '--via', 'helm3', 'CHART')}`;
   const namespace = clue.type === 'call' ? clue.service?.namespace : undefined;
   return ['To find the cause, run this against the cluster:', doctor('scan', ...(namespace ? ['-n', namespace] : []))];
 }

@@ -6,7 +6,7 @@ import type { Finding } from '../../model/finding.ts';
 import { findCondition } from '../../model/kinds.ts';
 import { formatRef } from '../../model/objects.ts';
 import { count, formatSpan, listSome } from '../../model/phrases.ts';
-import { commandLine } from '../../model/remedy.ts';
+import { commandLine, parts } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { unproven } from '../../report/diagnose.ts';
 import type { RunResult } from '../../rules/run.ts';
@@ -60,10 +60,7 @@ function recovered(clue: CallClue, snapshot: Snapshot, callouts: Callout[]): Res
   const mayBeRace = readySince.length > 0 && age < RECENT_MS && candidatesFor(clue).includes('startup-race');
   if (!mayBeRace) return { ...resolution, next: 'Try the request again.' };
   const gate = commandLine('webhook-doctor', 'wait', callouts[0]?.name ?? '');
-  const next = [
-    `Try the request again. Its pods have been ready for only ${formatSpan(age)}. If the error came from a rollout, that was a start-up race, and this is the gate for it:`,
-    gate,
-  ];
+  const next = parts`Try the request again. Its pods have been ready for only ${formatSpan(age)}. If the error came from a rollout, that was a start-up race, and this is the gate for it: ${gate}`;
   return { ...resolution, next };
 }
 

@@ -1,5 +1,4 @@
 // Settles Helm's and Argo CD's messages.
-
 import { helmEventsOf, helmPoliciesOf, hookOf, isRecreated } from '../../analysis/delivery/hooks.ts';
 import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
@@ -8,7 +7,7 @@ import type { Finding } from '../../model/finding.ts';
 import type { Condition } from '../../model/kinds.ts';
 import { formatObject, formatRef, isRecord, type KubeObject, type ObjectRef, refOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
-import { commandLine, kubectlOn } from '../../model/remedy.ts';
+import { commandLine, kubectlOn, parts } from '../../model/remedy.ts';
 import type { ApiResource } from '../../model/resources.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { ADD_POLICY, clearingOf } from '../../rules/hook-leftover/live.ts';
@@ -33,10 +32,7 @@ function leftover(snapshot: Snapshot, object: KubeObject): Finding | undefined {
   const { deletes, events } = hookOf(helmEventsOf(object), 0, helmPoliciesOf(object));
   if (events.length === 0 || isRecreated({ deletes })) return undefined;
   const clearing = clearingOf(object, deletes);
-  const removal = [
-    `${ADD_POLICY} Once Helm has stopped, delete the leftover and try again:`,
-    kubectlOn('delete', refOf(object)),
-  ];
+  const removal = parts`${ADD_POLICY} Once Helm has stopped, delete the leftover and try again: ${kubectlOn('delete', refOf(object))}`;
   return toFinding(snapshot, 'hook-leftover', {
     object,
     severity: 'error',
@@ -59,10 +55,7 @@ export function resolveExists({ resource, name }: ClueOf<'exists'>, snapshot: Sn
   if (findings.length > 0) return confirmed(findings);
   const unread = snapshot.whyUnread({ kind: type.kind, name });
   if (unread) return unsettled(what, unread);
-  const next = [
-    'If it comes back, the object may be rendered twice:',
-    commandLine('webhook-doctor', 'lint', '--via', 'helm3', 'CHART'),
-  ];
+  const next = parts`If it comes back, the object may be rendered twice: ${commandLine('webhook-doctor', 'lint', '--via', 'helm3', 'CHART')}`;
   if (objects.length === 0) return { ...cleared(`no ${type.kind} of that name exists now`), next };
   const names = listSome(objects.map(formatObject));
   if (objects.some(isHook)) return unsettled(what, `${names} is a hook that its next run replaces`);
@@ -89,10 +82,7 @@ export function resolveDuplicate({ object }: ClueOf<'duplicate'>, snapshot: Snap
       cause: 'last-wins',
       message: 'It is rendered more than once, and Argo CD keeps only the last copy, even where they are hooks.',
       evidence: [`Application ${metadata.name} has the condition ${warning.type}: ${warning.message}`],
-      remedy: [
-        'Render it once, or rename a copy. If the chart is not yours, pass its output through:',
-        commandLine('webhook-doctor', 'harden', '--via', 'argocd'),
-      ],
+      remedy: parts`Render it once, or rename a copy. If the chart is not yours, pass its output through: ${commandLine('webhook-doctor', 'harden', '--via', 'argocd')}`,
     });
   });
   if (findings.length > 0) return confirmed(findings);

@@ -1,5 +1,4 @@
 // A precondition holds the written object in place, but not what the plan rests on: a backend, an owner, a certificate.
-
 import { isDeepStrictEqual } from 'node:util';
 import { examineCluster } from '../../io/probe/examine.ts';
 import { calloutId, calloutsOf, probeOf } from '../../model/callout.ts';
@@ -7,7 +6,7 @@ import { UserError } from '../../model/errors.ts';
 import type { Finding } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
-import { prefixed } from '../../model/remedy.ts';
+import { parts } from '../../model/remedy.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import { faultsIn } from '../../repairs/faults.ts';
 import type { RecordedRepair } from '../../repairs/journal/format.ts';
@@ -94,9 +93,6 @@ export async function checkEvidence(
   if (again && unseen.length === 0) return;
   const reason = unseen.join(' ') || refusals[0]?.remedy || whatIsThere(snapshot, repair, faults);
   throw new UserError(
-    prefixed(
-      `${name} was left alone: read again just before the write, this repair is no longer proven right. `,
-      reason,
-    ),
+    parts`${name} was left alone: read again just before the write, this repair is no longer proven right. ${reason}`,
   );
 }

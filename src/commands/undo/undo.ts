@@ -5,7 +5,7 @@ import { failsOneRepair } from '../../io/write/execute.ts';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { refKey } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
-import { commandLine, type Remedy, remedyText } from '../../model/remedy.ts';
+import { commandLine, parts, type Remedy, remedyText } from '../../model/remedy.ts';
 import type { RepairStatus, Report, Verdict } from '../../model/report.ts';
 import type { FixRecord } from '../../repairs/journal/format.ts';
 import { isRevertible, lossesOf, type Reversal, reversalsOf } from '../../repairs/planners/undo.ts';
@@ -37,10 +37,9 @@ function recordToUndo(journal: Journal, wanted: string | undefined): FixRecord |
   const foreign = elsewhere.find((record) => (wanted === undefined ? isRevertible(record) : record.id === wanted));
   if (foreign) throw new UserError(otherCluster(journal, foreign));
   if (wanted !== undefined)
-    throw new UserError([
-      `the journal has no fix "${wanted}". This shows them:`,
-      commandLine('webhook-doctor', 'undo', '--list'),
-    ]);
+    throw new UserError(
+      parts`the journal has no fix "${wanted}". This shows them: ${commandLine('webhook-doctor', 'undo', '--list')}`,
+    );
   return undefined;
 }
 
@@ -170,14 +169,11 @@ function listed(journal: Journal, record: FixRecord, repair: Repair): RepairStat
   const { id, forgotten } = record;
   const isHalfway = repair.state === 'planned';
   const interruption = `It was interrupted.${record.running ? ' fix finishes it.' : ''}`;
-  const reasons = [
-    isHalfway ? interruption : remedyText(repair.why ?? ''),
-    forgotten && isUndoable(repair) && FORGOTTEN,
-  ];
+  const reasons = [isHalfway ? interruption : repair.why, forgotten && isUndoable(repair) && FORGOTTEN];
   return statusesOf(id, {
     ...(forgotten ? repair : withStorageNote(journal, id, repair, { isPlanned: false })),
     state: isHalfway ? 'applied' : repair.state,
-    why: reasons.filter(Boolean).join(' ') || undefined,
+    why: reasons.flatMap((reason) => (reason ? remedyText(reason) : [])).join(' ') || undefined,
     summary: `${id}  ${repair.summary}`,
     patch: undefined,
   });

@@ -1,5 +1,4 @@
 // Tells the user when the journal holds something secret.
-
 import { formatRef, isRecord } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { commandLine, type Remedy } from '../../model/remedy.ts';

@@ -1,5 +1,5 @@
 // The fields of metadata, pods and workloads that a saved snapshot keeps.
-import { factsOf } from '../../model/container-facts.ts';
+import { containerFactsOf } from '../../model/container-facts.ts';
 import type { Condition, ContainerState, ContainerStatus, Pod, Workload } from '../../model/kinds.ts';
 import { isRecord, type KubeObject, type ObjectMeta } from '../../model/objects.ts';
 import type { Container, ContainerFacts, PodSpec, Volume } from '../../model/pod-spec.ts';
@@ -92,7 +92,7 @@ const CONTAINER: ListOf<Container> = {
 };
 
 function savedContainers(containers: Container[], names: PublicNames): Container[] {
-  return containers.map((container) => kept(CONTAINER, { ...container, facts: factsOf(container) }, names));
+  return containers.map((container) => kept(CONTAINER, { ...container, facts: containerFactsOf(container) }, names));
 }
 
 const VOLUME: ListOf<Volume> = {

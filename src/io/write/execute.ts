@@ -1,6 +1,6 @@
 import { messageOf, UserError } from '../../model/errors.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
-import { prefixed, type Remedy } from '../../model/remedy.ts';
+import { parts, type Remedy } from '../../model/remedy.ts';
 import { invertEdits } from '../../repairs/edits.ts';
 import type { Repair } from '../../repairs/repair.ts';
 import {
@@ -64,7 +64,7 @@ export async function dryRun(client: KubeClient, repairs: readonly Repair[]): Pr
     } catch (error) {
       if (!failsOneRepair(error)) throw error;
       repair.state = 'failed';
-      repair.why = prefixed('The dry run failed, so it is not tried: ', explain(error));
+      repair.why = parts`The dry run failed, so it is not tried: ${explain(error)}`;
     }
   }
 }

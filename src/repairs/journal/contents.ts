@@ -1,5 +1,4 @@
 // What goes to the disk: what `undo` needs, for as long as it needs it.
-
 import type { KubeObject } from '../../model/objects.ts';
 import { remedyText } from '../../model/remedy.ts';
 import { describeSecretValue } from '../diff.ts';

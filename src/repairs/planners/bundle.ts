@@ -1,4 +1,3 @@
-import { backendOf } from '../../analysis/backends/backend.ts';
 import { authoritiesFor, chainsToTrust } from '../../analysis/certificates/authorities.ts';
 import { trustOf } from '../../analysis/certificates/trust.ts';
 import { encodeCertificates } from '../../analysis/certificates/x509.ts';
@@ -7,6 +6,7 @@ import { formatRef, keyOf } from '../../model/objects.ts';
 import { kubectlOn } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { hasCause } from '../../rules/causes.ts';
+import { restartCommands } from '../../rules/certificate-remedies.ts';
 import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
 import { changeClientConfigs } from './callout-changes.ts';
 import { type CalloutFault, hasCallout, type Planner } from './planner.ts';
@@ -42,14 +42,8 @@ function leaveAlone(snapshot: Snapshot, fault: CalloutFault): Proposal[] {
   }
   const isStale = stored && served.length > 0 && authoritiesFor(snapshot, callout, [stored]).length > 0;
   if (isStale) {
-    const restarts = (backendOf(snapshot, callout)?.workloads ?? []).map(({ kind, metadata }) =>
-      kubectlOn('rollout restart', { group: 'apps', kind, name: metadata.name, namespace: metadata.namespace }),
-    );
-    return refuse(
-      [fault],
-      `The CA in ${stored.where} does not verify what the pods serve. Restart them so that they load it, then run fix again:`,
-      ...restarts,
-    );
+    const lead = `The CA in ${stored.where} does not verify what the pods serve. Restart them so that they load it, then run fix again:`;
+    return refuse([fault], lead, restartCommands(snapshot, callout));
   }
   return refuse(
     [fault],

@@ -2,7 +2,7 @@ import { groupBy } from '../../model/groups.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Report, TracedCall } from '../../model/report.ts';
-import { labelled, marked, type TextStyle } from './style.ts';
+import { labelled, marked, spaced, type TextStyle } from './style.ts';
 
 const LABELS = { called: 'Called', rejected: 'Rejects', unknown: 'Unknown' };
 
@@ -26,8 +26,5 @@ function renderObject(calls: TracedCall[], style: TextStyle): string[] {
 }
 
 export function callsSection({ calls = [] }: Report, style: TextStyle): string[] {
-  return [...groupBy(calls, ({ object }) => refKey(object)).values()].flatMap((group, index) => [
-    ...(index > 0 ? [''] : []),
-    ...renderObject(group, style),
-  ]);
+  return spaced([...groupBy(calls, ({ object }) => refKey(object)).values()].map((own) => renderObject(own, style)));
 }

@@ -5,7 +5,7 @@ import { listSome } from '../../model/phrases.ts';
 import type { Report } from '../../model/report.ts';
 import { badgesOf, detailsOf } from '../finding-parts.ts';
 import { type FindingGroup, groupFindings } from '../verdict.ts';
-import { labelled, marked, type TextStyle, type Tone } from './style.ts';
+import { labelled, marked, spaced, type TextStyle, type Tone } from './style.ts';
 
 const MARKS: Record<Severity, [Tone, string]> = { error: ['red', '✗'], warning: ['yellow', '!'], info: ['cyan', 'i'] };
 const MAX_LINES = 8;
@@ -29,9 +29,8 @@ function renderFinding(finding: FindingGroup, style: TextStyle, inFleet: boolean
 }
 
 export function findingsSection({ findings, clusters }: Report, style: TextStyle): string[] {
-  return groupFindings(findings.filter(({ severity }) => style.verbose || severity !== 'info')).flatMap(
-    (finding, index) => [...(index > 0 ? [''] : []), ...renderFinding(finding, style, clusters !== undefined)],
-  );
+  const groups = groupFindings(findings.filter(({ severity }) => style.verbose || severity !== 'info'));
+  return spaced(groups.map((finding) => renderFinding(finding, style, clusters !== undefined)));
 }
 
 function listSubjects(entries: Unknown[], { verbose }: TextStyle, inFleet: boolean): string {

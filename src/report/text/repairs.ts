@@ -1,7 +1,7 @@
 import { manifestSnippet } from '../../model/remedy.ts';
 import type { RepairStatus, Report } from '../../model/report.ts';
 import { distinctRepairs, patchAdvice } from '../repair-parts.ts';
-import { labelled, marked, paint, printable, type TextStyle, type Tone } from './style.ts';
+import { labelled, marked, paint, printable, spaced, type TextStyle, type Tone } from './style.ts';
 
 const MARKS: Record<RepairStatus['state'], [Tone, string]> = {
   planned: ['cyan', '→'],
@@ -36,8 +36,5 @@ function renderRepair(repair: RepairStatus, style: TextStyle): string[] {
 }
 
 export function repairsSection({ repairs }: Report, style: TextStyle): string[] {
-  return distinctRepairs(repairs).flatMap((repair, index) => [
-    ...(index > 0 ? [''] : []),
-    ...renderRepair(repair, style),
-  ]);
+  return spaced(distinctRepairs(repairs).map((repair) => renderRepair(repair, style)));
 }

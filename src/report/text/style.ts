@@ -9,7 +9,7 @@ export interface TextStyle {
 
 export type Tone = 'red' | 'yellow' | 'green' | 'cyan' | 'bold' | 'dim';
 
-const NARROWEST_COLUMN = 20;
+const MIN_COLUMN_WIDTH = 20;
 // Control codes other than a line break, and the marks that reverse the direction of text.
 const UNPRINTABLE = /(?!\n)[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
@@ -36,7 +36,7 @@ function wrapLine(line: string, width: number): string[] {
 
 /** Printable lines that fit the window after `indent` columns. */
 export function wrap(style: TextStyle, text: string, indent: number = 0): string[] {
-  const width = Math.max(style.width - indent, NARROWEST_COLUMN);
+  const width = Math.max(style.width - indent, MIN_COLUMN_WIDTH);
   return printable(text)
     .split('\n')
     .flatMap((line) => wrapLine(line, width));
@@ -67,4 +67,8 @@ export function labelled(style: TextStyle, label: string, values: Remedy = []): 
     (line, index) =>
       `  ${index === 0 ? paint(style, 'dim', label.padEnd(LABEL_WIDTH)) : ' '.repeat(LABEL_WIDTH)}${line}`,
   );
+}
+
+export function spaced(paragraphs: readonly string[][]): string[] {
+  return paragraphs.flatMap((lines, index) => (index > 0 ? ['', ...lines] : lines));
 }

@@ -1,5 +1,5 @@
 import type { Report, Symptom } from '../../model/report.ts';
-import { labelled, marked, type TextStyle, type Tone } from './style.ts';
+import { labelled, marked, spaced, type TextStyle, type Tone } from './style.ts';
 
 const MARKS: Record<Symptom['state'], [Tone, string]> = {
   confirmed: ['red', '✗'],
@@ -28,5 +28,5 @@ function renderSymptom(symptom: Symptom, style: TextStyle): string[] {
 }
 
 export function symptomsSection({ symptoms = [] }: Report, style: TextStyle): string[] {
-  return symptoms.flatMap((symptom, index) => [...(index > 0 ? [''] : []), ...renderSymptom(symptom, style)]);
+  return spaced(symptoms.map((symptom) => renderSymptom(symptom, style)));
 }

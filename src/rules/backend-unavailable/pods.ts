@@ -3,7 +3,7 @@ import { isPastRefusal } from '../../analysis/backends/blocked-workloads.ts';
 import { findCondition, type Pod, type Workload } from '../../model/kinds.ts';
 import { formatObject, refOf } from '../../model/objects.ts';
 import { formatSpan } from '../../model/phrases.ts';
-import { commandLine, kubectlOn, type Remedy } from '../../model/remedy.ts';
+import { commandLine, kubectlOn, parts, type Remedy } from '../../model/remedy.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import { ageOf, type Snapshot } from '../../model/snapshot.ts';
 import { desiredPods, isPodReady, requiredSecretNames } from '../../model/workloads.ts';
@@ -44,10 +44,7 @@ function containerTrouble(pod: Pod): Shortage | undefined {
         cause: 'image-pull',
         because: `its pods cannot pull the image${status.image ? ` ${status.image}` : ''}`,
         evidence: [seen],
-        remedy: [
-          "Correct the image name or the pull secret. The pod's events have the registry's answer:",
-          kubectlOn('describe', refOf(pod)),
-        ],
+        remedy: parts`Correct the image name or the pull secret. The pod's events have the registry's answer: ${kubectlOn('describe', refOf(pod))}`,
       };
     }
     if (reason === 'CrashLoopBackOff' || status.state?.terminated?.exitCode) {
@@ -109,10 +106,7 @@ function notReady(snapshot: Snapshot, pod: Pod): Shortage {
     cause: young ? 'starting' : 'not-ready',
     because: young ? 'its pods are new and not ready yet' : 'its pods are not ready',
     evidence: [`pod ${pod.metadata.name} is ${state}${why ? `: ${why}` : ''}`],
-    remedy: [
-      `${young ? 'If this lasts, the' : 'The'} pod's events say what holds it back or fails its readiness probe:`,
-      kubectlOn('describe', refOf(pod)),
-    ],
+    remedy: parts`${young ? 'If this lasts, the' : 'The'} pod's events say what holds it back or fails its readiness probe: ${kubectlOn('describe', refOf(pod))}`,
   };
 }
 
@@ -131,10 +125,7 @@ export function scaledToZero(workloads: readonly Workload[]): Shortage | undefin
     cause: 'scaled-to-zero',
     because: `${formatObject(first)} is scaled to zero`,
     evidence: workloads.map((workload) => `${formatObject(workload)} has replicas: 0`),
-    remedy: [
-      'Scale it up, or remove the registration with it if it is meant to stay off.',
-      kubectlOn('scale', refOf(first), '--replicas=1'),
-    ],
+    remedy: parts`Scale it up, or remove the registration with it if it is meant to stay off. ${kubectlOn('scale', refOf(first), '--replicas=1')}`,
   };
 }
 
@@ -148,10 +139,7 @@ function withoutPods(snapshot: Snapshot, { workloads, selector, target, podsUnre
       cause: 'no-pods',
       because: `${formatObject(workload)} has not tried again to create its pods`,
       evidence: [`the webhook that refused them no longer does: ${refusal.message}`],
-      remedy: [
-        'Its controller tries again within 17 minutes, or at once after this:',
-        kubectlOn('rollout restart', refOf(workload)),
-      ],
+      remedy: parts`Its controller tries again within 17 minutes, or at once after this: ${kubectlOn('rollout restart', refOf(workload))}`,
     };
   }
   if (workload && refusal?.status === 'True') {
@@ -190,10 +178,7 @@ export function explainShortage(snapshot: Snapshot, backend: Backend): Shortage 
       cause: 'endpoints-lag',
       because: 'its ready pods have not been entered as endpoints',
       evidence: [`pod ${ready.metadata.name} is ready`],
-      remedy: [
-        "The EndpointSlice controller is behind or blocked. The Service's events say which:",
-        kubectlOn('describe', { group: '', kind: 'Service', ...backend.target }),
-      ],
+      remedy: parts`The EndpointSlice controller is behind or blocked. The Service's events say which: ${kubectlOn('describe', { group: '', kind: 'Service', ...backend.target })}`,
     };
   }
   return (

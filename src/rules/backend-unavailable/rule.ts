@@ -13,7 +13,7 @@ import type { Unknown } from '../../model/finding.ts';
 import { formatObject } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { formatRelease } from '../../model/release.ts';
-import { kubectlOn, type Remedy } from '../../model/remedy.ts';
+import { kubectlOn, parts, type Remedy } from '../../model/remedy.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady, workloadsOf } from '../../model/workloads.ts';
@@ -102,10 +102,7 @@ function restoring(snapshot: Snapshot, callout: Callout, backend: Backend): Reme
   const restore = 'Restore the Service, or name the right one.';
   if (callout.type === 'conversion' || standingOf(snapshot, callout.source).state === 'held')
     return [restore, kubectlOn('edit', callout.object)];
-  return [
-    `${restore} If you have uninstalled its backend for good, delete the registration instead:`,
-    kubectlOn('delete', callout.object),
-  ];
+  return parts`${restore} If you have uninstalled its backend for good, delete the registration instead: ${kubectlOn('delete', callout.object)}`;
 }
 
 /** A registration without a backend looks the same just before an install and just after an uninstall. */

@@ -5,7 +5,7 @@ import { deadlocksOf } from '../../analysis/restart/deadlocks.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import { FAIL_OPEN_FLAG } from '../../model/fail-open.ts';
 import type { Workload } from '../../model/kinds.ts';
-import { type Command, commandLine, type Remedy } from '../../model/remedy.ts';
+import { commandLine, type Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
 
@@ -23,7 +23,7 @@ function changesTo(snapshot: Snapshot, workload: Workload): AdmissionRequest[] {
   ];
 }
 
-function fixCommand(callouts: AdmissionCallout[], ...flags: string[]): Command {
+function fixCommand(callouts: AdmissionCallout[], ...flags: string[]): Remedy {
   return commandLine('webhook-doctor', 'fix', ...new Set(callouts.map(({ name }) => name)), ...flags);
 }
 

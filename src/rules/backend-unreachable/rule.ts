@@ -12,7 +12,7 @@ import { platformOf } from '../../analysis/ownership/managed.ts';
 import { type Callout, probeOf } from '../../model/callout.ts';
 import { formatObject, refOf } from '../../model/objects.ts';
 import { count, listSome } from '../../model/phrases.ts';
-import { kubectlOn, type Remedy } from '../../model/remedy.ts';
+import { kubectlOn, parts, type Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
@@ -76,10 +76,7 @@ function listenerHints(backend: Backend, port: string): { evidence: string[]; st
       declared.size > 0 && !declared.has(port)
         ? [`the pods declare port ${[...declared].join(', ')}, not ${port}`]
         : [],
-    step: [
-      `Check that the backend serves HTTPS on port ${port}, on every address and not on localhost alone, and that it keeps up.`,
-      workload ? kubectlOn('logs', refOf(workload), '--tail=50') : [],
-    ],
+    step: parts`Check that the backend serves HTTPS on port ${port}, on every address and not on localhost alone, and that it keeps up.${workload ? kubectlOn('logs', refOf(workload), '--tail=50') : []}`,
   };
 }
 

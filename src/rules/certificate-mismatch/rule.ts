@@ -18,7 +18,7 @@ import { docs } from './docs.ts';
 
 type Cause = 'wrong-bundle' | 'unusable' | 'intercepted' | 'stale-served' | 'wrong-name' | 'wrong-secret';
 
-type Fault = Pick<CalloutDiagnosis<Cause>, 'cause' | 'message' | 'remedy'>;
+type Mismatch = Pick<CalloutDiagnosis<Cause>, 'cause' | 'message' | 'remedy'>;
 
 const VERDICTS: Record<Verification['problem'], string> = {
   none: 'verifies',
@@ -51,7 +51,7 @@ function describeTrust({ bundle, stored, served }: Trust): string[] {
   ];
 }
 
-function wrongBundle(snapshot: Snapshot, callout: Callout, { stored, name }: Trust): Fault {
+function wrongBundle(snapshot: Snapshot, callout: Callout, { stored, name }: Trust): Mismatch {
   const filler = bundleFillerOf(snapshot, callout);
   return {
     cause: 'wrong-bundle',
@@ -62,7 +62,7 @@ function wrongBundle(snapshot: Snapshot, callout: Callout, { stored, name }: Tru
   };
 }
 
-function faultOf(snapshot: Snapshot, callout: Callout, trust: Trust): Fault {
+function mismatchOf(snapshot: Snapshot, callout: Callout, trust: Trust): Mismatch {
   const { stored, served, name } = trust;
   const failure = provenFailure(snapshot, callout);
   const problem = (served.find(mismatches) ?? stored)?.verification.problem;
@@ -136,6 +136,6 @@ export const certificateMismatch: Rule<'certificate-mismatch', Cause> = defineCa
       if (!trust.served.some(mismatches) && !storedBadly) return undefined;
     }
     const evidence = [...describeTrust(trust), ...probeEvidence(snapshot, callout)];
-    return { ...outage(snapshot, callout), ...faultOf(snapshot, callout, trust), evidence };
+    return { ...outage(snapshot, callout), ...mismatchOf(snapshot, callout, trust), evidence };
   },
 });

@@ -10,7 +10,7 @@ import type { Change, Transition } from '../../analysis/delivery/transition.ts';
 import { keyOf, type Manifest, refKey } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { formatRelease, type Release } from '../../model/release.ts';
-import { commandLine } from '../../model/remedy.ts';
+import { commandLine, parts } from '../../model/remedy.ts';
 import type { Diagnosis, Rule } from '../rule.ts';
 import { releasesInScope } from '../scope.ts';
 import { docs } from './docs.ts';
@@ -105,10 +105,7 @@ function diagnoseCopies({ tool }: Delivery, copies: Manifest[], transitions: Tra
         ...copies.slice(-6).map((copy) => describeCopy(copy, copies.indexOf(copy))),
         differences ? `they differ in ${differences}` : 'they are identical',
       ],
-      remedy: [
-        'Render it once, or rename a copy. If the chart is not yours, pass its output through:',
-        commandLine('webhook-doctor', 'harden', '--via', tool),
-      ],
+      remedy: parts`Render it once, or rename a copy. If the chart is not yours, pass its output through: ${commandLine('webhook-doctor', 'harden', '--via', tool)}`,
     },
   ];
 }
@@ -135,10 +132,7 @@ function repeatedIn(release: Release): Diagnosis<Cause>[] {
     active: false,
     message: 'It is rendered more than once, and Argo CD keeps only the last copy.',
     evidence: [`${formatRelease(release)} has the condition RepeatedResourceWarning for it`],
-    remedy: [
-      'Render it once. This shows where the copies are:',
-      commandLine('webhook-doctor', 'lint', 'CHART', '--via', 'argocd'),
-    ],
+    remedy: parts`Render it once. This shows where the copies are: ${commandLine('webhook-doctor', 'lint', 'CHART', '--via', 'argocd')}`,
   }));
 }
 

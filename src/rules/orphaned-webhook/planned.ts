@@ -9,33 +9,22 @@ import { rolesThatMayUpdate } from '../../analysis/ownership/writers.ts';
 import { type Callout, calloutsIn, isWebhookConfiguration } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { formatObject, formatRef, refKey } from '../../model/objects.ts';
-import { kubectlOn, prefixed, type Remedy } from '../../model/remedy.ts';
+import { kubectlOn, parts, type Remedy } from '../../model/remedy.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import type { Diagnosis, RuleContext } from '../rule.ts';
 
 export type PlannedCause = 'left-behind' | 'may-be-left-behind';
 
 export function conversionOff({ object }: Callout): Remedy {
-  const patch = kubectlOn(
-    'patch',
-    object,
-    '--type=merge',
-    '-p',
-    '{"spec":{"conversion":{"strategy":"None","webhook":null}}}',
-  );
-  return [
-    'Do not delete the CRD: that deletes all its objects. If they are all stored in the one version that is still used, turn conversion off instead:',
-    patch,
-  ];
+  const merge = JSON.stringify({ spec: { conversion: { strategy: 'None', webhook: null } } });
+  const patch = kubectlOn('patch', object, '--type=merge', '-p', merge);
+  return parts`Do not delete the CRD: that deletes all its objects. If they are all stored in the one version that is still used, turn conversion off instead: ${patch}`;
 }
 
 function remedyOf(callout: Callout, reason: Reason | undefined, isBackendRemoved: boolean): Remedy {
-  if (callout.type === 'conversion') return prefixed('Keep the converter. ', conversionOff(callout));
+  if (callout.type === 'conversion') return parts`Keep the converter. ${conversionOff(callout)}`;
   const action = reason === 'keep' ? 'Unless it is meant to stay, delete it' : 'Delete it';
-  return [
-    `${action} ${isBackendRemoved ? 'before its backend goes' : 'once the new version runs'}:`,
-    kubectlOn('delete', callout.object),
-  ];
+  return parts`${action} ${isBackendRemoved ? 'before its backend goes' : 'once the new version runs'}: ${kubectlOn('delete', callout.object)}`;
 }
 
 /** Whether the callout is still registered afterwards only because nothing takes it away. */
@@ -119,11 +108,7 @@ function mayEscapePruning(snapshot: Snapshot, { transition }: Plan): (Diagnosis<
         `${formatObject(role)} lets the chart's controller update it`,
         'Argo CD never prunes an object that has an owner reference, and still reports Synced',
       ],
-      remedy: [
-        'Look for one, or plan with --release, which does. If there is one, delete the configuration once the new version runs:',
-        kubectlOn('get', callout.object, '-o', 'jsonpath={.metadata.ownerReferences}'),
-        kubectlOn('delete', callout.object),
-      ],
+      remedy: parts`Look for one, or plan with --release, which does. If there is one, delete the configuration once the new version runs: ${kubectlOn('get', callout.object, '-o', 'jsonpath={.metadata.ownerReferences}')} ${kubectlOn('delete', callout.object)}`,
     }));
   });
 }

@@ -4,7 +4,7 @@ import { type Callout } from '../../model/callout.ts';
 import type { Finding } from '../../model/finding.ts';
 import { refKey } from '../../model/objects.ts';
 import { formatRelease, membersNamed, type Release } from '../../model/release.ts';
-import { kubectlOn, prefixed, type Remedy } from '../../model/remedy.ts';
+import { kubectlOn, parts, type Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
@@ -48,7 +48,7 @@ function recordOf(callout: Callout, release: Release | undefined): string[] {
 
 function remedyOf(callout: Callout, { cause, mayBeOwned, state, doubts }: Orphan): Remedy {
   if (callout.type === 'conversion')
-    return prefixed('Install its controller again, which brings the converter back. ', conversionOff(callout));
+    return parts`Install its controller again, which brings the converter back. ${conversionOff(callout)}`;
   if (mayBeOwned) {
     const lead = cause === 'superseded' ? 'Make' : 'Run the scan again where its owner can be read, or make';
     return [`${lead} sure by hand that nothing wants it, and then delete it:`, kubectlOn('delete', callout.object)];

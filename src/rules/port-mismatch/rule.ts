@@ -14,9 +14,9 @@ import { docs } from './docs.ts';
 
 type Cause = 'no-service-port' | 'unresolved-target-port';
 
-type Fault = Pick<CalloutDiagnosis<Cause>, 'cause' | 'message' | 'evidence' | 'remedy'>;
+type Mismatch = Pick<CalloutDiagnosis<Cause>, 'cause' | 'message' | 'evidence' | 'remedy'>;
 
-function missingPort({ target }: Backend, service: Service | undefined): Fault {
+function missingPort({ target }: Backend, service: Service | undefined): Mismatch {
   const offered = (service?.spec?.ports ?? []).map(
     ({ port, targetPort, protocol = 'TCP' }) => `${port}/${protocol} (to pod port ${targetPort ?? port})`,
   );
@@ -28,7 +28,7 @@ function missingPort({ target }: Backend, service: Service | undefined): Fault {
   };
 }
 
-function unresolvedName(backend: Backend, service: Service): Fault | undefined {
+function unresolvedName(backend: Backend, service: Service): Mismatch | undefined {
   const { port, target } = backend;
   const specs = podSpecsOf(backend);
   if (!port || specs.length === 0 || specs.some((spec) => podPort(port, spec) !== undefined)) return undefined;

@@ -18,7 +18,7 @@ import type { Pod, Workload } from '../../model/kinds.ts';
 import { formatRef, keyOf, type Manifest, type ObjectRef, refKey } from '../../model/objects.ts';
 import { count, formatTime, listSome } from '../../model/phrases.ts';
 import { formatRelease, isBefore, isBeforeStoring, type Release, type StrandedSettings } from '../../model/release.ts';
-import { kubectlOn } from '../../model/remedy.ts';
+import { kubectlOn, parts } from '../../model/remedy.ts';
 import { formatSelector, selects } from '../../model/selectors.ts';
 import { isPodFinished } from '../../model/workloads.ts';
 import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
@@ -68,10 +68,7 @@ function describe({ reader, reads, settings }: StrandedSettings, upgrade: string
       `${upgrade} ${named(settings)}, but not the pod template`,
       isMounted ? 'the pods mount it' : 'a container reads it only when it starts',
     ],
-    remedy: [
-      `${ADD_CHECKSUM} ${HARDEN} Until then, roll them after each change:`,
-      kubectlOn('rollout restart', reader),
-    ],
+    remedy: parts`${ADD_CHECKSUM} ${HARDEN} Until then, roll them after each change: ${kubectlOn('rollout restart', reader)}`,
   };
 }
 

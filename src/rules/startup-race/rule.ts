@@ -8,7 +8,7 @@ import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
 import type { Transition, Write } from '../../analysis/delivery/transition.ts';
 import { formatObject, keyOf, refKey } from '../../model/objects.ts';
 import { count, firstLines } from '../../model/phrases.ts';
-import { commandLine, kubectlOn, type Remedy } from '../../model/remedy.ts';
+import { commandLine, kubectlOn, parts, type Remedy } from '../../model/remedy.ts';
 import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
@@ -37,10 +37,7 @@ function remedyOf(tool: DeliveryTool, { callout, trouble, blocked }: Outage): Re
     return "Register it after its backend, or exempt the release's own objects from it.";
   if (trouble === 'removed') {
     return callout.webhook
-      ? [
-          "Exempt the release's own objects from it, or delete the registration first, in a pre-delete hook or by hand:",
-          kubectlOn('delete', callout.object),
-        ]
+      ? parts`Exempt the release's own objects from it, or delete the registration first, in a pre-delete hook or by hand: ${kubectlOn('delete', callout.object)}`
       : 'Delete these objects while the converter still runs.';
   }
   const areHooks = tool.startsWith('helm') && blocked.every(({ stage }) => stage);

@@ -2,7 +2,7 @@ import { applyOver, differingFields } from '../../analysis/delivery/merge.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { type KubeObject, keyOf, refKey } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
-import { commandLine } from '../../model/remedy.ts';
+import { commandLine, parts } from '../../model/remedy.ts';
 import type { Diagnosis, RuleContext } from '../rule.ts';
 
 /** Labels and descriptions change nothing that a controller depends on. */
@@ -21,10 +21,7 @@ export function staleDefinitions({ delivery }: RuleContext): Diagnosis<'stale-de
   const remedy =
     tool === 'flux-helm'
       ? 'Set upgrade.crds: CreateReplace in the HelmRelease.'
-      : [
-          "Apply the new chart's crds/ folder before the upgrade:",
-          commandLine('kubectl', 'apply', '--server-side', '--force-conflicts', '-f', 'CHART/crds/'),
-        ];
+      : parts`Apply the new chart's crds/ folder before the upgrade: ${commandLine('kubectl', 'apply', '--server-side', '--force-conflicts', '-f', 'CHART/crds/')}`;
   return render.manifests.flatMap((manifest): Diagnosis<'stale-definition'>[] => {
     const { object, location } = manifest;
     const change = passedOver.get(keyOf(object));

@@ -6,7 +6,7 @@ import type { Unknown } from '../../model/finding.ts';
 import { formatObject, formatRef, type ObjectRef, refKey } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
 import { formatRelease, type Member, POD_LOG, type Release } from '../../model/release.ts';
-import { commandLine, type Remedy } from '../../model/remedy.ts';
+import { commandLine, parts, type Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { workloadsOf } from '../../model/workloads.ts';
 import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
@@ -34,10 +34,7 @@ function restoration({ tool, name, namespace = '', current }: Release): Remedy {
     'flux-kustomize': ['flux', 'reconcile', 'kustomization', name, '-n', namespace],
   };
   const how = tool === 'helm' ? 'Upgrade the release, or apply its current revision again' : 'Deliver it again';
-  return [
-    `If it was deleted to get past an outage, make sure that its backend is healthy first. ${how}:`,
-    commandLine(...commands[tool]),
-  ];
+  return parts`If it was deleted to get past an outage, make sure that its backend is healthy first. ${how}: ${commandLine(...commands[tool])}`;
 }
 
 function missingFrom(snapshot: Snapshot, release: Release): (Diagnosis<Cause> & { object: ObjectRef })[] {
