@@ -1,9 +1,9 @@
+import type { Removal } from '../../analysis/orphans/verdict.ts';
 import { calloutsIn } from '../../model/callout.ts';
 import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { factsOf } from '../../rules/causes.ts';
-import type { Removal } from '../../rules/orphaned-webhook/verdict.ts';
 import { type Fault, groupsOf, type Proposal, repairOf } from '../repair.ts';
 import { deleting, updating } from '../step.ts';
 import { type CalloutFault, hasCallout, type Planner } from './planner.ts';

@@ -7,6 +7,7 @@ import {
   probeEvidence,
   provenFailure,
 } from '../../analysis/backends/symptoms.ts';
+import { judgeOrphan, type Removal, removalOf } from '../../analysis/orphans/verdict.ts';
 import { standingOf } from '../../analysis/ownership/owners.ts';
 import { type Callout, callsApiServer } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
@@ -17,7 +18,6 @@ import { kubectlOn, parts, type Remedy } from '../../model/remedy.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady, workloadsOf } from '../../model/workloads.ts';
-import { judgeOrphan, type Removal, removalOf } from '../orphaned-webhook/verdict.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { explainShortage, type ShortageCause, scaledToZero } from './pods.ts';

@@ -7,9 +7,9 @@ import {
 } from '../../../test/support/cluster/fixtures.ts';
 import { annotate, labelWithChart, markForHelm, releaseOf, revisionOf } from '../../../test/support/releases.ts';
 import { ANSWERED, DAY_MS, failed, findingsOf, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
+import { judgeOrphan } from '../../analysis/orphans/verdict.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { runRules } from '../run.ts';
-import { judgeOrphan } from './verdict.ts';
 
 const REFUSED = failed('the server rejected our request for an unknown reason');
 const ARGO = { tool: 'argocd', namespace: 'argocd', policy: { automated: true, selfHeal: true, prune: true } } as const;

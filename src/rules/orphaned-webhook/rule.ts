@@ -1,4 +1,5 @@
 import { outage, probeEvidence } from '../../analysis/backends/symptoms.ts';
+import { judgeOrphan, type Orphan, type Removal, removalOf } from '../../analysis/orphans/verdict.ts';
 import { isClaimedBy, isHook } from '../../analysis/ownership/metadata.ts';
 import { type Callout } from '../../model/callout.ts';
 import type { Finding } from '../../model/finding.ts';
@@ -10,7 +11,6 @@ import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { conversionOff, type PlannedCause, plannedOrphans } from './planned.ts';
 import { whyItStayed } from './stayed.ts';
-import { judgeOrphan, type Orphan, type Removal, removalOf } from './verdict.ts';
 
 type Cause = Orphan['cause'] | PlannedCause;
 

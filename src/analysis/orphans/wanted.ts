@@ -1,10 +1,10 @@
-import { RESOURCE_POLICY } from '../../analysis/delivery/helm.ts';
-import { ruleKeeperOf } from '../../analysis/ownership/reverters.ts';
-import { isDeliveryManager } from '../../analysis/ownership/writers.ts';
 import type { Callout } from '../../model/callout.ts';
 import { LAST_APPLIED } from '../../model/last-applied.ts';
 import { isRecord, type KubeObject, type ManagedFieldsEntry } from '../../model/objects.ts';
 import { mayBeAfter, membersNamed, type Release } from '../../model/release.ts';
+import { RESOURCE_POLICY } from '../delivery/helm.ts';
+import { ruleKeeperOf } from '../ownership/reverters.ts';
+import { isDeliveryManager } from '../ownership/writers.ts';
 
 const RELEASE_MANAGER = /^(helm|argocd|kustomize-controller)/;
 // They write whatever is there: the API server's own record, this program, and AKS.

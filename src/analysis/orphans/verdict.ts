@@ -1,13 +1,3 @@
-import { type Absence, absenceOf, holderOfService, possibleBackendOf } from '../../analysis/backends/absence.ts';
-import { alternativesTo, tieTo } from '../../analysis/backends/alternatives.ts';
-import { type Backend, backendOf } from '../../analysis/backends/backend.ts';
-import { isAnswering, isDownNow, provenFailure, refusesPath } from '../../analysis/backends/symptoms.ts';
-import { trustOf } from '../../analysis/certificates/trust.ts';
-import { helmEventsOf } from '../../analysis/delivery/hooks.ts';
-import { isClaimedBy, isHook, trackingIdOf } from '../../analysis/ownership/metadata.ts';
-import { keeperOf, releasesOf, type Standing, standingOf } from '../../analysis/ownership/owners.ts';
-import { registrarOf } from '../../analysis/ownership/reverters.ts';
-import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
 import { type Callout, formatTarget, probeOf } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import type { Workload } from '../../model/kinds.ts';
@@ -24,6 +14,16 @@ import {
 import { ageOf, type Snapshot } from '../../model/snapshot.ts';
 import { labelGap } from '../../model/versions.ts';
 import { desiredPods, workloadsOf } from '../../model/workloads.ts';
+import { type Absence, absenceOf, holderOfService, possibleBackendOf } from '../backends/absence.ts';
+import { alternativesTo, tieTo } from '../backends/alternatives.ts';
+import { type Backend, backendOf } from '../backends/backend.ts';
+import { isAnswering, isDownNow, provenFailure, refusesPath } from '../backends/symptoms.ts';
+import { trustOf } from '../certificates/trust.ts';
+import { helmEventsOf } from '../delivery/hooks.ts';
+import { isClaimedBy, isHook, trackingIdOf } from '../ownership/metadata.ts';
+import { keeperOf, releasesOf, type Standing, standingOf } from '../ownership/owners.ts';
+import { registrarOf } from '../ownership/reverters.ts';
+import { bundleFillerOf } from '../ownership/writers.ts';
 import { isAdopted, signsOfWant } from './wanted.ts';
 
 /** Twice what Helm gives an install by default. A younger registration may still be waiting for its backend. */
