@@ -52,6 +52,16 @@ it('says so where the overview cannot be written', async () => {
 
 it('runs in strict mode, as the source does', async () => {
   const chunks = join(dirname(await productPath()), 'chunks');
-  const openings = readdirSync(chunks).map((file) => readFileSync(join(chunks, file), 'utf8').slice(0, 13));
-  expect([...new Set(openings)]).toEqual(["'use strict';"]);
+  const starts = readdirSync(chunks).map((file) => readFileSync(join(chunks, file), 'utf8').slice(0, 13));
+  expect([...new Set(starts)]).toEqual(["'use strict';"]);
+});
+
+it('runs from source with npm start, and takes a relative path from where the user is', () => {
+  const root = join(import.meta.dirname, '../..');
+  const { stdout, stderr } = spawnSync('npm', ['start', '-s', '--prefix', root, '--', 'lint', 'a.json', '-o', 'json'], {
+    cwd: folderWith({ 'a.json': manifestsWith({}) }),
+    encoding: 'utf8',
+  });
+  expect(stderr).toBe('');
+  expect(JSON.parse(stdout)).toMatchObject({ command: 'lint', subject: 'a.json via helm4' });
 });
