@@ -58,7 +58,7 @@ function stopSignal(): AbortSignal {
   return controller.signal;
 }
 
-/** V8 lets the garbage of each pass pile up to several times the live heap, which nearly doubles the guard's memory. */
+/** V8 lets the garbage of each reconcile pile up to several times the live heap, which nearly doubles the guard's memory. */
 function collectGarbageEarly(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--heap-growing-percent=20');

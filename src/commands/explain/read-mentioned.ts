@@ -82,8 +82,8 @@ export async function readMentioned(
   const records = await Promise.all(
     [...controllers].flatMap((workload) =>
       claimsOn(workload)
-        .filter((claim) => !snapshot.data.releases?.some((release) => isSameRelease(release, claim)))
-        .map((claim) => readRelease(access, claim, workload)),
+        .filter((owner) => !snapshot.data.releases?.some((release) => isSameRelease(release, owner)))
+        .map((owner) => readRelease(access, owner, workload)),
     ),
   );
   return extended(

@@ -34,7 +34,7 @@ export async function updateConfiguration(
 ): Promise<boolean> {
   try {
     const written = await sendPatch(client, live, next);
-    // The update stands. A later pass removes a field manager that is left.
+    // The update stands. A later reconcile removes a field manager that is left.
     await releaseFields(client, written, live.metadata.managedFields).catch(() => {});
     return true;
   } catch (error) {

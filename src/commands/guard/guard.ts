@@ -13,12 +13,12 @@ import { type Log, Notices } from './log.ts';
 import { Metrics } from './metrics.ts';
 import { Observer } from './observer.ts';
 import { type Pace, Pacer } from './pacer.ts';
-import { Passes, type PassSettings } from './reconcile.ts';
+import { Reconciler, type ReconcileSettings } from './reconcile.ts';
 import { addressOf, type Health, type ListenAddress, serve } from './server.ts';
-import { nextComingOfAge, Watches } from './watches.ts';
+import { nextDeadlockByAge, Watches } from './watches.ts';
 import { abandonHeals, withdrawIfDeleted } from './withdraw.ts';
 
-interface GuardSettings extends PassSettings {
+interface GuardSettings extends ReconcileSettings {
   probe: boolean;
   ignore: readonly Suppression[];
 }
@@ -26,12 +26,12 @@ interface GuardSettings extends PassSettings {
 type GuardOptions = GuardSettings & ConnectOptions & { once?: boolean; listen?: ListenAddress };
 
 export const PORT = 8080;
-const PASS_PACE: Pace = { shortestMs: 200, longestMs: 2000 };
+const RECONCILE_PACE: Pace = { minMs: 200, maxMs: 2000 };
 // Each dry run costs every webhook a call.
-const PROBE_PACE: Pace = { shortestMs: 2000, longestMs: 30_000 };
+const PROBE_PACE: Pace = { minMs: 2000, maxMs: 30_000 };
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 10_000;
-// Every request has a deadline, so a pass that takes this long will never end.
+// Every request has a deadline, so a reconcile that takes this long will never end.
 const STUCK_MS = 600_000;
 // For the backends that only waited behind a healed one.
 const SETTLE_MS = 20_000;
@@ -52,14 +52,14 @@ class Guard implements Health {
   readonly #events: EventRecorder;
   readonly #log: Log;
   readonly #observer: Observer;
-  readonly #passes: Passes;
+  readonly #reconciler: Reconciler;
   readonly #pacer: Pacer;
   readonly #watches: Watches;
   readonly #failures: Notices;
   #latest?: Snapshot;
   #whyUnready?: string = 'the cluster has not been read yet';
-  #passingSince?: number;
-  #failedPasses = 0;
+  #reconcilingSince?: number;
+  #failedReconciles = 0;
 
   /** The signal stops it. */
   constructor(client: KubeClient, settings: GuardSettings, write: Log, signal: AbortSignal) {
@@ -72,14 +72,14 @@ class Guard implements Health {
       this.#events.record(entry);
     };
     this.#observer = new Observer(this.#log, this.#metrics, settings.ignore);
-    this.#passes = new Passes(client, this.#log, this.#metrics, settings);
-    this.#pacer = new Pacer(PASS_PACE, signal);
+    this.#reconciler = new Reconciler(client, this.#log, this.#metrics, settings);
+    this.#pacer = new Pacer(RECONCILE_PACE, signal);
     this.#watches = new Watches(client, write, () => this.#pacer.noteChange());
     this.#failures = new Notices(write);
   }
 
   whyDead(): string | undefined {
-    const span = Date.now() - (this.#passingSince ?? Date.now());
+    const span = Date.now() - (this.#reconcilingSince ?? Date.now());
     return span > STUCK_MS ? `one pass has taken ${formatSpan(span)}` : undefined;
   }
 
@@ -96,14 +96,14 @@ class Guard implements Health {
     this.#log({ level: 'info', event: 'started', message, fields });
     const probing = new Pacer(PROBE_PACE, this.#signal);
     if (probe) void this.#keepProbing(probing);
-    await this.#untilStopped(this.#keepPassing(() => probing.noteChange()));
+    await this.#untilStopped(this.#keepReconciling(() => probing.noteChange()));
     server.close().closeAllConnections();
     this.#log({ level: 'info', event: 'stopped', message: 'Stopped.' });
   }
 
   /** Runs until nothing is left to heal. True if nothing is seen to fail then. */
   async runOnce(): Promise<boolean> {
-    if (!(await this.#untilStopped(this.#passUntilSettled()))) {
+    if (!(await this.#untilStopped(this.#reconcileUntilSettled()))) {
       this.#log({ level: 'error', event: 'stopped', message: 'Stopped before the end.' });
       return false;
     }
@@ -111,65 +111,65 @@ class Guard implements Health {
     return this.#observer.failing.length === 0;
   }
 
-  async #keepPassing(onPass: () => void): Promise<void> {
+  async #keepReconciling(onReconciled: () => void): Promise<void> {
     while (!this.#signal.aborted) {
-      const progress = await this.#pass().catch((error: unknown) => this.#noteFailure(error));
-      onPass();
-      await this.#pacer.next(this.#nextPassAt(progress, this.#settings.intervalMs));
+      const progress = await this.#reconcile().catch((error: unknown) => this.#noteFailure(error));
+      onReconciled();
+      await this.#pacer.next(this.#nextReconcileAt(progress, this.#settings.intervalMs));
     }
   }
 
-  async #passUntilSettled(): Promise<void> {
+  async #reconcileUntilSettled(): Promise<void> {
     const { heal, probe } = this.#settings;
     let busyAt: number | undefined;
     let readAt = Date.now();
     while (!this.#signal.aborted) {
-      const progress = await this.#pass().catch((error: unknown) => {
+      const progress = await this.#reconcile().catch((error: unknown) => {
         // A server that goes away in the middle of a heal is waited for.
         if (busyAt === undefined || Date.now() - readAt > (heal?.timeoutMs ?? 0)) throw error;
         return this.#noteFailure(error);
       });
-      const refusal = this.#passes.healer?.heals.refusal;
+      const refusal = this.#reconciler.healer?.heals.refusal;
       if (refusal) throw refusal;
-      if (this.#failedPasses === 0) readAt = Date.now();
+      if (this.#failedReconciles === 0) readAt = Date.now();
       if (progress.isBusy) busyAt = Date.now();
       else {
         if (probe) await this.#probe();
         const maySettle = busyAt !== undefined && Date.now() - busyAt < SETTLE_MS && progress.backingOff.length === 0;
         if (!maySettle || this.#observer.failing.every(({ rule }) => rule === 'restart-deadlock')) return;
       }
-      await this.#pacer.next(this.#nextPassAt(progress, ONCE_POLL_MS));
+      await this.#pacer.next(this.#nextReconcileAt(progress, ONCE_POLL_MS));
     }
   }
 
   /** By this machine's clock, which the timers keep. */
-  #nextPassAt({ dueAt }: HealProgress, longestMs: number): number {
-    return Math.min(this.#client.clock.toLocal(dueAt), Date.now() + longestMs);
+  #nextReconcileAt({ dueAt }: HealProgress, maxMs: number): number {
+    return Math.min(this.#client.clock.toLocal(dueAt), Date.now() + maxMs);
   }
 
-  async #pass(): Promise<HealProgress> {
+  async #reconcile(): Promise<HealProgress> {
     const startedAt = Date.now();
-    this.#passingSince = startedAt;
+    this.#reconcilingSince = startedAt;
     try {
-      const snapshot = await this.#passes.read();
+      const snapshot = await this.#reconciler.read();
       this.#signal.throwIfAborted();
       this.#latest = snapshot;
-      const progress = await this.#passes.act(snapshot);
+      const progress = await this.#reconciler.act(snapshot);
       this.#signal.throwIfAborted();
       this.#watches.follow(snapshot);
       if (!this.#settings.probe) this.#observer.observe(snapshot);
-      this.#metrics.countPass('ok', startedAt, Date.now());
+      this.#metrics.countReconcile('ok', startedAt, Date.now());
       this.#whyUnready = undefined;
-      this.#failedPasses = 0;
+      this.#failedReconciles = 0;
       if (this.#failures.update([]).length > 0) {
         this.#log({ level: 'info', event: 'pass-recovered', message: 'The cluster can be read again.' });
       }
-      return { ...progress, dueAt: Math.min(progress.dueAt, nextComingOfAge(snapshot)) };
+      return { ...progress, dueAt: Math.min(progress.dueAt, nextDeadlockByAge(snapshot)) };
     } catch (error) {
-      this.#metrics.countPass('failed', startedAt, Date.now());
+      this.#metrics.countReconcile('failed', startedAt, Date.now());
       throw error;
     } finally {
-      this.#passingSince = undefined;
+      this.#reconcilingSince = undefined;
     }
   }
 
@@ -177,11 +177,11 @@ class Guard implements Health {
     const message = messageOf(error);
     this.#whyUnready = message;
     if (!this.#signal.aborted) this.#failures.update([[message, { level: 'error', event: 'pass-failed', message }]]);
-    const pause = Math.min(FIRST_RETRY_MS * 2 ** this.#failedPasses++, MAX_RETRY_MS);
+    const pause = Math.min(FIRST_RETRY_MS * 2 ** this.#failedReconciles++, MAX_RETRY_MS);
     return { dueAt: this.#client.clock.now() + pause, isBusy: true, active: [], backingOff: [] };
   }
 
-  /** Beside the passes, so that a webhook that hangs never holds up a heal. */
+  /** Beside the reconcile loop, so that a webhook that hangs never holds up a heal. */
   async #keepProbing(pacer: Pacer): Promise<void> {
     const failures = new Notices(this.#log);
     while (!this.#signal.aborted) {
@@ -219,7 +219,7 @@ class Guard implements Health {
   }
 
   async #windUp(): Promise<void> {
-    const { healer, ownRef } = this.#passes;
+    const { healer, ownRef } = this.#reconciler;
     await atMost(STOP_STEP_MS, healer?.heals.requeuer.idle());
     const underWay = new Set(healer ? [...healer.heals.underWay.keys(), ...healer.heals.unanswered] : []);
     // A pod has a successor, which finishes the job. Outside the cluster nobody would keep the deadline.

@@ -20,7 +20,7 @@ export function formatEntry({ level, event, message, about, fields }: Entry, now
   return toJsonText(harmless({ time: new Date(now).toISOString(), level, event, message, object, ...fields }), 0);
 }
 
-/** Logs a lasting condition when it begins, and not in every pass that finds it. */
+/** Logs a lasting condition when it begins, and not in every reconcile that finds it. */
 export class Notices {
   readonly #log: Log;
   #standing = new Map<string, Entry>();

@@ -32,7 +32,7 @@ it('keeps the names, types and labels that were released', async () => {
   metrics.showDiagnosis(snapshot, diagnose(snapshot, {}));
   metrics.showBlockers([callout]);
   metrics.showHeals([callout.object], [callout.object]);
-  metrics.countPass('ok', 0, 1);
+  metrics.countReconcile('ok', 0, 1);
   const text = await metrics.text();
   const served = [...text.matchAll(/^webhook_doctor_((\w+)\S*) /gm)].map(
     ([, series, name]) => `${text.match(`# TYPE webhook_doctor_${name} (\\w+)`)[1]} ${series}`,

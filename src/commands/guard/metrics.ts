@@ -68,7 +68,7 @@ export class Metrics {
   readonly #registry = new Registry();
   readonly #gauges = new Map<string, Gauge>();
   readonly #heals: Counter;
-  readonly #passes: Counter;
+  readonly #reconciles: Counter;
 
   constructor() {
     const registers = [this.#registry];
@@ -81,7 +81,7 @@ export class Metrics {
       return made;
     };
     this.#heals = counter('heals_total', 'Heals of one configuration, by how they began and ended.', HEAL_RESULTS);
-    this.#passes = counter('passes_total', 'Passes over the cluster.', ['ok', 'failed']);
+    this.#reconciles = counter('passes_total', 'Passes over the cluster.', ['ok', 'failed']);
   }
 
   get contentType(): string {
@@ -96,8 +96,8 @@ export class Metrics {
     this.#heals.inc({ result });
   }
 
-  countPass(result: 'ok' | 'failed', startedAt: number, endedAt: number): void {
-    this.#passes.inc({ result });
+  countReconcile(result: 'ok' | 'failed', startedAt: number, endedAt: number): void {
+    this.#reconciles.inc({ result });
     if (result === 'failed') return;
     this.#replace('last_pass_timestamp_seconds', [[{}, endedAt / 1000]]);
     this.#replace('last_pass_duration_seconds', [[{}, (endedAt - startedAt) / 1000]]);

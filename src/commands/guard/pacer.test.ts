@@ -4,23 +4,23 @@ import { Pacer } from './pacer.ts';
 
 afterEach(() => vi.useRealTimers());
 
-it('makes few passes of many changes, one after the last, and is prompt again after a lull', async () => {
+it('makes few reconciles of many changes, one after the last, and is prompt again after a lull', async () => {
   vi.useFakeTimers({ now: 0 });
   const stop = new AbortController();
-  const pacer = new Pacer({ shortestMs: 200, longestMs: 2000 }, stop.signal);
-  const passes: number[] = [];
+  const pacer = new Pacer({ minMs: 200, maxMs: 2000 }, stop.signal);
+  const reconciles: number[] = [];
   const loop = (async () => {
-    for (; !stop.signal.aborted; await pacer.next(Date.now() + 60_000)) passes.push(Date.now());
+    for (; !stop.signal.aborted; await pacer.next(Date.now() + 60_000)) reconciles.push(Date.now());
   })();
   for (let change = 0; change < 10_000; change++) {
     pacer.noteChange();
     if (change % 100 === 99) await vi.advanceTimersByTimeAsync(100);
   }
   await vi.advanceTimersByTimeAsync(10_000);
-  expect(passes).toEqual([0, 200, 600, 1400, 3000, 5000, 7000, 9000, 11_000]);
+  expect(reconciles).toEqual([0, 200, 600, 1400, 3000, 5000, 7000, 9000, 11_000]);
   pacer.noteChange();
   await vi.advanceTimersByTimeAsync(60_000);
-  expect(passes.slice(9)).toEqual([20_000, 80_000]);
+  expect(reconciles.slice(9)).toEqual([20_000, 80_000]);
   stop.abort();
   await loop;
 });

@@ -1,10 +1,10 @@
 export interface Pace {
-  /** The rest between two passes. It doubles for as long as changes keep coming. */
-  shortestMs: number;
-  longestMs: number;
+  /** The rest between two reconciles. It doubles for as long as changes keep coming. */
+  minMs: number;
+  maxMs: number;
 }
 
-/** Turns any number of changes into few passes. It keeps nothing of a change but that there was one. */
+/** Turns any number of changes into few reconciles. It keeps nothing of a change but that there was one. */
 export class Pacer {
   readonly #pace: Pace;
   readonly #signal: AbortSignal;
@@ -15,7 +15,7 @@ export class Pacer {
   constructor(pace: Pace, signal: AbortSignal) {
     this.#pace = pace;
     this.#signal = signal;
-    this.#restMs = pace.shortestMs;
+    this.#restMs = pace.minMs;
   }
 
   noteChange(): void {
@@ -26,12 +26,12 @@ export class Pacer {
 
   /** Resolves after a change and a rest, or at `dueAt`, or once the signal is aborted. */
   async next(dueAt: number): Promise<void> {
-    const { shortestMs, longestMs } = this.#pace;
+    const { minMs, maxMs } = this.#pace;
     const restedAt = Date.now() + this.#restMs;
     await this.#until(Math.min(restedAt, dueAt));
     const isBusy = this.#hasChanged;
     if (!isBusy) await this.#until(dueAt, { orChange: true });
-    this.#restMs = isBusy ? Math.min(this.#restMs * 2, longestMs) : shortestMs;
+    this.#restMs = isBusy ? Math.min(this.#restMs * 2, maxMs) : minMs;
     this.#hasChanged = false;
   }
 

@@ -1,12 +1,12 @@
 import { expect, it } from 'vitest';
-import { mockApiServer } from '../../../test/support/cluster/mock-servers.ts';
+import { mockApiServer, serving } from '../../../test/support/cluster/mock-servers.ts';
 import { podHook } from '../../../test/support/guarding.ts';
 import { liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
 import { connect } from '../../io/kube/connect.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import { withRecord } from '../../repairs/heal-record.ts';
 import { Metrics } from './metrics.ts';
-import { Passes } from './reconcile.ts';
+import { Reconciler } from './reconcile.ts';
 
 it('ends an overdue heal although its own pod cannot be read', async () => {
   const { configuration } = liveWebhook();
@@ -18,26 +18,26 @@ it('ends an overdue heal although its own pod cannot be read', async () => {
   const settings = { heal: { graceMs: 0, timeoutMs: 1000, only: [] }, podName: 'guard', intervalMs: 1000 };
   const client = connect({ kubeconfig: server.kubeconfig });
 
-  await new Passes(client, () => {}, new Metrics(), settings).act(snapshotOf([withRecord(configuration, record)]));
+  await new Reconciler(client, () => {}, new Metrics(), settings).act(snapshotOf([withRecord(configuration, record)]));
   client.close();
   expect(server.calls.filter(({ method }) => method === 'PATCH')).toHaveLength(1);
 });
 
-it('heals only a deadlock that two passes have seen, even without a grace period', async () => {
+it('heals only a deadlock that two reconciles have seen, even without a grace period', async () => {
   const hook = podHook('self', ['self']);
-  const server = await mockApiServer(({ response }) => response.end(JSON.stringify(hook.configuration)));
+  const server = await mockApiServer(serving(hook.objects));
   const client = connect({ kubeconfig: server.kubeconfig });
-  const passes = new Passes(client, () => {}, new Metrics(), {
+  const reconciler = new Reconciler(client, () => {}, new Metrics(), {
     heal: { graceMs: 0, timeoutMs: 1000, only: [] },
     intervalMs: 1000,
   });
   const first = snapshotOf(hook.objects);
 
-  const { dueAt } = await passes.act(first);
+  const { dueAt } = await reconciler.act(first);
   expect(server.calls).toEqual([]);
   expect(dueAt - first.now).toBe(1);
-  await passes.act(new Snapshot({ ...first.data, capturedAt: new Date(dueAt).toISOString() }));
-  await passes.healer.heals.requeuer.idle();
+  await reconciler.act(new Snapshot({ ...first.data, capturedAt: new Date(dueAt).toISOString() }));
+  await reconciler.healer.heals.requeuer.idle();
   client.close();
   expect(server.calls.map(({ method }) => method)).toContain('PATCH');
 });

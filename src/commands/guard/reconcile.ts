@@ -13,7 +13,7 @@ import type { Metrics } from './metrics.ts';
 import { blockersOf, findOwnWorkload } from './own-workload.ts';
 import { describeBlocker, guardName, StandingExemption } from './standing.ts';
 
-export interface PassSettings {
+export interface ReconcileSettings {
   /** Absent where the guard only observes. */
   heal?: HealSettings;
   /** Set where the guard runs as a pod of the cluster that it guards. */
@@ -24,19 +24,19 @@ export interface PassSettings {
 const IDLE: HealProgress = { dueAt: Number.POSITIVE_INFINITY, isBusy: false, active: [], backingOff: [] };
 
 /** Reads the present state and acts on it. Nothing depends on which changes led there. */
-export class Passes {
+export class Reconciler {
   readonly healer?: Healer;
   /** The guard's own workload, once it is known. Null if it has none. */
   ownRef?: ObjectRef | null;
   readonly #client: KubeClient;
   readonly #metrics: Metrics;
-  readonly #settings: PassSettings;
+  readonly #settings: ReconcileSettings;
   readonly #standing?: StandingExemption;
   readonly #notices: Notices;
   readonly #clockNotices: Notices;
   #discoveredAt = Date.now();
 
-  constructor(client: KubeClient, log: Log, metrics: Metrics, settings: PassSettings) {
+  constructor(client: KubeClient, log: Log, metrics: Metrics, settings: ReconcileSettings) {
     this.#client = client;
     this.#metrics = metrics;
     this.#settings = settings;

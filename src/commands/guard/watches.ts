@@ -33,7 +33,7 @@ function workloadsOnCycles(snapshot: Snapshot): Workload[] {
 }
 
 /** When a new workload without pods comes to count as deadlocked. No watch reports that. */
-export function nextComingOfAge(snapshot: Snapshot): number {
+export function nextDeadlockByAge(snapshot: Snapshot): number {
   const times = workloadsOnCycles(snapshot).map(
     ({ metadata }) => Date.parse(metadata.creationTimestamp ?? '') + YOUNG_WORKLOAD_MS,
   );
@@ -56,7 +56,7 @@ function scopesFor(snapshot: Snapshot): Watched[] {
   return [...registrations.map((kind) => ({ kind })), ...endpointScopes(snapshot), ...podScopes(snapshot)];
 }
 
-/** Says when something has changed, and keeps no object: each pass reads the present state. */
+/** Says when something has changed, and keeps no object: each reconcile reads the present state. */
 export class Watches {
   readonly #client: KubeClient;
   readonly #log: Log;

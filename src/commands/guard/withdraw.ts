@@ -24,7 +24,7 @@ async function changeOne(client: KubeClient, first: WebhookConfiguration, change
     const isWritten = await updateConfiguration(client, live, change(live));
     live = await readObject(client, refOf(first));
     if (!isWritten) continue;
-    // No later pass would remove a field manager that is left.
+    // No later reconcile would remove a field manager that is left.
     if (live) await releaseFields(client, live);
     return true;
   }

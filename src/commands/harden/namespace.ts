@@ -11,13 +11,13 @@ import { templateOf } from '../../model/workloads.ts';
 export function impliedNamespace(manifests: readonly Manifest[]): string | undefined {
   const objects = manifests.map(({ object }) => object);
   const services: Service[] = objects.filter(({ kind }) => kind === 'Service');
-  const unplaced = objects.filter(({ metadata }) => !metadata.namespace);
+  const unqualified = objects.filter(({ metadata }) => !metadata.namespace);
   const targets = objects.flatMap(calloutsIn).flatMap(({ service }) => service ?? []);
   return targets.find(({ name, namespace }) => {
     const named = services.filter(({ metadata }) => metadata.name === name);
-    const placed = named.find(({ metadata }) => metadata.namespace === namespace);
-    if (!placed) return named.some(({ metadata }) => !metadata.namespace);
-    const matchLabels = placed.spec?.selector;
-    return matchLabels && unplaced.some((object) => selects({ matchLabels }, templateOf(object).metadata?.labels));
+    const qualified = named.find(({ metadata }) => metadata.namespace === namespace);
+    if (!qualified) return named.some(({ metadata }) => !metadata.namespace);
+    const matchLabels = qualified.spec?.selector;
+    return matchLabels && unqualified.some((object) => selects({ matchLabels }, templateOf(object).metadata?.labels));
   })?.namespace;
 }

@@ -14,12 +14,12 @@ const SPANS: Record<Trouble, string> = {
 
 /** What other clients of the cluster will find failing for a while. */
 export function interruptionsDuring(transition: Transition, snapshot: Snapshot): string[] {
-  const passing = outagesDuring(transition, snapshot).filter(
+  const temporary = outagesDuring(transition, snapshot).filter(
     // What stays broken is a finding.
     ({ callout, trouble }) => trouble !== 'removed' || !transition.after.has(keyOf(callout.source)),
   );
   const lines = new Map<string, { lead: string; requests: Set<string> }>();
-  for (const { callout, trouble } of passing) {
+  for (const { callout, trouble } of temporary) {
     const lead = `Meanwhile ${formatObject(callout.source)} fails, ${SPANS[trouble]}`;
     const line = lines.get(keyOf(callout.source)) ?? { lead, requests: new Set() };
     for (const request of describeIntercepts(callout)) line.requests.add(request);

@@ -135,8 +135,8 @@ describe('force', () => {
   it.each([
     ['argocd', { [OPTIONS]: 'Force=true' }],
     ['flux-kustomize', { [`${FLUX}/force`]: 'enabled' }],
-  ] as const)('counts on the live object under %s', (tool, marks) => {
-    expect(actions(planned(tool, [annotated(old, marks)], [next]))).toEqual(['update']);
+  ] as const)('counts on the live object under %s', (tool, annotations) => {
+    expect(actions(planned(tool, [annotated(old, annotations)], [next]))).toEqual(['update']);
   });
 
   it('counts for a whole Kustomization', async () => {
@@ -169,12 +169,12 @@ describe('Flux', () => {
     expect(result.findings).toEqual([]);
   });
 
-  it.each([{ [`${FLUX}/ssa`]: 'Ignore' }, { [`${FLUX}/reconcile`]: 'disabled' }])('skips %j', async (marks) => {
+  it.each([{ [`${FLUX}/ssa`]: 'Ignore' }, { [`${FLUX}/reconcile`]: 'disabled' }])('skips %j', async (annotations) => {
     const [old, next] = [configMap('a', 'old'), configMap('a', 'new')];
-    expect(actions(planned('flux-kustomize', [], [annotated(next, marks)]))).toEqual([]);
-    expect(actions(planned('flux-kustomize', [old], [annotated(next, marks)], true))).toEqual([]);
+    expect(actions(planned('flux-kustomize', [], [annotated(next, annotations)]))).toEqual([]);
+    expect(actions(planned('flux-kustomize', [old], [annotated(next, annotations)], true))).toEqual([]);
     const release = await read('flux-kustomize', kustomization('hook', [old]));
-    expect(plannedLive(release, [annotated(old, marks)], [next]).changes).toMatchObject([
+    expect(plannedLive(release, [annotated(old, annotations)], [next]).changes).toMatchObject([
       { action: 'unchanged', why: expect.stringMatching(/is marked .* data.value will not arrive/) },
     ]);
   });

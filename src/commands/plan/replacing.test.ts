@@ -19,8 +19,8 @@ describe('a Job whose template changes', () => {
   it.each([
     ['argocd', { 'argocd.argoproj.io/sync-options': 'Force=true,Replace=true' }],
     ['flux-kustomize', { 'kustomize.toolkit.fluxcd.io/force': 'Enabled' }],
-  ] as const)('is replaced by force under %s alone', (tool, marks) => {
-    const [from, to] = versions((task) => annotated(task, marks));
+  ] as const)('is replaced by force under %s alone', (tool, annotations) => {
+    const [from, to] = versions((task) => annotated(task, annotations));
     expect(planned(tool, from, to)).toMatchObject({ findings: [], changes: [{ action: 'update' }] });
     expect(verdicts(planned('helm4', from, to))).toEqual(['error field-conflict']);
   });

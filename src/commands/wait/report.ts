@@ -74,8 +74,8 @@ export async function reportOnWait(client: KubeClient, result: GateResult, optio
     return { ...frame, ...statesOf(round), unknown: unused, verdict: { level: 'clean', text } };
   }
   const awaited = listSome([...new Set(holdups.map(({ what }) => what))]);
-  const ending = options.timeoutMs > 0 ? `timed out after ${formatSpan(options.timeoutMs)}` : 'gave up after one try';
-  const text = `${client.cluster}: ${ending}, waiting for ${awaited}.`;
+  const outcome = options.timeoutMs > 0 ? `timed out after ${formatSpan(options.timeoutMs)}` : 'gave up after one try';
+  const text = `${client.cluster}: ${outcome}, waiting for ${awaited}.`;
   const timedOut = { ...frame, verdict: { level: 'error', text } } as const;
   const reasons = holdups.map(({ what, why, subject }) => ({ what, why, subject }));
   if (isStale) return { ...timedOut, ...statesOf({ ...round, probes: {} }), unknown: reasons };

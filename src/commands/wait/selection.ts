@@ -153,18 +153,18 @@ async function byRelease(
   const record = await loadRelease(client, name, query).catch(asRefusal);
   if (record instanceof OtherClusterError) throw record;
   const release = record instanceof UserError ? undefined : record.release;
-  // Without the record, the objects' own marks have to do.
-  const isMarked = (object: KubeObject): boolean => {
-    const claims = claimsOn(object);
-    if (release) return claims.some((claim) => isSameRelease(claim, release));
-    if (claims.length === 0) return instanceOf(object) === name;
-    return claims.some(
-      (claim) => claim.name === name && (claim.tool !== 'helm' || !namespace || claim.namespace === namespace),
+  // Without the record, the objects' ownership labels and annotations have to do.
+  const isOwned = (object: KubeObject): boolean => {
+    const owners = claimsOn(object);
+    if (release) return owners.some((owner) => isSameRelease(owner, release));
+    if (owners.length === 0) return instanceOf(object) === name;
+    return owners.some(
+      (owner) => owner.name === name && (owner.tool !== 'helm' || !namespace || owner.namespace === namespace),
     );
   };
-  const marked = registrationsOf(snapshot).filter(isMarked);
+  const owned = registrationsOf(snapshot).filter(isOwned);
   const parts = [
-    ...marked.map((object) => ofObject(snapshot, object)),
+    ...owned.map((object) => ofObject(snapshot, object)),
     ...(release ? [ofRecord(snapshot, release)] : []),
   ];
   const why = record instanceof UserError ? record.message : 'it has no webhook or APIService yet';

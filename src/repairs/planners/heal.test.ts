@@ -3,7 +3,7 @@ import { cniDaemonSet, rule, workloadObject } from '../../../test/support/cluste
 import { podHook } from '../../../test/support/guarding.ts';
 import { snapshotOf } from '../../../test/support/snapshots.ts';
 import { blockersOf } from '../../commands/guard/own-workload.ts';
-import { nextComingOfAge } from '../../commands/guard/watches.ts';
+import { nextDeadlockByAge } from '../../commands/guard/watches.ts';
 import { planHeal } from './heal.ts';
 
 /** With no pod anywhere. */
@@ -62,9 +62,9 @@ it('looks again at the moment when a new workload without pods counts as deadloc
   hook.workload.metadata.creationTimestamp = '2030-01-01T00:00:00Z';
   const at = (time: number) => snapshotOf(hook.objects, { capturedAt: new Date(time).toISOString() });
   const steps = (time: number) => planHeal(at(time), { isDue: () => true, canEdit: () => true }).steps.length;
-  const due = nextComingOfAge(at(Date.parse('2030-01-01T00:00:01Z')));
+  const due = nextDeadlockByAge(at(Date.parse('2030-01-01T00:00:01Z')));
   expect([steps(due - 1), steps(due)]).toEqual([0, 1]);
-  expect(nextComingOfAge(at(due))).toBe(Number.POSITIVE_INFINITY);
+  expect(nextDeadlockByAge(at(due))).toBe(Number.POSITIVE_INFINITY);
 });
 
 it('takes for blockers of its own pods only the webhooks that would stay down', () => {

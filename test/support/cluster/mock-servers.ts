@@ -7,6 +7,7 @@ import { createServer, request as forward } from 'node:https';
 import { type AddressInfo, connect, createServer as createSocketServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { guessPlural } from '../../../src/model/resources.ts';
 import { closerOf } from './bridge.ts';
 import { createCa, issueCertificate } from './certificates.ts';
 import type { Cluster } from './cluster.ts';
@@ -58,6 +59,20 @@ export async function mockApiServer(
   const kubeconfig = join(scratchFolder(), 'kubeconfig');
   writeFileSync(kubeconfig, kubeconfigText(url, ca.cert, { token }));
   return { url, port, ca, kubeconfig, calls, sockets, close: closerOf(server) };
+}
+
+/** Answers reads from these objects, whatever the selector. A write gets its object back unchanged. */
+export function serving(objects: any[]): (call: Call) => void {
+  return ({ path, reply }) => {
+    if (path === '/version') return reply(200, { gitVersion: 'v1.34.0' });
+    const [, namespace, resource, name] =
+      /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?/.exec(path) ?? [];
+    const items = objects.filter(
+      ({ kind, metadata }) => guessPlural(kind) === resource && (!namespace || metadata.namespace === namespace),
+    );
+    const found = name ? items.find(({ metadata }) => metadata.name === name) : { items };
+    reply(found ? 200 : 404, found ?? statusObject(404, 'NotFound'));
+  };
 }
 
 /** Sees each request to the cluster, and lets it `pass` or answers in its place. */
