@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { DELIVERY_TOOLS } from '../analysis/delivery/tool.ts';
+import { DELIVERY_TOOLS } from '../analysis/delivery/models.ts';
 import { minorOf, NEWEST_KUBE_VERSION } from '../model/kube-version.ts';
 
 /** For an option's value: an unset shell variable must not select everything, or nothing. */

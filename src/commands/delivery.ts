@@ -1,5 +1,5 @@
 import type { Render } from '../analysis/delivery/delivery.ts';
-import type { DeliveryTool } from '../analysis/delivery/tool.ts';
+import type { DeliveryTool } from '../analysis/delivery/models.ts';
 import type { Input } from '../io/manifests/inputs.ts';
 
 export const DEFAULT_TOOL: DeliveryTool = 'helm4';

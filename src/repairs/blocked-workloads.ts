@@ -1,8 +1,11 @@
 import { workloadsStuckBehind } from '../analysis/backends/blocked-workloads.ts';
+import { type Exemption } from '../analysis/restart/exemption.ts';
+import { type RestartNode } from '../analysis/restart/graph.ts';
 import { calloutId, webhooksOf } from '../model/callout.ts';
 import { uniqueBy } from '../model/groups.ts';
-import { refKey } from '../model/objects.ts';
+import { type ObjectRef, refKey } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { traitsOf } from './actions.ts';
 import type { Repair } from './repair.ts';
 import { requeuesBlockedWorkloads } from './step.ts';
 
@@ -10,14 +13,19 @@ const MAX_BLOCKED_WORKLOADS = 50;
 // Their controllers back off for up to 1,000 s. A Job's is quicker, and other kinds are not ours to write.
 const REQUEUED_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet'];
 
-/** The ids of the callouts that stop refusing requests. */
-function clearedBy({ action, callouts, faults }: Repair): string[] {
-  return action === 'delete-orphan' ? faults.map(({ object, webhook }) => calloutId(object, webhook)) : callouts;
+/** What to requeue once a deadlock is cut: the workloads among these, and the Services whose endpoints were blocked. */
+export function toRequeue(waiting: readonly RestartNode[], exemptions: readonly Exemption[]): ObjectRef[] {
+  const workloads = waiting.flatMap(({ type, object }) => (type === 'workload' && object) || []);
+  const services = exemptions.flatMap(({ subject }) => (subject?.kind === 'Service' ? subject : []));
+  return uniqueBy([...workloads, ...services], refKey);
 }
 
 /** Ends the repair with a requeue of the workloads whose pods its webhooks have refused. */
 export function withBlockedWorkloads(snapshot: Snapshot, repair: Repair): Repair {
-  const cleared = clearedBy(repair);
+  const cleared =
+    traitsOf(repair).deletes === 'for-good'
+      ? repair.faults.map(({ object, webhook }) => calloutId(object, webhook))
+      : repair.callouts;
   const requeued = new Set(repair.steps.flatMap((step) => (step.action === 'wake' ? step.objects.map(refKey) : [])));
   const stuck = webhooksOf(snapshot)
     .filter(({ id, failsClosed }) => failsClosed && cleared.includes(id))

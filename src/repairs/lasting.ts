@@ -1,6 +1,7 @@
 import { revertersOf } from '../analysis/ownership/reverters.ts';
 import { type KubeObject, refKey } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { traitsOf } from './actions.ts';
 import { applyEdits } from './edits.ts';
 import { groupsOf, type Repair } from './repair.ts';
 import { type Delete, isLasting, type Update } from './step.ts';
@@ -15,18 +16,15 @@ function patchOf(before: KubeObject, changes: (Update | Delete)[]): string {
 /** Adds who will revert the repair, and the patch to commit. Keys and restarts belong in no repository. */
 export function withLastingAdvice(snapshot: Snapshot, repair: Repair): Repair {
   const changes = repair.steps.filter(isLasting).filter((step) => step.action === 'delete' || !step.rollsPods);
-  // The owner of a leftover hook makes it anew, which is what the repair is for.
-  const objects = groupsOf(repair.action === 'delete-hook' ? [] : changes, ({ object }) => refKey(object)).flatMap(
+  const { deletes, changesBundle, makesKey, isPatchOptional } = traitsOf(repair);
+  const objects = groupsOf(deletes === 'until-redelivered' ? [] : changes, ({ object }) => refKey(object)).flatMap(
     (steps) => {
       const before = snapshot.find(steps[0].object);
       return before ? [{ before, steps }] : [];
     },
   );
-  const changesBundle = repair.action === 'set-ca-bundle' || repair.action === 'reissue-certificate';
   const reverters = objects.flatMap(({ before }) => revertersOf(snapshot, before, { changesBundle }));
-  // An orphan is in no repository, and failing open is not meant to last, unless something would revert it.
-  const isPassing = repair.action === 'delete-orphan' || repair.action === 'fail-open';
-  const isPatchable = repair.action !== 'reissue-certificate' && (!isPassing || reverters.length > 0);
+  const isPatchable = !makesKey && (!isPatchOptional || reverters.length > 0);
   const patches = isPatchable ? objects.map(({ before, steps }) => patchOf(before, steps)) : [];
   return {
     ...repair,

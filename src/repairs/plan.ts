@@ -1,6 +1,7 @@
 import { isProviderManaged } from '../analysis/ownership/managed.ts';
 import { calloutId } from '../model/callout.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { rankOf, traitsOf } from './actions.ts';
 import { withBlockedWorkloads } from './blocked-workloads.ts';
 import { withLastingAdvice } from './lasting.ts';
 import { hasBadBundle, planBundles } from './planners/bundle.ts';
@@ -12,7 +13,7 @@ import type { Issuer, Planner } from './planners/planner.ts';
 import { planReissues } from './planners/reissue.ts';
 import { planRepointing } from './planners/repoint.ts';
 import { planRestarts } from './planners/restart.ts';
-import { ACTIONS, type Fault, isRefusal, type Proposal, type Refusal, type Repair } from './repair.ts';
+import { type Fault, isRefusal, type Proposal, type Refusal, type Repair } from './repair.ts';
 import { canBeBlocked } from './step.ts';
 
 // Where two could take a fault, the gentler comes first: a webhook is repointed before it is deleted.
@@ -32,21 +33,13 @@ export function isOffLimits(snapshot: Snapshot, { finding }: Fault): boolean {
   return object !== undefined && isProviderManaged(object);
 }
 
-// A webhook in the way of a CRD's or an APIService's update is repaired before it.
-function rankOf({ action, steps }: Repair): number {
-  const rank = ACTIONS.indexOf(action);
-  return steps.some(canBeBlocked) && rank < ACTIONS.indexOf('exempt-pods')
-    ? ACTIONS.indexOf('restart-pods') + 0.5
-    : rank;
-}
-
 export function settles(proposal: Proposal, fault: Fault): boolean {
   if (isRefusal(proposal)) return proposal.fault === fault;
+  const { makesKey, deletes } = traitsOf(proposal);
   // A new certificate comes with a new bundle for every callout of its backend.
-  const getsBundle =
-    proposal.action === 'reissue-certificate' && hasBadBundle(fault) && proposal.callouts.includes(fault.callout.id);
+  const getsBundle = makesKey && hasBadBundle(fault) && proposal.callouts.includes(fault.callout.id);
   const isRemoved =
-    proposal.action === 'delete-orphan' &&
+    deletes === 'for-good' &&
     proposal.faults.some(({ object, webhook }) => calloutId(object, webhook) === fault.callout?.id);
   return getsBundle || isRemoved || proposal.faults.some(({ id }) => id === fault.finding.id);
 }
@@ -72,6 +65,7 @@ export function planRepairs(
       left = left.filter((fault) => !settles(proposal, fault));
     }
   }
-  const ordered = repairs.filter(({ steps }) => steps.length > 0).sort((a, b) => rankOf(a) - rankOf(b));
+  const rank = ({ action, steps }: Repair): number => rankOf(action, steps.some(canBeBlocked));
+  const ordered = repairs.filter(({ steps }) => steps.length > 0).sort((a, b) => rank(a) - rank(b));
   return { repairs: ordered.map((repair) => completed(snapshot, repair)), refusals };
 }

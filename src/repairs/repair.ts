@@ -3,24 +3,12 @@ import type { Finding } from '../model/finding.ts';
 import { groupBy } from '../model/groups.ts';
 import type { Remedy } from '../model/remedy.ts';
 import type { RepairStatus } from '../model/report.ts';
+import { type Action } from './actions.ts';
 import { isChange, isInEffect, isLasting, type Step } from './step.ts';
-
-/** In the order in which they are made. Webhook configurations can always be written, and unblock the rest. */
-export const ACTIONS = [
-  'delete-orphan',
-  'fail-open',
-  'exclude-control-plane',
-  'set-ca-bundle',
-  'repoint',
-  'exempt-pods',
-  'reissue-certificate',
-  'restart-pods',
-  'delete-hook',
-] as const;
 
 /** The steps that cure one fault. It is plain data, and is what the journal stores. */
 export interface Repair {
-  action: (typeof ACTIONS)[number];
+  action: Action;
   summary: string;
   /** What the user should know before agreeing. */
   notes: string[];

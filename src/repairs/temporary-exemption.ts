@@ -72,7 +72,7 @@ function temporaryExemptionsForStatus(snapshot: Snapshot, workload: Workload): T
   return [own, { requests, expression: tests.join(' && ') }];
 }
 
-/** What `requeueWorkload` and `requeueService` write to these objects. */
+/** What `requeue` writes to these objects. */
 export function temporaryExemptionsForRequeue(snapshot: Snapshot, refs: readonly ObjectRef[]): TemporaryExemption[] {
   return refs
     .flatMap((ref) => snapshot.find(ref) ?? [])

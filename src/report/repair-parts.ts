@@ -1,6 +1,7 @@
 import { uniqueBy } from '../model/groups.ts';
 import { remedyText } from '../model/remedy.ts';
 import type { RepairStatus } from '../model/report.ts';
+import { traitsOf } from '../repairs/actions.ts';
 import type { Block } from './finding-parts.ts';
 
 /** A repair that changes several objects is told once. */
@@ -8,8 +9,8 @@ export function distinctRepairs(repairs: readonly RepairStatus[] = []): RepairSt
   return uniqueBy(repairs, (repair) => JSON.stringify({ ...repair, object: undefined }));
 }
 
-export function patchAdvice({ action }: RepairStatus): string {
-  return action === 'fail-open'
+export function patchAdvice(repair: RepairStatus): string {
+  return traitsOf(repair).failsOpen
     ? 'Failing open is for the outage only. Commit this just if a delivery tool keeps reverting it, and take it out with the undo:'
     : 'Commit this patch, or its equivalent in the chart:';
 }

@@ -1,5 +1,5 @@
 // Lints and plans plain objects, for unit tests.
-import type { DeliveryTool } from '../../src/analysis/delivery/tool.ts';
+import type { DeliveryTool } from '../../src/analysis/delivery/models.ts';
 import { lint } from '../../src/commands/lint/lint.ts';
 import { plan } from '../../src/commands/plan/plan.ts';
 import { startFromFiles } from '../../src/commands/plan/start.ts';

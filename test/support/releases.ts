@@ -1,5 +1,5 @@
 // Releases and renders for the unit tests of the rules that go by an owner or a delivery.
-import type { DeliveryTool } from '../../src/analysis/delivery/tool.ts';
+import type { DeliveryTool } from '../../src/analysis/delivery/models.ts';
 import { lint } from '../../src/commands/lint/lint.ts';
 import { type Manifest, refOf } from '../../src/model/objects.ts';
 import type { Release } from '../../src/model/release.ts';

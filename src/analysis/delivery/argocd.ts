@@ -169,12 +169,29 @@ function retains(removal: Removal): Explanation | undefined {
 
 /** As of Argo CD 3.4. */
 export const argocd: DeliveryModel = {
-  tool: 'argocd',
   title: 'Argo CD',
-  isHelm: false,
-  checksOwnership: false,
+  fieldManager: /^argocd/,
+  record: 'argocd',
   reconciles: true,
+  isHelm: false,
   onRefusal: 'goes-on',
+  onDuplicate: 'warns',
+  keepsLastApplied: true,
+  hasSyncStatus: true,
+  tracksByInstanceLabel: true,
+  sparesOwned: true,
+  // It tidies delete hooks by a cache that may not have them yet, and lists a hook without its policy.
+  mayLeaveHooks: true,
+  passesCapabilities: true,
+  takesNamespace: true,
+  advice: {
+    contested: 'the Application stays OutOfSync, and every sync overwrites it',
+    workaround: ' Or list it under ignoreDifferences and set RespectIgnoreDifferences=true.',
+    later: 'Give them a later argocd.argoproj.io/sync-wave than the backend, or move them to a second Application',
+  },
+  redeliver: ({ name }) => ['argocd', 'app', 'sync', name],
+  whyLeft: ({ state }) =>
+    state === 'absent' ? 'an Application that is deleted without its finalizer leaves its objects' : undefined,
   roleOf,
   schedule,
   retains,

@@ -25,15 +25,15 @@ function untimelyHooks({ tool, render }: Delivery): string[] {
     : [];
 }
 
-/** Argo CD tidies delete hooks by a cache that may not have them yet. */
 function lingeringGrants({ tool, render }: Delivery): string[] {
-  if (tool !== 'argocd') return [];
+  const { title, mayLeaveHooks, roleOf } = modelOf(tool);
+  if (!mayLeaveHooks) return [];
   const bindings = render.manifests.filter((manifest) => {
-    const role = modelOf(tool).roleOf(manifest);
+    const role = roleOf(manifest);
     return role.type === 'hook' && runsOn(role, 'uninstall') && manifest.object.kind.endsWith('RoleBinding');
   });
   const names = listSome(bindings.map(({ object }) => formatObject(object)));
-  return names ? [`Argo CD may leave a delete hook behind, and with it the permissions of ${names}.`] : [];
+  return names ? [`${title} may leave a delete hook behind, and with it the permissions of ${names}.`] : [];
 }
 
 const LAST_MINOR_WITH_BETA = 21;

@@ -1,7 +1,7 @@
 import type { Owner } from '../../model/finding.ts';
 import type { Manifest } from '../../model/objects.ts';
 import type { Settings } from './model.ts';
-import type { DeliveryTool } from './tool.ts';
+import type { DeliveryTool } from './models.ts';
 import type { Transition } from './transition.ts';
 
 export interface ChartFacts {

@@ -22,9 +22,18 @@ function schedule(assignment: Assignment): Task[] {
 /** A HelmRelease under helm-controller 1.5 or later, which embeds Helm 4. */
 export const fluxHelm: DeliveryModel = {
   ...helm4,
-  tool: 'flux-helm',
   title: 'Flux',
+  record: 'flux-helm',
+  isHelmCli: false,
   checksOwnership: false,
+  takesNamespace: false,
+  withoutConflicts: undefined,
+  advice: {
+    contested: 'every upgrade overwrites it',
+    later: 'Move them to a second HelmRelease that names this one in dependsOn',
+    staleCrds: 'Set upgrade.crds: CreateReplace in the HelmRelease.',
+  },
+  redeliver: ({ name, namespace = '' }) => ['flux', 'reconcile', 'helmrelease', name, '-n', namespace, '--force'],
   schedule,
   retains: (removal) => (isAbandoned(removal) ? SUSPENDED : helmRetains(removal)),
   merging: ({ clientSide }) => (clientSide ? 'client-side' : 'forced'),

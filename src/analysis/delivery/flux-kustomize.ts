@@ -75,12 +75,22 @@ function retains({ live, operation, settings }: Removal): Explanation | undefine
 }
 
 export const fluxKustomize: DeliveryModel = {
-  tool: 'flux-kustomize',
   title: 'Flux',
-  isHelm: false,
-  checksOwnership: false,
+  fieldManager: /^kustomize-controller/,
+  record: 'flux-kustomize',
   reconciles: true,
+  isHelm: false,
   onRefusal: 'applies-nothing',
+  onDuplicate: 'build-fails',
+  inventoriesHooks: true,
+  // Flux lets a kustomization read files outside its own folder.
+  kustomizeFlags: ['--load-restrictor=LoadRestrictionsNone'],
+  advice: {
+    contested: 'every reconciliation overwrites it',
+    later: 'Move them to a second Kustomization that names this one in dependsOn',
+  },
+  redeliver: ({ name, namespace = '' }) => ['flux', 'reconcile', 'kustomization', name, '-n', namespace],
+  whyLeft: ({ policy }) => policy && 'it left the inventory without being pruned, as happens while pruning is off',
   roleOf,
   schedule,
   retains,

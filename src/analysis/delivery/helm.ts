@@ -10,7 +10,14 @@ import {
   type Role,
   WEIGHT_ANNOTATION,
 } from './hooks.ts';
-import type { Assignment, Explanation, Removal, Settings, Task } from './model.ts';
+import {
+  type Assignment,
+  type DeliveryModel,
+  type Explanation,
+  type Removal,
+  type Settings,
+  type Task,
+} from './model.ts';
 import { by, byKind, byKindIn, byName, INSTALL_KINDS, inTurn, type Order } from './order.ts';
 
 export const RESOURCE_POLICY = 'helm.sh/resource-policy';
@@ -121,3 +128,22 @@ export function isPatchedTwoWay({ apiVersion, kind }: KubeObject): boolean {
 export function needsVersion(object: KubeObject): boolean {
   return isPatchedTwoWay(object) || /^(admissionregistration|apiextensions)\./.test(object.apiVersion);
 }
+
+/** What Helm 3 and Helm 4 have in common. */
+export const HELM_CLI: Omit<DeliveryModel, 'title' | 'onDuplicate' | 'schedule' | 'merging' | 'createsHooks'> = {
+  fieldManager: /^helm/,
+  record: 'helm',
+  isHelm: true,
+  isHelmCli: true,
+  checksOwnership: true,
+  passesCapabilities: true,
+  takesNamespace: true,
+  onRefusal: 'fails',
+  advice: {
+    contested: 'every upgrade overwrites it',
+    later: 'Make them post-install and post-upgrade hooks and pass --wait, or move them to a second release',
+  },
+  redeliver: ({ name, namespace = '', current }) => ['helm', 'rollback', name, `${current?.number}`, '-n', namespace],
+  roleOf: helmRoleOf,
+  retains: helmRetains,
+};

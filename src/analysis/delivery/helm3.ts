@@ -1,4 +1,4 @@
-import { type HelmFlavour, helmRetains, helmRoleOf, helmSchedule, UNINSTALL_KINDS } from './helm.ts';
+import { HELM_CLI, type HelmFlavour, helmSchedule, UNINSTALL_KINDS } from './helm.ts';
 import type { DeliveryModel } from './model.ts';
 import { INSTALL_KINDS } from './order.ts';
 
@@ -12,15 +12,10 @@ const FLAVOUR: HelmFlavour = {
 };
 
 export const helm3: DeliveryModel = {
-  tool: 'helm3',
+  ...HELM_CLI,
   title: 'Helm 3',
-  isHelm: true,
-  checksOwnership: true,
-  reconciles: false,
-  onRefusal: 'fails',
-  roleOf: helmRoleOf,
+  onDuplicate: 'install-fails',
   schedule: (assignment) => helmSchedule(FLAVOUR, assignment),
-  retains: helmRetains,
   merging: () => 'client-side',
   createsHooks: () => true,
 };

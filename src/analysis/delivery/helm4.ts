@@ -1,5 +1,6 @@
 import { CONFIGURATION_KINDS } from '../../model/callout.ts';
-import { type HelmFlavour, helmRetains, helmRoleOf, helmSchedule, UNINSTALL_KINDS } from './helm.ts';
+import { HELM_CLI, type HelmFlavour, helmSchedule, UNINSTALL_KINDS } from './helm.ts';
+import { helm3 } from './helm3.ts';
 import type { DeliveryModel } from './model.ts';
 import { INSTALL_KINDS } from './order.ts';
 
@@ -12,15 +13,16 @@ export const HELM4_FLAVOUR: HelmFlavour = {
 };
 
 export const helm4: DeliveryModel = {
-  tool: 'helm4',
+  ...HELM_CLI,
   title: 'Helm 4',
-  isHelm: true,
-  checksOwnership: true,
-  reconciles: false,
-  onRefusal: 'fails',
-  roleOf: helmRoleOf,
+  onDuplicate: 'race',
+  withoutConflicts: helm3,
+  advice: {
+    ...HELM_CLI.advice,
+    contested: "Helm 4's server-side apply fails the upgrade with a conflict",
+    workaround: ' --force-conflicts lets one upgrade pass, by overwriting the value.',
+  },
   schedule: (assignment) => helmSchedule(HELM4_FLAVOUR, assignment),
-  retains: helmRetains,
   merging: ({ clientSide }, operation) => (clientSide && operation !== 'uninstall' ? 'client-side' : 'server-side'),
   createsHooks: ({ clientSide = false }, operation) => clientSide && operation !== 'uninstall',
 };

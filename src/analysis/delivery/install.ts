@@ -1,9 +1,8 @@
 import { locationsOf } from '../../model/locations.ts';
 import { type KubeObject, keyOf, type Manifest } from '../../model/objects.ts';
 import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
-import { modelOf } from './models.ts';
+import { type DeliveryTool, modelOf } from './models.ts';
 import { simulate } from './simulate.ts';
-import type { DeliveryTool } from './tool.ts';
 import type { Transition } from './transition.ts';
 
 export type Surroundings = Pick<SnapshotData, 'kubeVersion' | 'capturedAt'>;

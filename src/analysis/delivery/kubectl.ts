@@ -21,12 +21,13 @@ function retains({ live, operation, settings }: Removal): Explanation | undefine
 
 /** Client-side `kubectl apply -f`, and `kubectl delete -f` to uninstall. */
 export const kubectl: DeliveryModel = {
-  tool: 'kubectl',
   title: 'kubectl',
+  fieldManager: /^kubectl(-client-side-apply)?$/,
   isHelm: false,
-  checksOwnership: false,
-  reconciles: false,
   onRefusal: 'goes-on',
+  onDuplicate: 'last-wins',
+  keepsLastApplied: true,
+  advice: { contested: 'every apply overwrites it', later: 'Apply them in a second step' },
   roleOf: () => ({ type: 'ordinary' }),
   schedule,
   retains,

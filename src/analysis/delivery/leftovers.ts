@@ -1,4 +1,5 @@
 // The hooks of live Helm releases that exist, and that Helm will not replace.
+
 import { findCondition, type Workload } from '../../model/kinds.ts';
 import { groupOf, isDefinition, type KubeObject } from '../../model/objects.ts';
 import type { Member, Release } from '../../model/release.ts';
@@ -6,6 +7,7 @@ import { ageOf, type Snapshot } from '../../model/snapshot.ts';
 import { isPodFinished } from '../../model/workloads.ts';
 import { releasesOf } from '../ownership/owners.ts';
 import { EVENTS_OF, hookOf, isRecreated } from './hooks.ts';
+import { modelOfRelease } from './models.ts';
 import type { Operation } from './transition.ts';
 
 export interface Leftover {
@@ -93,7 +95,7 @@ function leftoverOf(snapshot: Snapshot, release: Release, { object: ref, hook }:
 
 export function leftoversOf(snapshot: Snapshot): Leftover[] {
   return releasesOf(snapshot)
-    .filter(({ tool, state }) => (tool === 'helm' || tool === 'flux-helm') && state !== 'uninstalled')
+    .filter((release) => modelOfRelease(release).isHelm && release.state !== 'uninstalled')
     .filter((release) =>
       runningHooks(snapshot, release).every((task) => (ageOf(snapshot, task) ?? 0) > HOOK_TIMEOUT_MS),
     )

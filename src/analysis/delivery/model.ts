@@ -1,7 +1,6 @@
 import type { KubeObject, Manifest } from '../../model/objects.ts';
-import type { SyncPolicy } from '../../model/release.ts';
+import type { Release, ReleaseTool, SyncPolicy } from '../../model/release.ts';
 import type { Hook, Role } from './hooks.ts';
-import type { DeliveryTool } from './tool.ts';
 import type { Operation, Reason } from './transition.ts';
 
 /** How one release is set up. */
@@ -49,18 +48,47 @@ export interface Removal {
   settings: Settings;
 }
 
-/** How one tool turns manifests into cluster state. */
+/** How one tool turns manifests into cluster state. Other code asks for a trait, and never for a tool's name. */
 export interface DeliveryModel {
-  tool: DeliveryTool;
   title: string;
+  fieldManager: RegExp;
+  /** The kind of record that it keeps of a release. */
+  record?: Exclude<ReleaseTool, 'olm'>;
   /** It goes by the record of a release, and applies every copy of a duplicate. The others keep the last. */
   isHelm: boolean;
+  /** A person runs it, with flags such as `--wait`, and no policy in the cluster governs it. */
+  isHelmCli?: boolean;
   /** Whether it refuses an existing object that lacks its ownership markers. */
-  checksOwnership: boolean;
+  checksOwnership?: boolean;
   /** Whether it applies again, unasked, when the cluster differs or a delivery failed. */
-  reconciles: boolean;
+  reconciles?: boolean;
   /** After a refused write. `goes-on`: as far as its next wait. `applies-nothing`: it has tried all as dry runs first. */
   onRefusal: 'fails' | 'goes-on' | 'applies-nothing';
+  /** With an object that is rendered twice. `warns`: the last copy wins, and the release gets a condition. */
+  onDuplicate: 'install-fails' | 'race' | 'build-fails' | 'last-wins' | 'warns';
+  /** Set if it stops at a field that another manager owns: what it behaves like for a release on client-side apply. */
+  withoutConflicts?: DeliveryModel;
+  keepsLastApplied?: boolean;
+  /** Whether it compares each fresh render with the cluster, and shows what is out of sync. */
+  hasSyncStatus?: boolean;
+  tracksByInstanceLabel?: boolean;
+  /** Whether it never prunes an object that has an owner reference. */
+  sparesOwned?: boolean;
+  /** Whether a Helm hook is in its inventory, and is corrected and pruned like any other object. */
+  inventoriesHooks?: boolean;
+  /** Whether a hook may outlast its delete policy, with nothing on record to tell. */
+  mayLeaveHooks?: boolean;
+  /** Whether it tells a chart which APIs the cluster serves. */
+  passesCapabilities?: boolean;
+  /** Whether `--namespace` beside `--release` is also where the new version goes. */
+  takesNamespace?: boolean;
+  kustomizeFlags?: string[];
+  /** What findings say: of a contested field, of a way around that, and of how to deliver some objects later. */
+  advice: { contested: string; workaround?: string; later: string; staleCrds?: string };
+  /** The command that delivers a live release again. */
+  redeliver?(release: Release): string[];
+  /** Why an object may have stayed although `retains` finds no reason. */
+  whyLeft?(release: Release): string | undefined;
   roleOf: (manifest: Manifest) => Role;
   schedule(assignment: Assignment): Task[];
   /** Why an object that is wanted no more stays. */

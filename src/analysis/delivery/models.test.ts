@@ -1,8 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { annotated, asHook, configMap, inCrds, job, manifestsOf } from '../../../test/support/delivering.ts';
-import { modelOf } from './models.ts';
+import { type DeliveryTool, modelOf } from './models.ts';
 import { simulate } from './simulate.ts';
-import type { DeliveryTool } from './tool.ts';
 
 const named = (kind: string, name: string, apiVersion = 'example.com/v1') => ({ apiVersion, kind, metadata: { name } });
 const crd = named('CustomResourceDefinition', 'crd', 'apiextensions.k8s.io/v1');

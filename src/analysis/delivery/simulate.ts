@@ -177,7 +177,7 @@ class Simulation {
         existing &&
         !present &&
         this.#merging === 'client-side' &&
-        (model.tool === 'helm3' || needsVersion(existing))
+        (model.onDuplicate === 'install-fails' || needsVersion(existing))
       ) {
         fate.conflict ??= {
           reason: 'duplicate',

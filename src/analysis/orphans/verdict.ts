@@ -20,6 +20,7 @@ import { type Backend, backendOf } from '../backends/backend.ts';
 import { isAnswering, isDownNow, provenFailure, refusesPath } from '../backends/symptoms.ts';
 import { trustOf } from '../certificates/trust.ts';
 import { helmEventsOf } from '../delivery/hooks.ts';
+import { isManagerWith, modelOfRelease } from '../delivery/models.ts';
 import { isClaimedBy, isHook, trackingIdOf } from '../ownership/metadata.ts';
 import { keeperOf, releasesOf, type Standing, standingOf } from '../ownership/owners.ts';
 import { registrarOf } from '../ownership/reverters.ts';
@@ -206,7 +207,8 @@ function withBackend(
       !isRefused &&
       (standing.release.awaitsSync || standing.release.state === 'failed' || isAdopted(callout, standing.release));
     // A Kustomization that fails halfway keeps its old inventory, without what it has just added.
-    const mayBeNew = !older && standing.release.tool === 'flux-kustomize' && standing.release.state === 'failed';
+    const mayBeNew =
+      !older && standing.release.state === 'failed' && modelOfRelease(standing.release).onRefusal === 'applies-nothing';
     if (isPremature || mayBeNew) return undefined;
     return found('dropped', !isOutdated && doubtOnDrop(callout, standing.release));
   }
@@ -225,10 +227,10 @@ function withBackend(
 /** The reconciler that now delivers a workload which Helm's record lists too. */
 function successorFor(snapshot: Snapshot, workload: Workload, { current }: Release): Release | undefined {
   const { state, release } = standingOf(snapshot, workload);
-  if (state !== 'held' || release.tool === 'helm' || membersNamed(current, refOf(workload)).length === 0)
+  if (state !== 'held' || modelOfRelease(release).isHelmCli || membersNamed(current, refOf(workload)).length === 0)
     return undefined;
   const writes = (workload.metadata.managedFields ?? []).filter(({ manager = '' }) =>
-    /^(argocd|kustomize-controller)/.test(manager),
+    isManagerWith('reconciles', manager),
   );
   const hasHelmRunSince = writes.length > 0 && writes.every(({ time }) => mayBeBefore(time, current));
   return release.state === 'deployed' && !release.awaitsSync && !hasHelmRunSince ? release : undefined;
@@ -238,7 +240,8 @@ function successorFor(snapshot: Snapshot, workload: Workload, { current }: Relea
 function superseded(snapshot: Snapshot, callout: Callout, helm: Release): Orphan | undefined {
   const { source, type } = callout;
   const backend = backendOf(snapshot, callout);
-  if (helm.tool !== 'helm' || helm.state === 'changing' || type === 'conversion' || !backend) return undefined;
+  if (!modelOfRelease(helm).isHelmCli || helm.state === 'changing' || type === 'conversion' || !backend)
+    return undefined;
   const running = backend.workloads.filter((workload) => desiredPods(workload) !== 0);
   const [release] = running.flatMap((workload) => successorFor(snapshot, workload, helm) ?? []);
   if (!release || (release.hooksUnknown && isHook(source))) return undefined;

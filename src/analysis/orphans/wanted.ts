@@ -3,10 +3,10 @@ import { LAST_APPLIED } from '../../model/last-applied.ts';
 import { isRecord, type KubeObject, type ManagedFieldsEntry } from '../../model/objects.ts';
 import { mayBeAfter, membersNamed, type Release } from '../../model/release.ts';
 import { RESOURCE_POLICY } from '../delivery/helm.ts';
+import { isManagerWith } from '../delivery/models.ts';
 import { ruleKeeperOf } from '../ownership/reverters.ts';
 import { isDeliveryManager } from '../ownership/writers.ts';
 
-const RELEASE_MANAGER = /^(helm|argocd|kustomize-controller)/;
 // They write whatever is there: the API server's own record, this program, and AKS.
 const INDIFFERENT_MANAGER = /^(before-first-apply|webhook-doctor|admissionsenforcer)/;
 const KEEP_SETTINGS = [
@@ -34,7 +34,7 @@ function keptBy({ source, object }: Callout, release: Release | undefined): stri
 
 /** Whether it applied a manifest or edited the registration, and did not merely set a label or fill the bundle. */
 function isDeliberate({ manager = '', operation, subresource, fieldsV1 = {} }: ManagedFieldsEntry): boolean {
-  if (subresource || RELEASE_MANAGER.test(manager) || INDIFFERENT_MANAGER.test(manager)) return false;
+  if (subresource || isManagerWith('record', manager) || INDIFFERENT_MANAGER.test(manager)) return false;
   const setsMoreThanBundle = (fields: unknown): boolean =>
     isRecord(fields) &&
     Object.entries(fields).some(
@@ -71,7 +71,7 @@ function appliedSince(
     const isOwnController = manager === ruleKeeperOf(callout);
     if (isOwnController || membersNamed(release?.earlier, object).length > 0) return mayBeAfter(time, release?.current);
     // An earlier revision dropped it, so only the release's last write is surely before that.
-    return release !== undefined && time >= lastWrite(source, (entry) => RELEASE_MANAGER.test(entry.manager ?? ''));
+    return release !== undefined && time >= lastWrite(source, (entry) => isManagerWith('record', entry.manager ?? ''));
   };
   return source.metadata.managedFields?.find((entry) => isDeliberate(entry) && isLater(entry))?.manager;
 }

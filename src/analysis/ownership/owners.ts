@@ -4,6 +4,7 @@ import { LAST_APPLIED } from '../../model/last-applied.ts';
 import { type KubeObject, keyOf, type OwnerReference, refKey, refOf } from '../../model/objects.ts';
 import { isSameRelease, membersNamed, type Release, type ReleaseRef } from '../../model/release.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
+import { modelOf, modelOfRelease } from '../delivery/models.ts';
 import { claimsOn, INSTANCE_LABEL, instanceOf, isHook, olmClaim, trackingIdOf } from './metadata.ts';
 import { judgeUnrecorded } from './unrecorded.ts';
 
@@ -30,7 +31,7 @@ const holders = perSnapshot((snapshot) => {
     // Until a revision succeeds, the one before it is what a rollback returns to.
     const wanted = release.state === 'deployed' ? [release.current] : [release.current, release.earlier];
     for (const { object } of wanted.flatMap((revision) => revision?.members ?? [])) {
-      if (release.tool !== 'helm' || !byMember.has(refKey(object))) byMember.set(refKey(object), release);
+      if (!modelOfRelease(release).isHelmCli || !byMember.has(refKey(object))) byMember.set(refKey(object), release);
     }
   }
   return byMember;
@@ -53,7 +54,7 @@ function deliversBeside({ namespace, current, earlier }: Release, object: KubeOb
 
 /** Helm does not annotate a hook, so its release is the one that listed it, or the one that its labels name. */
 function releasesOfHook(snapshot: Snapshot, hook: KubeObject): Release[] {
-  const helm = releasesOf(snapshot).filter(({ tool }) => tool === 'helm' || tool === 'flux-helm');
+  const helm = releasesOf(snapshot).filter((release) => modelOfRelease(release).isHelm);
   const listed = helm.filter(({ current, earlier }) =>
     [current, earlier].some((revision) => membersNamed(revision, refOf(hook)).length > 0),
   );
@@ -71,7 +72,7 @@ const trackedByAnnotation = perSnapshot(
 function trackersByLabel(snapshot: Snapshot, object: KubeObject): Release[] {
   const instance = object.metadata.labels?.[INSTANCE_LABEL];
   return releasesOf(snapshot)
-    .filter(({ tool, name, current }) => tool === 'argocd' && name === instance && current)
+    .filter((release) => modelOfRelease(release).tracksByInstanceLabel && release.name === instance && release.current)
     .filter((release) => !trackedByAnnotation(snapshot).has(release.name) && deliversBeside(release, object));
 }
 
@@ -127,6 +128,6 @@ export function ownerOf(snapshot: Snapshot, object: KubeObject): Owner | undefin
   const { annotations, labels, managedFields } = object.metadata;
   const applied =
     annotations?.[LAST_APPLIED] !== undefined ||
-    managedFields?.some(({ manager }) => manager === 'kubectl' || manager === 'kubectl-client-side-apply');
+    managedFields?.some(({ manager = '' }) => modelOf('kubectl').fieldManager.test(manager));
   return applied ? { tool: 'kubectl', name: labels?.['applyset.kubernetes.io/part-of'] ?? 'apply' } : undefined;
 }

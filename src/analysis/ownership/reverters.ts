@@ -4,6 +4,7 @@ import { formatRelease, type Release } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady } from '../../model/workloads.ts';
 import { backendOf } from '../backends/backend.ts';
+import { modelOfRelease } from '../delivery/models.ts';
 import { isProviderManaged } from './managed.ts';
 import { isHook, olmClaim } from './metadata.ts';
 import { keeperOf, standingOf } from './owners.ts';
@@ -58,22 +59,19 @@ function byRelease(snapshot: Snapshot, object: KubeObject): Reverter | undefined
     description,
     release,
   });
-  if (release.tool === 'helm') return say('next-delivery', `The next upgrade of ${name} restores what its chart sets.`);
+  const { isHelm, isHelmCli, inventoriesHooks, hasSyncStatus } = modelOfRelease(release);
+  if (isHelmCli) return say('next-delivery', `The next upgrade of ${name} restores what its chart sets.`);
   const { policy } = release;
   if (!policy) return say('unknown', `${name} may revert it; its policy could not be read: ${release.detail}.`);
   if (policy.suspended) return say('next-delivery', `${name} is suspended, and reverts it once it is resumed.`);
-  // Drift correction passes over hooks, except in a Kustomization, which knows none.
-  const isWatched = !optsOut(object) && (release.tool === 'flux-kustomize' || !isHook(object));
+  const isWatched = !optsOut(object) && (inventoriesHooks || !isHook(object));
   if (policy.selfHeal && isWatched) {
     return say(
       'soon',
-      `${name} ${release.tool === 'argocd' ? 'has self-heal on' : 'corrects drift'}, and restores what its manifests set.`,
+      `${name} ${hasSyncStatus ? 'has self-heal on' : 'corrects drift'}, and restores what its manifests set.`,
     );
   }
-  return say(
-    'next-delivery',
-    `The next ${release.tool === 'flux-helm' ? 'upgrade' : 'sync'} of ${name} restores what its manifests set.`,
-  );
+  return say('next-delivery', `The next ${isHelm ? 'upgrade' : 'sync'} of ${name} restores what its manifests set.`);
 }
 
 function byController(snapshot: Snapshot, object: KubeObject): Reverter | undefined {

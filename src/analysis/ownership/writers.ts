@@ -5,10 +5,11 @@ import { guessPlural } from '../../model/resources.ts';
 import { coversAny } from '../../model/selectors.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { programsOf, workloadsOf } from '../../model/workloads.ts';
+import { isManagerWith } from '../delivery/models.ts';
 
 const INJECTION_ANNOTATION = /\/inject-(ca-from|ca-from-secret|apiserver-ca|cabundle)$/;
-const DELIVERY_MANAGER =
-  /^(helm|kubectl|argocd|kustomize-controller|before-first-apply|terraform|pulumi|webhook-doctor)/i;
+// Those that keep no record of a release, or have no delivery model.
+const OTHER_DELIVERY_MANAGER = /^(kubectl|before-first-apply|terraform|pulumi|webhook-doctor)/i;
 // Only Helm keeps a record of a Job that has been deleted. Elsewhere, the name of its program is all that is left.
 const CERTIFICATE_GENERATOR = /cert-?gen$/;
 
@@ -19,7 +20,7 @@ export function isHelmManager(manager: string = ''): boolean {
 
 /** Whether a field manager applies manifests for a person, as opposed to a controller with a mind of its own. */
 export function isDeliveryManager(manager: string): boolean {
-  return DELIVERY_MANAGER.test(manager);
+  return isManagerWith('record', manager.toLowerCase()) || OTHER_DELIVERY_MANAGER.test(manager);
 }
 
 const programs = perSnapshot((snapshot) => {

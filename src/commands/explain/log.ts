@@ -8,6 +8,7 @@ import { examineCluster } from '../../io/probe/examine.ts';
 import { UserError } from '../../model/errors.ts';
 import { count } from '../../model/phrases.ts';
 import type { Report } from '../../model/report.ts';
+import { traitsOf } from '../../repairs/actions.ts';
 import { type ClusterOptions, type Feedback, withClockNote } from '../context.ts';
 import { type ExplainOptions, explain } from './explain.ts';
 import { readMentioned } from './read-mentioned.ts';
@@ -23,7 +24,10 @@ async function readRemovals(client: KubeClient): Promise<Removal[]> {
       .readable()
       .flatMap(({ id, repairs }) =>
         repairs
-          .filter(({ action, steps }) => action === 'delete-orphan' && steps.every(({ state }) => state === 'done'))
+          .filter(
+            ({ action, steps }) =>
+              traitsOf({ action }).deletes === 'for-good' && steps.every(({ state }) => state === 'done'),
+          )
           .flatMap(({ faults }) => faults.map(({ object, webhook }) => ({ fix: id, object, webhook }))),
       );
   } catch (error) {

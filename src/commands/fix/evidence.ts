@@ -8,6 +8,7 @@ import { uniqueBy } from '../../model/groups.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
 import { parts } from '../../model/remedy.ts';
 import { Snapshot } from '../../model/snapshot.ts';
+import { traitsOf } from '../../repairs/actions.ts';
 import { faultsIn } from '../../repairs/faults.ts';
 import type { RecordedRepair } from '../../repairs/journal/format.ts';
 import { planRepairs } from '../../repairs/plan.ts';
@@ -18,13 +19,9 @@ import type { Suppression } from '../../rules/suppression.ts';
 import type { RepairContext } from '../repair-context.ts';
 import { prepareIssuer } from './reissue.ts';
 
-// They destroy nothing, and their backend is down or hanging, so that a second look would only lengthen the outage.
-const ONLY_EXEMPTING: Repair['action'][] = ['fail-open', 'exclude-control-plane', 'exempt-pods'];
-const DELETING: Repair['action'][] = ['delete-orphan', 'delete-hook'];
-
 /** The write that the planner must still give for this step to be taken, if any. */
 export function decisiveWrite({ action, steps }: Repair, step: Step): Update | Delete | undefined {
-  if (ONLY_EXEMPTING.includes(action) || !isLasting(step)) return undefined;
+  if (traitsOf({ action }).onlyExempts || !isLasting(step)) return undefined;
   // What comes before a Secret's update prepares for it, and what comes after has to follow from it.
   const secret = steps.filter(isLasting).find(isSecretUpdate);
   if (!secret) return step;
@@ -44,7 +41,7 @@ export function isSameWrite(agreed: Update | Delete, fresh: Step): boolean {
 
 /** A name lets a deletion go ahead in spite of the doubts that were shown, but not of others. */
 export function newDoubts(agreed: Repair, fresh: Repair): string[] {
-  return DELETING.includes(agreed.action) ? fresh.notes.filter((note) => !agreed.notes.includes(note)) : [];
+  return traitsOf(agreed).deletes ? fresh.notes.filter((note) => !agreed.notes.includes(note)) : [];
 }
 
 function targetOf({ object, webhook }: Pick<Finding, 'object' | 'webhook'>): string {

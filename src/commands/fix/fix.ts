@@ -6,6 +6,7 @@ import { uniqueBy } from '../../model/groups.ts';
 import { refKey } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { traitsOf } from '../../repairs/actions.ts';
 import { calloutsNamed, checkNames, faultsIn } from '../../repairs/faults.ts';
 import type { FixRecord, RecordedRepair } from '../../repairs/journal/format.ts';
 import { leftToTheUser } from '../../repairs/offers.ts';
@@ -24,8 +25,6 @@ import { judge, verify } from './verify.ts';
 
 // One broken webhook can hide the next, and so can one fault of the same webhook.
 const MAX_ROUNDS = 4;
-// Their faults come back in the course of things, without anybody reverting anything.
-const RECURRING: Repair['action'][] = ['restart-pods', 'delete-hook', 'reissue-certificate'];
 
 export interface FixRequest {
   names: readonly string[];
@@ -168,7 +167,7 @@ class FixRun {
       !isTemporary(other) &&
       other.steps.every(({ state }) => state === 'done') &&
       isSameRepair(other, repair);
-    const before = RECURRING.includes(repair.action) ? [] : this.#earlier.filter(({ repairs }) => repairs.some(same));
+    const before = traitsOf(repair).recurs ? [] : this.#earlier.filter(({ repairs }) => repairs.some(same));
     if (!before[0]) return repair;
     const note = `This repair has been made ${count(before.length, 'time')} before, last by fix ${before[0].id}, and was reverted. It will be again, unless the change is made at its source.`;
     return { ...repair, notes: [...repair.notes, note], contested: true };
@@ -183,8 +182,7 @@ class FixRun {
     if (!(await confirm(planReport(client, record.id, shown, isResumed)))) return false;
     const { names, ignore } = this.#request;
     const carriedOver = this.#keyless.flatMap((repair) => repair.names ?? []);
-    for (const repair of repairs)
-      repair.names ??= repair.action === 'reissue-certificate' ? [...names, ...carriedOver] : names;
+    for (const repair of repairs) repair.names ??= traitsOf(repair).makesKey ? [...names, ...carriedOver] : names;
     if (!isResumed) record.repairs.push(...repairs);
     const save = (): void => journal.checkpoint(record);
     save();
@@ -201,7 +199,7 @@ class FixRun {
     const applied = repairs.filter(({ state }) => state === 'applied');
     const reverted = await verify(this.#context, applied, plannedOn);
     for (const repair of applied)
-      if (!reverted.includes(repair) && repair.action !== 'fail-open') this.#standing.add(repair);
+      if (!reverted.includes(repair) && !traitsOf(repair).failsOpen) this.#standing.add(repair);
     save();
     return true;
   }

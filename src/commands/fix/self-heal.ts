@@ -1,5 +1,6 @@
 // Argo CD pauses ever longer between the self-heals of an Application, so a revert can come minutes after a repair.
 
+import { modelOfRelease } from '../../analysis/delivery/models.ts';
 import { revertersOf } from '../../analysis/ownership/reverters.ts';
 import { applicationsNamed } from '../../io/cluster/owners/argocd.ts';
 import type { OwnerSource } from '../../io/cluster/owners/record.ts';
@@ -44,7 +45,7 @@ export async function foreseeSelfHeal(
     const object = before.find(ref);
     const release =
       object && revertersOf(before, object).find(({ by, when }) => by === 'release' && when === 'soon')?.release;
-    if (release?.tool !== 'argocd') continue;
+    if (!release || !modelOfRelease(release).hasSyncStatus) continue;
     try {
       if (!(await isOutOfSync(client, release, ref))) continue;
     } catch (error) {

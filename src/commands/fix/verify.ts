@@ -8,6 +8,7 @@ import { uniqueBy } from '../../model/groups.ts';
 import { formatRef, type KubeObject, refKey } from '../../model/objects.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { traitsOf } from '../../repairs/actions.ts';
 import { standingOf } from '../../repairs/edits.ts';
 import { isTemporary, type Outcome, type Repair } from '../../repairs/repair.ts';
 import { type Delete, isLasting, type Update } from '../../repairs/step.ts';
@@ -29,8 +30,7 @@ function isReverted(live: KubeObject, step: Update | Delete): boolean {
 
 /** Says so if somebody has written the old state back. */
 async function whyReverted(client: KubeClient, repair: Repair): Promise<string | undefined> {
-  // The next run of Helm is meant to create a hook again.
-  const steps = repair.action === 'delete-hook' ? [] : repair.steps.filter(isLasting);
+  const steps = traitsOf(repair).deletes === 'until-redelivered' ? [] : repair.steps.filter(isLasting);
   for (const step of uniqueBy(steps, ({ object }) => refKey(object))) {
     const live = await readObject(client, step.object);
     if (!live || !isReverted(live, step)) continue;
@@ -92,7 +92,7 @@ export async function verify(
   };
   const ids = new Set(
     repairs
-      .filter(({ action }) => action !== 'fail-open')
+      .filter((repair) => !traitsOf(repair).failsOpen)
       .flatMap(({ callouts, faults }) => [
         ...callouts,
         ...faults.map(({ object, webhook }) => calloutId(object, webhook)),
@@ -113,7 +113,7 @@ export async function verify(
     for (const repair of repairs.filter((other) => !reverted.has(other))) {
       Object.assign(
         repair,
-        repair.action === 'fail-open' ? await judgeFailOpen(client, snapshot, repair) : judge(snapshot, result, repair),
+        traitsOf(repair).failsOpen ? await judgeFailOpen(client, snapshot, repair) : judge(snapshot, result, repair),
       );
     }
     await noticeReverts();

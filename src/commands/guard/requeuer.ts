@@ -1,7 +1,7 @@
 import { type Backend, hasWorkingEndpoint } from '../../analysis/backends/backend.ts';
 import { blockedSetsOf } from '../../analysis/restart/analysis.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
-import { clearRequeueConditions, requeueService, requeueWorkload } from '../../io/write/requeue.ts';
+import { clearRequeueConditions, requeue } from '../../io/write/requeue.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Pod } from '../../model/kinds.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
@@ -50,7 +50,7 @@ export class Requeuer {
       const key = refKey(subject);
       const backend = blockedSetsOf(snapshot).graph.backends.get(key);
       if (this.#running.has(key) || (backend && (isServing(backend) || !backend.pods.some(isPodReady)))) continue;
-      const requeuing = (backend ? requeueService : requeueWorkload)(this.#client, subject)
+      const requeuing = requeue(this.#client, subject)
         .then(
           () => void this.#refusals.delete(key),
           (error: unknown) => void this.#refusals.set(key, `${formatRef(subject)} was not woken: ${messageOf(error)}`),

@@ -2,7 +2,7 @@ import { caveatsOn, namelessObjects } from '../../analysis/delivery/caveats.ts';
 import type { Delivery } from '../../analysis/delivery/delivery.ts';
 import { installedSnapshot, type Surroundings } from '../../analysis/delivery/install.ts';
 import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
-import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
+import type { DeliveryTool } from '../../analysis/delivery/models.ts';
 import { readManifests } from '../../io/manifests/inputs.ts';
 import type { InputOptions } from '../../io/manifests/parts.ts';
 import { nameOfPath } from '../../io/manifests/text.ts';

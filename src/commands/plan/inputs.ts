@@ -1,4 +1,4 @@
-import { type DeliveryTool, toolOf } from '../../analysis/delivery/tool.ts';
+import { type DeliveryTool, modelOf, modelOfRelease, toolOf } from '../../analysis/delivery/models.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
 import { loadLiveObjects, loadRelease, type NamedTool } from '../../io/cluster/owners/by-name.ts';
 import { readCluster } from '../../io/cluster/read.ts';
@@ -38,13 +38,14 @@ interface PlanInputs {
 }
 
 function releaseToolOf(via: DeliveryTool | undefined): NamedTool | undefined {
-  if (via === 'kubectl') throw new UserError('kubectl keeps no record of a release; give what you applied with --from');
-  return via === 'helm3' || via === 'helm4' ? 'helm' : via;
+  const record = via && modelOf(via).record;
+  if (via && !record) throw new UserError(`${via} keeps no record of a release; give what you applied with --from`);
+  return record;
 }
 
 /** Helm records it. For the others it is where their objects are. */
 function targetNamespaceOf({ tool, namespace, current }: Release): string | undefined {
-  if (tool === 'helm') return namespace;
+  if (modelOfRelease({ tool }).isHelmCli) return namespace;
   const all = (current?.members ?? []).flatMap(({ object }) => object.namespace ?? []);
   const share = (name: string): number => all.filter((other) => other === name).length;
   return [...new Set(all)].sort((a, b) => share(b) - share(a))[0];
@@ -88,7 +89,7 @@ async function readFromRelease(name: string, options: PlanOptions, { progress }:
     ...options,
     via: tool,
     namespace:
-      (release.tool === 'helm' || release.tool === 'argocd' ? options.namespace : undefined) ??
+      (modelOfRelease(release).takesNamespace ? options.namespace : undefined) ??
       record.rendering?.namespace ??
       targetNamespaceOf(release),
     releaseName: options.releaseName ?? record.rendering?.releaseName ?? release.storage?.name ?? name,

@@ -3,9 +3,8 @@ import type { Render } from '../../analysis/delivery/delivery.ts';
 import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
 import { installedSnapshot, type Surroundings, spentTasksOf } from '../../analysis/delivery/install.ts';
 import type { Settings } from '../../analysis/delivery/model.ts';
-import { modelOf } from '../../analysis/delivery/models.ts';
+import { type DeliveryTool, modelOf } from '../../analysis/delivery/models.ts';
 import { type Scenario, simulate } from '../../analysis/delivery/simulate.ts';
-import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
 import type { State } from '../../analysis/delivery/transition.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import type { Owner } from '../../model/finding.ts';
@@ -23,15 +22,6 @@ export interface Start extends Pick<Scenario, 'previousIsInventory' | 'contested
   background: SnapshotData;
   owner?: Owner;
 }
-
-const OWN_MANAGERS: Record<DeliveryTool, RegExp> = {
-  helm3: /^helm/,
-  helm4: /^helm/,
-  argocd: /^argocd/,
-  'flux-helm': /^helm/,
-  'flux-kustomize': /^kustomize-controller$/,
-  kubectl: /^kubectl(-client-side-apply)?$/,
-};
 
 /** Takes the files to have been installed afresh, and not touched since but by their own controllers. */
 export function startFromFiles(
@@ -89,8 +79,8 @@ export function startFromRelease(
     background: cluster,
     owner: { tool: release.tool, name, namespace },
     contested: (object, wanted) => {
-      const fields = fieldsOwnedByRivals(object, wanted, (manager) => !OWN_MANAGERS[tool].test(manager));
-      return tool === 'argocd' ? markIgnored(fields, object, policy) : fields;
+      const fields = fieldsOwnedByRivals(object, wanted, (manager) => !modelOf(tool).fieldManager.test(manager));
+      return modelOf(tool).hasSyncStatus ? markIgnored(fields, object, policy) : fields;
     },
   };
 }

@@ -1,4 +1,5 @@
 import { listedIn } from '../../analysis/delivery/hooks.ts';
+import { modelOfRelease } from '../../analysis/delivery/models.ts';
 import { claimsOn, instanceOf } from '../../analysis/ownership/metadata.ts';
 import { loadRelease, OtherClusterError } from '../../io/cluster/owners/by-name.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
@@ -123,8 +124,8 @@ async function byLabels(client: KubeClient, snapshot: Snapshot, labelSelector: s
 
 /** Whether the member registers a callout, and is there once the release has been delivered. */
 function isExpected({ object, declared, hook, skipped }: Member, tool: ReleaseTool): boolean {
-  // Argo CD lists a hook once it has applied it, and does not say whether it deletes it again.
-  if (skipped || (hook && (tool === 'argocd' || !lasts(hook.events, hook.deletePolicies)))) return false;
+  if (skipped || (hook && (modelOfRelease({ tool }).mayLeaveHooks || !lasts(hook.events, hook.deletePolicies))))
+    return false;
   return declared ? mayRegister(declared) : [...CONFIGURATION_KINDS, 'APIService'].includes(object.kind);
 }
 

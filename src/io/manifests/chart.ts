@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
+import { type DeliveryTool, modelOf } from '../../analysis/delivery/models.ts';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { minorOf, NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { apiVersionOf, type Manifest } from '../../model/objects.ts';
@@ -58,14 +58,14 @@ function capabilities({ kubeVersion = NEWEST_KUBE_VERSION, resources = [] }: Cha
 
 function helmArguments(path: string, chart: ChartFiles, options: ChartOptions): string[] {
   const { via = 'helm4', namespace = 'default', kubeVersion = NEWEST_KUBE_VERSION, apiVersions = [] } = options;
-  const keepsRelease = via === 'helm3' || via === 'helm4' || via === 'flux-helm';
-  const served = keepsRelease || via === 'argocd' ? capabilities(options) : [];
+  const { isHelm, passesCapabilities } = modelOf(via);
+  const served = passesCapabilities ? capabilities(options) : [];
   return [
     'template',
     `--namespace=${namespace}`,
     `--kube-version=${minorOf(kubeVersion) !== undefined && /^v?1\.\d+$/.test(kubeVersion) ? `${kubeVersion}.0` : kubeVersion}`,
     '--include-crds',
-    ...(keepsRelease && options.isUpgrade ? ['--is-upgrade'] : []),
+    ...(isHelm && options.isUpgrade ? ['--is-upgrade'] : []),
     ...[...served, ...apiVersions].map((version) => `--api-versions=${version}`),
     ...(options.storedValues ? ['--values=-'] : []),
     ...valueArguments(options),

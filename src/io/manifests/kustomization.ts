@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
+import { type DeliveryTool, modelOf } from '../../analysis/delivery/models.ts';
 import { UserError } from '../../model/errors.ts';
 import { isRecord, type Manifest } from '../../model/objects.ts';
 import { InputError } from './input-error.ts';
@@ -63,8 +63,7 @@ function originalOf({ object }: Manifest, originals: Manifest[]): Manifest | und
 }
 
 async function runKustomize(folder: string, via: DeliveryTool | undefined): Promise<string> {
-  // Flux lets a kustomization read files outside its own folder.
-  const args = [...(via === 'flux-kustomize' ? ['--load-restrictor=LoadRestrictionsNone'] : []), resolve(folder)];
+  const args = [...((via && modelOf(via).kustomizeFlags) ?? []), resolve(folder)];
   const output =
     (await render('kustomize', ['build', ...args], folder)) ??
     (await render('kubectl', ['kustomize', ...args], folder));

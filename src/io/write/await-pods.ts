@@ -7,7 +7,7 @@ import { formatSelector } from '../../model/selectors.ts';
 import { desiredPods, isPodReady } from '../../model/workloads.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { asRefusal, hasStatus, isUnreachable } from '../kube/errors.ts';
-import { clearRequeueConditions, requeueService, requeueWorkload } from './requeue.ts';
+import { clearRequeueConditions, requeue } from './requeue.ts';
 import { readObject } from './write.ts';
 
 const POLL_MS = 500;
@@ -58,8 +58,8 @@ export async function bringUp(client: KubeClient, objects: readonly ObjectRef[],
     // Until a controller has written its status again, that may count pods that are gone.
     const always = ++round === 1;
     const ready = await Promise.all(down.map((ref) => hasReadyPod(client, ref)));
-    await Promise.all(down.map((ref) => requeueWorkload(client, ref, { always }).catch(tolerate)));
-    await Promise.all(services.map((ref) => requeueService(client, ref).catch(tolerate)));
+    await Promise.all(down.map((ref) => requeue(client, ref, { always }).catch(tolerate)));
+    await Promise.all(services.map((ref) => requeue(client, ref).catch(tolerate)));
     down = down.filter((_, index) => !ready[index]);
     return down.length === 0 && round >= leastRounds;
   });
@@ -82,7 +82,7 @@ export async function requeueBlockedWorkloads(
     return hasStatus(error, 403) || isUnreachable(error);
   };
   const isSettled = async (ref: ObjectRef): Promise<boolean> =>
-    !(await requeueWorkload(client, ref)) && (await hasReadyPod(client, ref));
+    !(await requeue(client, ref)) && (await hasReadyPod(client, ref));
   let left = objects;
   await waitUntil(Math.min(BLOCKED_WORKLOAD_MS, waiting.timeoutMs), async () => {
     waiting.progress?.(`Waking ${listSome(left.map(formatRef))}`);

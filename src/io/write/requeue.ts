@@ -65,18 +65,19 @@ function lacksPods(workload: Workload): boolean {
 }
 
 /**
- * Has the workload's missing pods created now, and not when its controller's back-off ends. It changes nothing that
- * lasts. A webhook that intercepts the status needs a temporary exemption first. `always` requeues it even if no
- * pod seems missing. False if there was nothing to requeue.
+ * Has a workload's missing pods created, or a Service's EndpointSlices written, now and not when the controller's
+ * back-off ends. It changes nothing that lasts. A webhook that intercepts the status needs a temporary exemption first.
+ * `always` requeues a workload even if no pod seems missing. False if there was nothing to requeue.
  */
-export async function requeueWorkload(
+export async function requeue(
   client: KubeClient,
   ref: ObjectRef,
   { always = false }: { always?: boolean } = {},
 ): Promise<boolean> {
-  const workload = await readObject(client, ref);
+  const object = await readObject(client, ref);
+  if (object && ref.kind === 'Service') return touchAnnotation(client, object).then(() => true);
   let hasRequeued = false;
-  for (const maker of workload ? await podMakersOf(client, workload) : []) {
+  for (const maker of object ? await podMakersOf(client, object) : []) {
     // A status that the controller could not write may still count pods that are gone.
     if (!always && !lacksPods(maker) && (await hasPods(client, maker))) continue;
     await touch(client, maker);
@@ -91,12 +92,6 @@ async function hasPods(client: KubeClient, { metadata, spec }: Workload): Promis
     .list('Pod', { namespace: metadata.namespace, labelSelector, metadataOnly: true, most: 1 })
     .catch(() => []);
   return pods.length > 0;
-}
-
-/** Has the Service's EndpointSlices written now. */
-export async function requeueService(client: KubeClient, ref: ObjectRef): Promise<void> {
-  const service = await readObject(client, ref);
-  if (service) await touchAnnotation(client, service);
 }
 
 /** Removes the condition or annotation of a requeue that was killed halfway, from a workload or a Service. */

@@ -1,5 +1,5 @@
 import { installedSnapshot, type Surroundings } from '../../analysis/delivery/install.ts';
-import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
+import type { DeliveryTool } from '../../analysis/delivery/models.ts';
 import type { RuleId } from '../../model/finding.ts';
 import { type KubeObject, type Manifest, type ObjectRef, refOf } from '../../model/objects.ts';
 import { plainCopy } from '../../model/plain-copy.ts';

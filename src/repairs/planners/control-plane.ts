@@ -1,15 +1,13 @@
 import { isWide } from '../../analysis/restart/exemption.ts';
 import { commandLine } from '../../model/remedy.ts';
 import { factsOf } from '../../rules/causes.ts';
+import { traitsOf } from '../actions.ts';
 import { type Proposal, type Repair, refuse, repairOf } from '../repair.ts';
 import { exempting, WIDE_NOTE } from './deadlock.ts';
 import type { Planner } from './planner.ts';
 
-// These make the webhook answer again with one write, which needs no controller.
-const INSTANT: Repair['action'][] = ['set-ca-bundle', 'repoint'];
-
 export const planControlPlane: Planner = (faults, { snapshot, planned }) => {
-  const cured = new Set(planned.filter(({ action }) => INSTANT.includes(action)).flatMap(({ callouts }) => callouts));
+  const cured = new Set(planned.filter((one) => traitsOf(one).isInstant).flatMap(({ callouts }) => callouts));
   return faults.flatMap((fault): Proposal[] => {
     const { finding, named } = fault;
     const { exemption, needsRules } = factsOf(finding, 'blocks-control-plane') ?? {};

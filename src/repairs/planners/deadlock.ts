@@ -8,6 +8,7 @@ import { listSome } from '../../model/phrases.ts';
 import { commandLine } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { factsOf } from '../../rules/causes.ts';
+import { toRequeue } from '../blocked-workloads.ts';
 import { type Fault, type Repair, refuse, repairOf } from '../repair.ts';
 import type { Step, Update } from '../step.ts';
 import { exemptionsForLeases, temporaryExemptionsForRequeue } from '../temporary-exemption.ts';
@@ -60,13 +61,6 @@ function cutFor(cluster: Cluster, wanted: readonly Deadlock[], isTemporary: bool
   return wider.unbroken.some((deadlock) => deadlock.active) ? attempt(widened, true) : wider;
 }
 
-function distinct(refs: readonly (ObjectRef | undefined)[]): ObjectRef[] {
-  return uniqueBy(
-    refs.filter((ref) => ref !== undefined),
-    refKey,
-  );
-}
-
 function requeueSteps(
   cluster: Cluster,
   active: readonly Deadlock[],
@@ -82,10 +76,10 @@ function requeueSteps(
     ...entangled.flatMap(({ callout }) => backendOf(snapshot, callout)?.workloads.map(keyOf) ?? []),
     ...exemptions.flatMap(({ subject }) => (subject ? [refKey(subject)] : [])),
   ]);
-  const waiting = active.flatMap(({ staysDown }) => staysDown).filter(({ type }) => type === 'workload');
-  const services = exemptions.map(({ subject }) => subject).filter((subject) => subject?.kind === 'Service');
-  const objects = distinct([...waiting.filter(({ id }) => onCycle.has(id)).map(({ object }) => object), ...services]);
-  const blocked = distinct(waiting.filter(({ id }) => !onCycle.has(id)).map(({ object }) => object));
+  const waiting = active.flatMap(({ staysDown }) => staysDown);
+  const [first, behind] = [waiting.filter(({ id }) => onCycle.has(id)), waiting.filter(({ id }) => !onCycle.has(id))];
+  const objects = toRequeue(first, exemptions);
+  const blocked = toRequeue(behind, []);
   const down = new Set(active.flatMap(({ staysDown }) => staysDown.flatMap(({ callouts }) => callouts)));
   const failing = webhooksOf(snapshot).filter(({ id }) => down.has(id));
   // A narrow exemption for the Leases is a repair of its own, and lasts.
@@ -122,7 +116,12 @@ function textOf(
   requeues: readonly Step[],
   lasting?: Exemption[],
 ): Pick<Repair, 'summary' | 'notes'> {
-  const subjects = listSome(distinct(exemptions.map(({ subject }) => subject)).map(formatRef));
+  const subjects = listSome(
+    uniqueBy(
+      exemptions.flatMap(({ subject }) => subject ?? []),
+      refKey,
+    ).map(formatRef),
+  );
   const webhooks = [...new Set(exemptions.map(({ webhook }) => webhook))];
   const summary = `Let ${subjects} start while ${listSome(webhooks)} ${webhooks.length === 1 ? 'is' : 'are'} down`;
   const notes = [...new Set(exemptions.map(({ covers, openTo }) => `It exempts ${covers}. ${openTo}`))];

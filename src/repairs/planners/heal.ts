@@ -7,6 +7,7 @@ import { groupBy } from '../../model/groups.ts';
 import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { keyOf, refKey } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { toRequeue } from '../blocked-workloads.ts';
 import { type EntryAddition, HEAL_PREFIX, named } from '../heal-exemptions.ts';
 import { MAX_SUBJECTS, type Subject } from '../heal-record.ts';
 import { groupsOf } from '../repair.ts';
@@ -64,10 +65,9 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
   const cut = smallestCut(snapshot, { activeOnly: true, canEdit: isDue }).exemptions;
   const { down } = afterExempting(now, cut);
   const exemptions = cut.filter((exemption) => !down.has(subjectId(exemption)));
-  const exempted = new Set(exemptions.map(subjectId));
   const onCycle = new Set([...now.onCycle].map(({ from }) => from));
   const freed = [...graph.nodes.values()].filter(({ id }) => now.down.has(id) && !down.has(id));
-  const needsRequeue = ({ id, type }: RestartNode): boolean => type === 'workload' || exempted.has(id);
+  const due = new Set(toRequeue(freed, exemptions).map(refKey));
   const cycles = groupBy(now.onCycle, ({ from }) => from);
   const dependants = groupBy(now.holding, ({ to }) => to);
 
@@ -80,9 +80,7 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
       ...exemptionsForLeases(snapshot, callout),
     ];
     const cycle = reach(service, cycles, 'to');
-    const requeued = subjectsOf(
-      freed.filter((node) => cycle.has(node.id) && onCycle.has(node.id) && needsRequeue(node)),
-    );
+    const requeued = subjectsOf(freed.filter(({ id }) => cycle.has(id) && onCycle.has(id) && due.has(id)));
     const additions = [...own, ...exemptionForRequeue(snapshot, callout, requeued)].map((one) =>
       named(one, HEAL_PREFIX),
     );
@@ -96,7 +94,7 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
       exemptions: siblings.flatMap(({ own }) => own),
       additions: siblings.flatMap(({ additions }) => additions),
       waitsFor: subjectsOf(awaited),
-      requeues: subjectsOf([...new Set([...awaited, ...behind])].filter(needsRequeue)),
+      requeues: subjectsOf([...new Set([...awaited, ...behind])].filter(({ id }) => due.has(id))),
     };
   });
   return { steps, staysDown: new Set([...down].flatMap((id) => graph.nodes.get(id)?.callouts ?? [])) };

@@ -3,6 +3,7 @@ import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import { lostCertificateOf, renewerOf, trustOf } from '../../analysis/certificates/trust.ts';
 import { coversName, decodeCertificates, encodeCertificates, isCurrent } from '../../analysis/certificates/x509.ts';
 import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
+import { isManagerWith } from '../../analysis/delivery/models.ts';
 import { isProviderManaged } from '../../analysis/ownership/managed.ts';
 import { type Reverter, revertersOf } from '../../analysis/ownership/reverters.ts';
 import { bundleFillerOf, bundlePathOf, managersOf } from '../../analysis/ownership/writers.ts';
@@ -21,7 +22,6 @@ import { changeClientConfigs, temporarily } from './callout-changes.ts';
 import { type CalloutFault, hasCallout, type PlanContext, type Planner } from './planner.ts';
 import { exemptForRollout, rolling, TEMPORARY_EXEMPTION_NOTE, whyNotRolled } from './rollout.ts';
 
-const RELEASE_MANAGER = /^(argocd|helm|kustomize-controller)/;
 const WRITTEN_BACK_NOTE =
   'If a delivery writes the old Secret and caBundle back, the pods serve a certificate that is not trusted until they are restarted. Put the new ones in its source first.';
 
@@ -62,7 +62,7 @@ function deliverersOf(snapshot: Snapshot, secret: Secret, callouts: Callout[]): 
     ];
   });
   return fields.flatMap(([object, steps]): Reverter[] => {
-    const writer = managersOf(object, ...steps).find((manager) => RELEASE_MANAGER.test(manager));
+    const writer = managersOf(object, ...steps).find((manager) => isManagerWith('record', manager));
     const reverter = revertersOf(snapshot, object).find(({ by }) => by === 'release');
     if (!writer || !reverter) return [];
     const [field] = markIgnored(

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { asHook, configMap, job, linted, planned, verdicts } from '../../../test/support/delivering.ts';
-import { DELIVERY_TOOLS } from '../../analysis/delivery/tool.ts';
+import { DELIVERY_TOOLS } from '../../analysis/delivery/models.ts';
 
 const [first, second] = [configMap('x', 'a'), configMap('x', 'b')];
 const twins = [

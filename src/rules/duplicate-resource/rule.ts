@@ -55,12 +55,12 @@ function underHelm(
   const isFresh = transitions[0]?.operation === 'install';
   const outcome = isFresh
     ? 'the winner of an install is a race; on upgrade the last copy wins'
-    : `the last copy wins this upgrade${model.tool === 'helm3' ? ', but a fresh install would fail' : ''}`;
-  return { severity: areAlike(ordinary) && model.tool !== 'helm3' ? 'info' : 'warning', cause: 'race', outcome };
+    : `the last copy wins this upgrade${model.onDuplicate === 'install-fails' ? ', but a fresh install would fail' : ''}`;
+  return { severity: areAlike(ordinary) && model.onDuplicate === 'race' ? 'info' : 'warning', cause: 'race', outcome };
 }
 
 function underOthers(model: DeliveryModel, copies: Manifest[], last: Manifest): Verdict {
-  if (model.tool === 'flux-kustomize') {
+  if (model.onDuplicate === 'build-fails') {
     return {
       severity: 'error',
       cause: 'refused',
@@ -68,14 +68,14 @@ function underOthers(model: DeliveryModel, copies: Manifest[], last: Manifest): 
     };
   }
   const wins = `keeps only the last copy (${placeOf(last)})`;
-  if (model.tool === 'kubectl')
-    return { severity: areAlike(copies) ? 'info' : 'warning', cause: 'last-wins', outcome: `kubectl ${wins}` };
+  if (model.onDuplicate === 'last-wins')
+    return { severity: areAlike(copies) ? 'info' : 'warning', cause: 'last-wins', outcome: `${model.title} ${wins}` };
   const isApplied = (copy: Manifest): boolean => runsOn(model.roleOf(copy), 'install');
   const loss = !isApplied(last) && copies.some(isApplied) ? ', which no sync applies, so it is never created' : '';
   return {
     severity: 'warning',
     cause: 'last-wins',
-    outcome: `Argo CD raises RepeatedResourceWarning and ${wins}${loss}`,
+    outcome: `${model.title} raises RepeatedResourceWarning and ${wins}${loss}`,
   };
 }
 

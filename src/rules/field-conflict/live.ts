@@ -3,8 +3,8 @@ import { bundleFieldOf, type ContestedField, fieldsOwnedByRivals } from '../../a
 import { isPatchedTwoWay } from '../../analysis/delivery/helm.ts';
 import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
 import { applyOver } from '../../analysis/delivery/merge.ts';
-import { modelOf } from '../../analysis/delivery/models.ts';
-import { type DeliveryTool, toolOf } from '../../analysis/delivery/tool.ts';
+import { type DeliveryModel } from '../../analysis/delivery/model.ts';
+import { type DeliveryTool, isManagerWith, modelOf, modelOfRelease, toolOf } from '../../analysis/delivery/models.ts';
 import { standingOf } from '../../analysis/ownership/owners.ts';
 import { optsOut } from '../../analysis/ownership/reverters.ts';
 import { bundleFillerOf, bundleManagersOf, isDeliveryManager } from '../../analysis/ownership/writers.ts';
@@ -15,19 +15,16 @@ import { formatObject, type KubeObject, keyOf, refKey, refOf } from '../../model
 import { membersNamed, type Release } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 
-const RECONCILER = /^(argocd|kustomize-controller)/;
-
-/** Helm 4 merges as Helm 3 does, for a release that is on client-side apply. */
-function mergerOf(release: Release | undefined): DeliveryTool {
-  const tool = release ? toolOf(release) : 'kubectl';
-  return tool === 'helm4' && release?.applyMethod !== 'ssa' ? 'helm3' : tool;
+function mergerOf(release: Release | undefined): DeliveryModel {
+  const model = release ? modelOfRelease(release) : modelOf('kubectl');
+  return release?.applyMethod === 'ssa' ? model : (model.withoutConflicts ?? model);
 }
 
 /** Server-side apply leaves no copy of the manifest, so the sign is a placeholder that the reconciler has just put back. */
 function foughtOver(snapshot: Snapshot, live: KubeObject): ContestedField[] {
   return calloutsIn(live).flatMap((callout) => {
     const filler = bundleFillerOf(snapshot, callout);
-    const isHeld = bundleManagersOf(callout).some((manager) => RECONCILER.test(manager));
+    const isHeld = bundleManagersOf(callout).some((manager) => isManagerWith('reconciles', manager));
     const isOverwritten = isHeld && decodeCertificates(callout.caBundle).length === 0;
     if (!filler || !isOverwritten || optsOut(live)) return [];
     return [{ ...bundleFieldOf(callout).field, writer: filler.description, certain: true }];
@@ -38,12 +35,12 @@ function foughtOver(snapshot: Snapshot, live: KubeObject): ContestedField[] {
 export function overwrittenIn(snapshot: Snapshot, live: KubeObject): ContestedField[] | undefined {
   if (snapshot.data.derived) return snapshot.data.derived.overwritten[keyOf(live)];
   const { release } = standingOf(snapshot, live);
-  const tool = mergerOf(release);
+  const model = mergerOf(release);
   const member = membersNamed(release?.current, refOf(live)).find(({ hook }) => !hook);
-  const wanted = member?.declared ?? (tool === 'argocd' || tool === 'kubectl' ? lastAppliedOf(live) : undefined);
+  const wanted = member?.declared ?? (model.keepsLastApplied ? lastAppliedOf(live) : undefined);
   if (!wanted) return undefined;
-  return tool === 'helm4'
-    ? fieldsOwnedByRivals(live, wanted, (manager) => !manager.startsWith('helm'))
+  return model.withoutConflicts
+    ? fieldsOwnedByRivals(live, wanted, (manager) => !model.fieldManager.test(manager))
     : fieldsOwnedByRivals(live, applyOver(live, wanted, wanted), (manager) => !isDeliveryManager(manager));
 }
 
@@ -51,18 +48,18 @@ export function overwrittenIn(snapshot: Snapshot, live: KubeObject): ContestedFi
 export function contestedInCluster(
   snapshot: Snapshot,
   live: KubeObject,
-): { tool: DeliveryTool; fields: ContestedField[] } {
+): { model: DeliveryModel; fields: ContestedField[] } {
   const { state, release } = standingOf(snapshot, live);
-  const tool = mergerOf(release);
+  const model = mergerOf(release);
   const member = membersNamed(release?.current, refOf(live)).find(({ hook }) => !hook);
   const isDelivered = state === 'unclaimed' || member !== undefined;
   const fields = overwrittenIn(snapshot, live);
   // A placeholder that has just been put back equals the manifest, so being synced says nothing there.
-  if (member && !fields) return { tool, fields: markIgnored(foughtOver(snapshot, live), live, release?.policy) };
-  const isTwoWay = modelOf(tool).isHelm && release?.applyMethod !== 'ssa' && isPatchedTwoWay(live);
-  if (!isDelivered || !fields || isTwoWay) return { tool, fields: [] };
+  if (member && !fields) return { model, fields: markIgnored(foughtOver(snapshot, live), live, release?.policy) };
+  const isTwoWay = model.isHelm && release?.applyMethod !== 'ssa' && isPatchedTwoWay(live);
+  if (!isDelivered || !fields || isTwoWay) return { model, fields: [] };
   const isSynced = release?.drifting?.every((ref) => refKey(ref) !== keyOf(live));
-  return { tool, fields: markIgnored(fields, live, release?.policy, isSynced) };
+  return { model, fields: markIgnored(fields, live, release?.policy, isSynced) };
 }
 
 /** Under server-side apply, an Application shows that a filled-in object differs from its manifest, but not where. */

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { apiServiceFixture, webhookFixture } from '../../../test/support/cluster/fixtures.ts';
 import { annotated, asHook, configurationRole, linted, planned, verdicts } from '../../../test/support/delivering.ts';
 import { ANSWERED, findingsOf, liveWebhook } from '../../../test/support/snapshots.ts';
-import { DELIVERY_TOOLS } from '../../analysis/delivery/tool.ts';
+import { DELIVERY_TOOLS } from '../../analysis/delivery/models.ts';
 import { refOf } from '../../model/objects.ts';
 
 const INJECTED = { 'cert-manager.io/inject-ca-from': 'hook/serving' };

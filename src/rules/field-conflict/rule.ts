@@ -1,7 +1,7 @@
 import type { ContestedField } from '../../analysis/delivery/contested.ts';
 import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
-import { modelOf } from '../../analysis/delivery/models.ts';
-import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
+import { type DeliveryModel } from '../../analysis/delivery/model.ts';
+import { type DeliveryTool, modelOf } from '../../analysis/delivery/models.ts';
 import type { Change } from '../../analysis/delivery/transition.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
 import { isDeliveryManager } from '../../analysis/ownership/writers.ts';
@@ -17,39 +17,25 @@ type Cause = 'upgrade-fails' | 'overwritten' | 'immutable';
 
 const MAX_LISTED = 6;
 
-const EFFECTS: Record<DeliveryTool, string> = {
-  helm3: 'every upgrade overwrites it',
-  helm4: "Helm 4's server-side apply fails the upgrade with a conflict",
-  argocd: 'the Application stays OutOfSync, and every sync overwrites it',
-  'flux-helm': 'every upgrade overwrites it',
-  'flux-kustomize': 'every reconciliation overwrites it',
-  kubectl: 'every apply overwrites it',
-};
-
-const WORKAROUNDS: Partial<Record<DeliveryTool, string>> = {
-  helm4: ' --force-conflicts lets one upgrade pass, by overwriting the value.',
-  argocd: ' Or list it under ignoreDifferences and set RespectIgnoreDifferences=true.',
-};
-
 function isBundle({ path }: ContestedField): boolean {
   return path.endsWith('.caBundle');
 }
 
 function diagnosisOf(
   object: KubeObject,
-  tool: DeliveryTool,
+  model: DeliveryModel,
   fields: ContestedField[],
   severity: Severity,
 ): Diagnosis<Cause> {
   const names = listSome([...new Set(fields.map(({ path }) => path.slice(path.lastIndexOf('.') + 1)))]);
   const hasBundle = fields.some(isBundle);
-  const harm = hasBundle && tool !== 'helm4' ? ' Calls fail until the bundle is filled in again.' : '';
+  const harm = hasBundle && !model.withoutConflicts ? ' Calls fail until the bundle is filled in again.' : '';
   const hardening = hasBundle ? ', as webhook-doctor harden does for a placeholder' : ', or give it the live value';
   const isOverlooked = fields.every(({ ignored }) => ignored);
   const effect = isOverlooked
     ? 'every sync still overwrites it, although Argo CD ignores the difference'
-    : EFFECTS[tool];
-  const workaround = isOverlooked ? ' Or set the sync option RespectIgnoreDifferences=true.' : WORKAROUNDS[tool];
+    : model.advice.contested;
+  const workaround = isOverlooked ? ' Or set the sync option RespectIgnoreDifferences=true.' : model.advice.workaround;
   const evidence = fields.map(
     ({ path, writer, certain }) =>
       `${path} is set in the manifest, and ${certain ? 'written' : 'left to be filled'} by ${writer}`,
@@ -58,7 +44,7 @@ function diagnosisOf(
     object,
     severity,
     active: false,
-    cause: tool === 'helm4' ? 'upgrade-fails' : 'overwritten',
+    cause: model.withoutConflicts ? 'upgrade-fails' : 'overwritten',
     message: `Both its manifest and another writer set ${names}, so ${effect}.${harm}`,
     evidence: firstLines(evidence, MAX_LISTED),
     remedy: `Leave ${names} out of the manifest${hardening}.${workaround ?? ''}`,
@@ -66,8 +52,8 @@ function diagnosisOf(
 }
 
 /** A controller soon writes its other fields again, and nothing fails meanwhile. */
-function severityOfOverwrite(tool: DeliveryTool, fields: ContestedField[]): Severity {
-  return tool === 'helm4' || modelOf(tool).reconciles || fields.some(isBundle) ? 'warning' : 'info';
+function severityOfOverwrite(model: DeliveryModel, fields: ContestedField[]): Severity {
+  return model.withoutConflicts || model.reconciles || fields.some(isBundle) ? 'warning' : 'info';
 }
 
 function immutable({ manifest: { object, location }, why }: Change): Diagnosis<Cause> {
@@ -84,18 +70,18 @@ function immutable({ manifest: { object, location }, why }: Change): Diagnosis<C
   };
 }
 
-function examine(tool: DeliveryTool, change: Change, isPlanned: boolean): Diagnosis<Cause>[] {
+function examine(model: DeliveryModel, change: Change, isPlanned: boolean): Diagnosis<Cause>[] {
   const { manifest, reason, contested } = change;
   const { object, location } = manifest;
   if (reason === 'immutable') return isHook(object) ? [] : [immutable(change)];
   if (reason === 'field-owned') {
     const severity = isPlanned || contested.some(({ certain }) => certain) ? 'error' : 'warning';
-    return [{ ...diagnosisOf(object, tool, contested, severity), location }];
+    return [{ ...diagnosisOf(object, model, contested, severity), location }];
   }
   // To undo a person's edit is what a delivery is for.
   const fields = contested.filter(({ manager }) => manager === undefined || !isDeliveryManager(manager));
   if (fields.length === 0 || calloutsIn(object).length === 0) return [];
-  const merger = tool === 'helm4' ? 'helm3' : tool;
+  const merger = model.withoutConflicts ?? model;
   return [{ ...diagnosisOf(object, merger, fields, severityOfOverwrite(merger, fields)), location }];
 }
 
@@ -108,15 +94,15 @@ export const fieldConflict: Rule<'field-conflict', Cause> = {
   *check({ delivery, snapshot, callouts }) {
     if (delivery) {
       const changes = transitionsOf(delivery, snapshot).flatMap((transition) => transition.changes);
-      yield* changes.flatMap((change) => examine(delivery.tool, change, delivery.plan !== undefined));
+      yield* changes.flatMap((change) => examine(modelOf(delivery.tool), change, delivery.plan !== undefined));
       return;
     }
     for (const live of new Set(snapshot.isLive ? callouts.map(({ source }) => source) : [])) {
-      const { tool, fields: contested } = contestedInCluster(snapshot, live);
+      const { model, fields: contested } = contestedInCluster(snapshot, live);
       const fields = contested.filter(({ ignored }) => ignored !== 'always');
       const verdict =
         fields.length > 0
-          ? diagnosisOf(live, tool, fields, severityOfOverwrite(tool, fields))
+          ? diagnosisOf(live, model, fields, severityOfOverwrite(model, fields))
           : unexplainedDrift(snapshot, live);
       if (verdict) yield verdict;
     }

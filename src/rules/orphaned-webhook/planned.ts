@@ -1,5 +1,6 @@
 import { cleanerOf } from '../../analysis/delivery/clean-up.ts';
 import type { Delivery, Plan } from '../../analysis/delivery/delivery.ts';
+import { modelOf } from '../../analysis/delivery/models.ts';
 import { removedBackendOf } from '../../analysis/delivery/outages.ts';
 import type { Change, Reason } from '../../analysis/delivery/transition.ts';
 import { grantsOf } from '../../analysis/ownership/expectations.ts';
@@ -139,5 +140,5 @@ export function* plannedOrphans({
   }
   if (plan.owner) return;
   if (plan.transition.operation === 'uninstall') yield* mayRemainUnseen(snapshot, plan);
-  if (delivery.tool === 'argocd') yield* mayEscapePruning(snapshot, plan);
+  if (modelOf(delivery.tool).sparesOwned) yield* mayEscapePruning(snapshot, plan);
 }

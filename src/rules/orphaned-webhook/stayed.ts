@@ -1,15 +1,14 @@
 import { RESOURCE_POLICY } from '../../analysis/delivery/helm.ts';
-import { modelOf } from '../../analysis/delivery/models.ts';
-import { toolOf } from '../../analysis/delivery/tool.ts';
+import { modelOf, modelOfRelease, toolOf } from '../../analysis/delivery/models.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
 import { registrarOf } from '../../analysis/ownership/reverters.ts';
 import type { Callout } from '../../model/callout.ts';
 import { membersNamed, type Release } from '../../model/release.ts';
 
 function sparedBy(release: Release, { source, object }: Callout): string | undefined {
-  const { tool, state, policy, earlier } = release;
+  const { state, policy, earlier } = release;
   if (membersNamed(earlier, object).some(({ keep }) => keep)) return `it is annotated ${RESOURCE_POLICY}: keep`;
-  const retained = modelOf(toolOf(release)).retains({
+  const retained = modelOfRelease(release).retains({
     stored: source,
     live: source,
     role: { type: 'ordinary' },
@@ -17,18 +16,13 @@ function sparedBy(release: Release, { source, object }: Callout): string | undef
     // A policy that is not known is not blamed.
     settings: policy ?? { prune: true },
   });
-  if (retained) return retained.why;
-  if (tool === 'argocd' && state === 'absent')
-    return 'an Application that is deleted without its finalizer leaves its objects';
-  return tool === 'flux-kustomize' && policy
-    ? 'it left the inventory without being pruned, as happens while pruning is off'
-    : undefined;
+  return retained?.why ?? modelOfRelease(release).whyLeft?.(release);
 }
 
 /** Why an orphan was not removed with the rest, where its marks or its owner's policy tell. */
 export function whyItStayed(callout: Callout, release: Release | undefined): string | undefined {
   if (callout.type === 'conversion') return 'a CRD is kept for the sake of its objects';
-  if (isHook(callout.source) && release?.tool !== 'flux-kustomize')
+  if (isHook(callout.source) && !(release && modelOfRelease(release).inventoriesHooks))
     return 'it is a hook, and only its own delete policy removes a hook';
   if (release) return sparedBy(release, callout);
   const registrar = registrarOf(callout);

@@ -1,10 +1,9 @@
 import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
 import type { DeliveryModel } from '../../analysis/delivery/model.ts';
-import { modelOf } from '../../analysis/delivery/models.ts';
+import { type DeliveryTool, modelOf } from '../../analysis/delivery/models.ts';
 import { needsOf } from '../../analysis/delivery/needs.ts';
 import { type Outage, outagesDuring, type Trouble } from '../../analysis/delivery/outages.ts';
 import { isRolling } from '../../analysis/delivery/settings.ts';
-import type { DeliveryTool } from '../../analysis/delivery/tool.ts';
 import type { Transition, Write } from '../../analysis/delivery/transition.ts';
 import { formatObject, keyOf, refKey } from '../../model/objects.ts';
 import { count, firstLines } from '../../model/phrases.ts';
@@ -23,16 +22,7 @@ const MOMENTS: Record<Trouble, string> = {
   removed: 'after its backend is removed',
 };
 
-const LATER: Record<DeliveryTool, string> = {
-  helm3: 'Make them post-install and post-upgrade hooks and pass --wait, or move them to a second release',
-  helm4: 'Make them post-install and post-upgrade hooks and pass --wait, or move them to a second release',
-  argocd: 'Give them a later argocd.argoproj.io/sync-wave than the backend, or move them to a second Application',
-  'flux-helm': 'Move them to a second HelmRelease that names this one in dependsOn',
-  'flux-kustomize': 'Move them to a second Kustomization that names this one in dependsOn',
-  kubectl: 'Apply them in a second step',
-};
-
-function remedyOf(tool: DeliveryTool, { callout, trouble, blocked }: Outage): Remedy {
+function remedyOf(model: DeliveryModel, { callout, trouble, blocked }: Outage): Remedy {
   if (trouble === 'unborn' && callout.webhook)
     return "Register it after its backend, or exempt the release's own objects from it.";
   if (trouble === 'removed') {
@@ -40,10 +30,10 @@ function remedyOf(tool: DeliveryTool, { callout, trouble, blocked }: Outage): Re
       ? parts`Exempt the release's own objects from it, or delete the registration first, in a pre-delete hook or by hand: ${kubectlOn('delete', callout.object)}`
       : 'Delete these objects while the converter still runs.';
   }
-  const areHooks = tool.startsWith('helm') && blocked.every(({ stage }) => stage);
+  const areHooks = model.isHelmCli && blocked.every(({ stage }) => stage);
   const advice = areHooks
     ? 'Pass --wait to helm, which holds the post hooks back until the pods are ready'
-    : LATER[tool];
+    : model.advice.later;
   return [`${advice}. This blocks until it answers:`, commandLine('webhook-doctor', 'wait', callout.object.name)];
 }
 
@@ -78,7 +68,7 @@ function holdsUpBackend(
 }
 
 function diagnosisOf(model: DeliveryModel, transition: Transition, outage: Outage): Diagnosis<Cause> {
-  const { tool, title, reconciles } = model;
+  const { title, reconciles } = model;
   const { callout, backend, blocked } = outage;
   const isStuck = holdsUpBackend(model, transition, outage);
   const trouble = isStuck ? 'unborn' : outage.trouble;
@@ -95,7 +85,7 @@ function diagnosisOf(model: DeliveryModel, transition: Transition, outage: Outag
     evidence: [
       `it fails closed, and the same delivery holds its backend: ${[...new Set(backend.map(formatObject))].join(', ')}`,
     ],
-    remedy: remedyOf(tool, { ...outage, trouble }),
+    remedy: remedyOf(model, { ...outage, trouble }),
   };
 }
 

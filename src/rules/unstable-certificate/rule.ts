@@ -67,7 +67,7 @@ function inRender(snapshot: Snapshot, delivery: Delivery, callout: Callout): Dia
   const random = [bundle, stored].flatMap((part) => (part?.differs ? [part] : []));
   const usesLookup = random.some(({ manifest }) => manifest.usesLookup);
   const replaced = random.filter(({ isUpgraded }) => isUpgraded);
-  const { title, isHelm } = modelOf(tool);
+  const { title, isHelm, hasSyncStatus } = modelOf(tool);
   if (replaced.length === 0 || (usesLookup && isHelm)) return undefined;
 
   const names = (parts: Rendered[]): string => listSome(parts.map(({ manifest }) => formatObject(manifest.object)));
@@ -87,10 +87,9 @@ function inRender(snapshot: Snapshot, delivery: Delivery, callout: Callout): Dia
       evidence: [...evidence, 'after the first upgrade the bundle no longer signs the serving certificate'],
     };
   }
-  const when =
-    tool === 'argocd'
-      ? 'Each fresh render makes a new certificate, so the Application falls out of sync and each sync replaces it'
-      : 'Each upgrade replaces its certificate with a new one';
+  const when = hasSyncStatus
+    ? 'Each fresh render makes a new certificate, so the Application falls out of sync and each sync replaces it'
+    : 'Each upgrade replaces its certificate with a new one';
   return {
     ...common,
     severity: 'warning',

@@ -19,9 +19,8 @@ export function staleDefinitions({ delivery }: RuleContext): Diagnosis<'stale-de
   const model = modelOf(tool);
   const passedOver = new Map(plan.transition.changes.map((change) => [refKey(change.object), change]));
   const remedy =
-    tool === 'flux-helm'
-      ? 'Set upgrade.crds: CreateReplace in the HelmRelease.'
-      : parts`Apply the new chart's crds/ folder before the upgrade: ${commandLine('kubectl', 'apply', '--server-side', '--force-conflicts', '-f', 'CHART/crds/')}`;
+    model.advice.staleCrds ??
+    parts`Apply the new chart's crds/ folder before the upgrade: ${commandLine('kubectl', 'apply', '--server-side', '--force-conflicts', '-f', 'CHART/crds/')}`;
   return render.manifests.flatMap((manifest): Diagnosis<'stale-definition'>[] => {
     const { object, location } = manifest;
     const change = passedOver.get(keyOf(object));

@@ -1,5 +1,6 @@
 import { absencesLoggedBy, isAbsent } from '../../analysis/backends/logged-absence.ts';
 import { imageSkewOf } from '../../analysis/delivery/image-skew.ts';
+import { modelOfRelease } from '../../analysis/delivery/models.ts';
 import { ownerOf } from '../../analysis/ownership/owners.ts';
 import { CONFIGURATION_GROUP, isAdmission } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
@@ -16,25 +17,19 @@ import { missingFromManifests } from './manifests.ts';
 
 type Cause = 'deleted' | 'sought' | 'not-delivered';
 
-/** A hook is meant to be there if it ran and no policy removed it. Argo CD's result does not say which policy it has. */
-function isExpected({ object, hook, skipped }: Member, { tool }: Release): boolean {
+/** A hook is meant to be there if it ran and no policy removed it. */
+function isExpected({ object, hook, skipped }: Member, release: Release): boolean {
   if (skipped) return false;
   if (object.group !== CONFIGURATION_GROUP || !object.kind.endsWith('WebhookConfiguration')) return false;
-  return (
-    !hook || (tool !== 'argocd' && hook.lastRun === 'Succeeded' && !hook.deletePolicies.includes('hook-succeeded'))
-  );
+  const isKept = hook?.lastRun === 'Succeeded' && !hook.deletePolicies.includes('hook-succeeded');
+  return !hook || (isKept && !modelOfRelease(release).mayLeaveHooks);
 }
 
-function restoration({ tool, name, namespace = '', current }: Release): Remedy {
-  if (tool === 'olm') return 'OLM registers it again by itself.';
-  const commands = {
-    helm: ['helm', 'rollback', name, String(current?.number), '-n', namespace],
-    argocd: ['argocd', 'app', 'sync', name],
-    'flux-helm': ['flux', 'reconcile', 'helmrelease', name, '-n', namespace, '--force'],
-    'flux-kustomize': ['flux', 'reconcile', 'kustomization', name, '-n', namespace],
-  };
-  const how = tool === 'helm' ? 'Upgrade the release, or apply its current revision again' : 'Deliver it again';
-  return parts`If it was deleted to get past an outage, make sure that its backend is healthy first. ${how}: ${commandLine(...commands[tool])}`;
+function restoration(release: Release): Remedy {
+  const { redeliver, isHelmCli } = modelOfRelease(release);
+  if (!redeliver) return 'OLM registers it again by itself.';
+  const how = isHelmCli ? 'Upgrade the release, or apply its current revision again' : 'Deliver it again';
+  return parts`If it was deleted to get past an outage, make sure that its backend is healthy first. ${how}: ${commandLine(...redeliver(release))}`;
 }
 
 function missingFrom(snapshot: Snapshot, release: Release): (Diagnosis<Cause> & { object: ObjectRef })[] {
