@@ -1,11 +1,13 @@
 import type { Plugin } from 'esbuild';
 
-/** Large packages that most runs do not use, by the names of the files that they are bundled into. */
+/** Large packages that many runs do not use, by the names of the files that they are bundled into. */
 export const LOADED_ON_USE = {
   cel: '@marcbachmann/cel-js',
   dagre: '@dagrejs/dagre',
+  decode: 'encoding-sniffer',
   re2: 're2js',
   socks: 'socks-proxy-agent',
+  tar: 'modern-tar',
   ws: 'ws',
 };
 

@@ -3,7 +3,7 @@ import { isRecord } from '../model/objects.ts';
 import type { Baseline } from '../model/report.ts';
 import { parseJsonDocument } from './json-document.ts';
 import { InputError } from './manifests/input-error.ts';
-import { boolean, describeFault, fields, list, required, string } from './manifests/shape.ts';
+import { boolean, describeFieldError, fields, list, required, string } from './manifests/shape.ts';
 import { nameOfPath, readText } from './manifests/text.ts';
 
 const checkReport = fields({
@@ -19,8 +19,9 @@ export async function readBaseline(path: string): Promise<Baseline> {
   if (!isRecord(document?.value) || !document.value.schemaVersion) {
     throw new UserError(`the baseline ${name} is not a JSON report; write one with -o json`);
   }
-  const fault = checkReport(document.value);
-  if (fault) throw new InputError(document.locate(fault.path), `the baseline is damaged: ${describeFault(fault)}.`);
+  const invalid = checkReport(document.value);
+  if (invalid)
+    throw new InputError(document.locate(invalid.path), `the baseline is damaged: ${describeFieldError(invalid)}.`);
   const { findings, unknown } = document.value as unknown as Baseline;
   return {
     findings: findings.map(({ id, cluster, severity, active }) => ({ id, cluster, severity, active })),

@@ -1,38 +1,22 @@
-import { createReadStream, existsSync } from 'node:fs';
-import type { Readable } from 'node:stream';
-import { TextDecoder } from 'node:util';
+import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { explainLog, type LogOptions } from '../../commands/explain/log.ts';
-import { encodingOf } from '../../io/manifests/encoding.ts';
-import { nameOfPath, unreadable } from '../../io/manifests/text.ts';
+import { streamText } from '../../io/manifests/text.ts';
 import { UserError } from '../../model/errors.ts';
 import { addClusterFlags, argocdOption } from '../cluster-flags.ts';
 import { addReportFlags, emitReport, feedbackFor, type ReportFlags } from '../output.ts';
 import { say } from '../terminal.ts';
 
-async function* readStream(path: string): AsyncGenerator<string> {
-  if (path === '-' && process.stdin.isTTY) say('Paste the error or the log, then press Ctrl-D.');
-  const stream: Readable = path === '-' ? process.stdin : createReadStream(path);
-  try {
-    let decoder: TextDecoder | undefined;
-    for await (const chunk of stream as AsyncIterable<Buffer>) {
-      decoder ??= new TextDecoder(encodingOf(chunk));
-      yield decoder.decode(chunk, { stream: true });
-    }
-  } catch (error) {
-    throw unreadable(nameOfPath(path), error);
-  }
-}
-
 async function run(words: string[], flags: LogOptions & ReportFlags & { filename?: string }): Promise<void> {
-  const { filename } = flags;
+  const { filename = '-' } = flags;
   const text = words.join(' ');
   const hasText = words.length > 0 && text !== '-';
-  if (hasText && filename) throw new UserError('give either the text or --filename, not both');
+  if (hasText && flags.filename) throw new UserError('give either the text or --filename, not both');
   if (hasText && words.every((word) => existsSync(word))) {
     throw new UserError(`${text} is a path, not an error: read a log with --filename, or from standard input`);
   }
-  emitReport(await explainLog(hasText ? [text] : readStream(filename ?? '-'), flags, feedbackFor(flags)), flags);
+  if (!hasText && filename === '-' && process.stdin.isTTY) say('Paste the error or the log, then press Ctrl-D.');
+  emitReport(await explainLog(hasText ? [text] : streamText(filename), flags, feedbackFor(flags)), flags);
 }
 
 export function define(command: Command): void {

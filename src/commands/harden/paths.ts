@@ -29,7 +29,7 @@ interface HardenResult extends Pick<Hardened, 'findings' | 'unknown'> {
   isComplete: boolean;
 }
 
-interface RevisedText extends Pick<Part, 'target' | 'text'> {
+interface RevisedText extends Pick<Part, 'target' | 'text' | 'byteOrderMark'> {
   documents: RevisedDocument[];
 }
 
@@ -60,10 +60,10 @@ function revise(texts: Part[], namespaced: Manifest[], { objects }: Hardened): R
 function asManifests(texts: RevisedText[]): string {
   const read = (text: string): KubeObject[] => parseManifests(text, 'the result').map(({ object }) => object);
   const parts = texts.map(({ text, documents }) => rewrite(text, documents, read));
-  return parts.reduce((whole, part) => {
-    const text = part.replace(/^\uFEFF/, '');
-    return `${whole}${whole.endsWith('\n') ? '' : '\n'}${/^---\s/.test(text) ? '' : '---\n'}${text}`;
-  });
+  const joined = parts.reduce(
+    (whole, text) => `${whole}${whole.endsWith('\n') ? '' : '\n'}${/^---\s/.test(text) ? '' : '---\n'}${text}`,
+  );
+  return (texts[0]?.byteOrderMark ?? '') + joined;
 }
 
 function asKustomization(texts: RevisedText[]): string {

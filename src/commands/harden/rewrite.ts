@@ -2,6 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'yaml';
+import { withoutInnerMarks } from '../../io/manifests/split.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { plainCopy } from '../../model/plain-copy.ts';
 import { patchBetween } from '../../repairs/manifests/patch.ts';
@@ -24,7 +25,7 @@ export interface RevisedDocument {
 /** Reads a text's objects as Kubernetes would. */
 export type ObjectReader = (text: string) => KubeObject[];
 
-const BETWEEN_DOCUMENTS = /^\uFEFF?(?:---|\.\.\.)?\s*(?:#|$)/;
+const BETWEEN_DOCUMENTS = /^(?:---|\.\.\.)?\s*(?:#|$)/;
 const LEADING_COMMENTS = /^(?:[ \t]*(?:#[^\n]*)?\r?\n)*/;
 
 function edited(text: string, revisions: Revision[]): string {
@@ -75,7 +76,8 @@ function withoutChatter(gap: string): string {
 }
 
 /** The text with its revised documents rewritten. All other YAML stays as it is, byte for byte. */
-export function rewrite(text: string, documents: readonly RevisedDocument[], read: ObjectReader): string {
+export function rewrite(written: string, documents: readonly RevisedDocument[], read: ObjectReader): string {
+  const text = withoutInnerMarks(written);
   const parts: string[] = [];
   let offset = 0;
   for (const document of documents.toSorted((a, b) => a.start - b.start)) {
@@ -91,6 +93,5 @@ export function rewrite(text: string, documents: readonly RevisedDocument[], rea
     }
     offset = end;
   }
-  // Files that were joined bring their byte-order marks along, and only the first is read as one.
-  return [...parts, withoutChatter(text.slice(offset))].join('').replace(/(?<=\n)\uFEFF/g, '');
+  return [...parts, withoutChatter(text.slice(offset))].join('');
 }

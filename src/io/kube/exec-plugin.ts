@@ -77,10 +77,10 @@ function outputOf(exec: ExecEntry, env: Environment, interactive: boolean, signa
       const hint = exec.installHint ? `\n${exec.installHint.trim()}` : '';
       fail(error.code === 'ENOENT' ? `is not installed${hint}` : `cannot be run: ${error.message}`);
     });
-    child.on('close', (code, ending) => {
+    child.on('close', (code, killedBy) => {
       clearTimeout(timer);
       if (code === 0) resolve(output);
-      else fail(`failed with ${ending ?? `exit status ${code}`}`);
+      else fail(`failed with ${killedBy ?? `exit status ${code}`}`);
     });
   });
 }

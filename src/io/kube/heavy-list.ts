@@ -5,7 +5,7 @@ import type { ResourceName } from './paths.ts';
 
 // An object's metadata can hold a whole copy of it.
 const PAGE_SIZE = 100;
-const LARGEST_UNPAGED_BYTES = 16 * 2 ** 20;
+const MAX_UNPAGED_BYTES = 16 * 2 ** 20;
 
 /**
  * Visits the metadata of every object of a kind whose objects are large. To page through them, many API servers read and decode
@@ -22,7 +22,7 @@ export async function visitMetadata(
   if (first.complete) return first.items.forEach(visit);
 
   const total = first.items.length + (first.remaining ?? Number.POSITIVE_INFINITY);
-  if ((JSON.stringify(first.items).length / first.items.length) * total <= LARGEST_UNPAGED_BYTES) {
+  if ((JSON.stringify(first.items).length / first.items.length) * total <= MAX_UNPAGED_BYTES) {
     const cached = await client.listing(resource, { metadataOnly: true, fromCache: true }).catch(asRefusal);
     if ('items' in cached && cached.items.length === total) return cached.items.forEach(visit);
   }

@@ -4,6 +4,7 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { load, YAMLException } from 'js-yaml';
 import { messageOf, UserError } from '../../model/errors.ts';
 import { isRecord } from '../../model/objects.ts';
+import { decodeText } from '../decode.ts';
 
 export type Environment = Record<string, string | undefined>;
 
@@ -59,8 +60,7 @@ const PATH_FIELDS = ['certificate-authority', 'client-certificate', 'client-key'
 function readDocument(file: string, required: boolean): Record<string, unknown> {
   let document: unknown;
   try {
-    const bytes = readFileSync(file);
-    const text = new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-8').decode(bytes);
+    const text = decodeText(readFileSync(file));
     document = /^\s*[^\s#]/m.test(text) ? (load(text, { json: true }) ?? {}) : {};
   } catch (error) {
     const missing = isRecord(error) && error.code === 'ENOENT';

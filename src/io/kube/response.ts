@@ -9,7 +9,7 @@ export interface RawResponse {
   body: Buffer;
 }
 
-const LARGEST_BODY = 256 * 2 ** 20;
+const MAX_BODY_BYTES = 256 * 2 ** 20;
 
 export function cutShort(): Error {
   return Object.assign(new Error('the answer was cut short'), { code: 'ECONNRESET' });
@@ -22,7 +22,7 @@ export function readBody(stream: Readable): Promise<Buffer> {
     stream.on('data', (chunk: Buffer) => {
       size += chunk.length;
       chunks.push(chunk);
-      if (size <= LARGEST_BODY) return;
+      if (size <= MAX_BODY_BYTES) return;
       reject(new UserError('the server sent an answer of more than 256 MiB'));
       stream.destroy();
     });
@@ -35,5 +35,5 @@ export function readBody(stream: Readable): Promise<Buffer> {
 
 export function textOf({ headers, body }: RawResponse): string {
   const zipped = headers['content-encoding'] === 'gzip' && body.length > 0;
-  return (zipped ? gunzipSync(body, { maxOutputLength: LARGEST_BODY }) : body).toString();
+  return (zipped ? gunzipSync(body, { maxOutputLength: MAX_BODY_BYTES }) : body).toString();
 }

@@ -1,9 +1,10 @@
 import { join, relative, sep } from 'node:path';
 import { UserError } from '../../model/errors.ts';
 import { isRecord } from '../../model/objects.ts';
+import { decodeText } from '../decode.ts';
 import { readArchive } from './archive.ts';
 import { walk } from './folder.ts';
-import { decodeText, readBytes } from './text.ts';
+import { readBytes } from './text.ts';
 import { parseYaml } from './yaml.ts';
 
 export interface ChartFile {
@@ -24,7 +25,7 @@ export interface ChartFiles {
 type Tree = Map<string, Buffer>;
 
 const WANTED = /(?:^|\/)(?:Chart\.yaml$|requirements\.yaml$|templates\/|crds\/|charts\/[^/]+\.tgz$)/;
-const DEEPEST_SUBCHART = 10;
+const MAX_SUBCHART_DEPTH = 10;
 
 async function readTree(folder: string): Promise<Tree> {
   const tree: Tree = new Map();
@@ -41,14 +42,14 @@ function settingsIn(tree: Tree, name: string, root: string): Record<string, unkn
   return isRecord(value) ? value : {};
 }
 
-function subchartsIn(tree: Tree, root: string): Map<string, Tree> {
+async function subchartsIn(tree: Tree, root: string): Promise<Map<string, Tree>> {
   const subcharts = new Map<string, Tree>();
   for (const [path, bytes] of tree) {
     const [, entry, rest] = /^(charts\/[^/_.][^/]*)(?:\/(.+))?$/.exec(path) ?? [];
     if (!entry) continue;
     const place = join(root, entry);
     if (rest) subcharts.set(place, (subcharts.get(place) ?? new Map<string, Buffer>()).set(rest, bytes));
-    else if (entry.endsWith('.tgz')) subcharts.set(place, readArchive(bytes, place));
+    else if (entry.endsWith('.tgz')) subcharts.set(place, await readArchive(bytes, place));
   }
   return subcharts;
 }
@@ -57,7 +58,7 @@ function textOf(value: unknown): string | undefined {
   return typeof value === 'string' || typeof value === 'number' ? String(value) : undefined;
 }
 
-function describeChart(tree: Tree, root: string, depth: number): ChartFiles {
+async function describeChart(tree: Tree, root: string, depth: number): Promise<ChartFiles> {
   const settings = settingsIn(tree, 'Chart.yaml', root);
   const files = new Map<string, ChartFile>();
   for (const [path, bytes] of tree) {
@@ -66,8 +67,8 @@ function describeChart(tree: Tree, root: string, depth: number): ChartFiles {
   const dependencies = [settings.dependencies, settingsIn(tree, 'requirements.yaml', root).dependencies]
     .flat()
     .filter(isRecord);
-  for (const [place, subtree] of depth < DEEPEST_SUBCHART ? subchartsIn(tree, root) : []) {
-    const subchart = describeChart(subtree, place, depth + 1);
+  for (const [place, subtree] of depth < MAX_SUBCHART_DEPTH ? await subchartsIn(tree, root) : []) {
+    const subchart = await describeChart(subtree, place, depth + 1);
     const aliases = dependencies.flatMap(({ name, alias }) => (name === subchart.name && textOf(alias)) || []);
     for (const name of [subchart.name, ...aliases]) {
       for (const [path, file] of subchart.files) files.set(`charts/${name}/${path}`, file);
@@ -83,7 +84,7 @@ function describeChart(tree: Tree, root: string, depth: number): ChartFiles {
 }
 
 export async function readChartFiles(path: string, isArchive: boolean): Promise<ChartFiles> {
-  const tree = isArchive ? readArchive(await readBytes(path), path) : await readTree(path);
+  const tree = isArchive ? await readArchive(await readBytes(path), path) : await readTree(path);
   if (!tree.has('Chart.yaml')) throw new UserError(`${path} is not a chart: it holds no Chart.yaml.`);
   return describeChart(tree, path, 0);
 }

@@ -81,7 +81,7 @@ function belowChart(source: string | undefined): string {
   return source?.slice(source.indexOf('/') + 1) ?? '';
 }
 
-/** Nobody has the render before them, so a fault in it is reported in its template. */
+/** Nobody has the render before them, so an error in it is reported in its template. */
 function parseRender(output: string, path: string, chart: ChartFiles): SourceDocument[] {
   try {
     return parseDocuments(output, path);

@@ -1,7 +1,7 @@
 import { UserError } from '../../model/errors.ts';
 import type { Location } from '../../model/objects.ts';
 
-/** A fault at one line of the input. It never quotes a value, which could be a Secret's. */
+/** An error at one line of the input. It never quotes a value, which could be a Secret's. */
 export class InputError extends UserError {
   readonly location: Location;
   /** Without the guess that the file is truncated, which a program's output never is. */

@@ -6,7 +6,7 @@ import { knownResource } from '../../model/resources.ts';
 import { misnamed } from './misnamed.ts';
 import {
   boolean,
-  fault,
+  fieldError,
   fields,
   integer,
   integerOrString,
@@ -23,7 +23,7 @@ import {
 export const TEMPLATED = 'is a template';
 
 /** Text in which braces can only be a template that nobody rendered. */
-const word = refined<string>(string, (value) => (value.includes('{{') ? fault(TEMPLATED) : undefined));
+const word = refined<string>(string, (value) => (value.includes('{{') ? fieldError(TEMPLATED) : undefined));
 const words = list(word);
 const strings = list(string);
 const labels = map(word);
@@ -76,8 +76,8 @@ const webhook = fields({
   name: required(word),
   clientConfig: required(
     refined<ClientConfig>(clientConfig, ({ url, service }) => {
-      if (!service) return url ? undefined : fault(MISSING, 'service');
-      return service.namespace ? undefined : fault(MISSING, 'service', 'namespace');
+      if (!service) return url ? undefined : fieldError(MISSING, 'service');
+      return service.namespace ? undefined : fieldError(MISSING, 'service', 'namespace');
     }),
   ),
   rules: listOf({
@@ -164,7 +164,7 @@ const binding = fields({ roleRef: reference, subjects: list(reference) });
 // A key of a Secret is left out of the path: in a mangled file it can be part of a value.
 const secretData: Shape = (value) => {
   const inner = map(string)(value);
-  return inner?.path.length ? fault(`has a value that ${inner.problem}`) : inner;
+  return inner?.path.length ? fieldError(`has a value that ${inner.problem}`) : inner;
 };
 
 const SHAPES: Record<KnownKind, Shape> = {
@@ -267,7 +267,8 @@ const SHAPES: Record<KnownKind, Shape> = {
 
 const identity = refined<KubeObject>(
   fields({ apiVersion: required(word), kind: required(word), metadata: required(metadata) }),
-  ({ metadata: { name, generateName } }) => (name || generateName ? undefined : fault(MISSING, 'metadata', 'name')),
+  ({ metadata: { name, generateName } }) =>
+    name || generateName ? undefined : fieldError(MISSING, 'metadata', 'name'),
 );
 const cronJob = fields({ spec: fields({ jobTemplate: fields({ metadata, spec: workloadSpec }) }) });
 
@@ -276,7 +277,7 @@ export function knownKindOf({ apiVersion, kind }: KubeObject): KnownKind | undef
   return known && knownResource(known).group === groupOf(apiVersion) ? known : undefined;
 }
 
-/** The first fault in the fields that this program reads. Nulls among them are resolved as the API server would. */
+/** The first error in the fields that this program reads. Nulls among them are resolved as the API server would. */
 export const checkObject: Shape = refined<KubeObject>(identity, (object) => {
   if (object.kind === 'CronJob' && groupOf(object.apiVersion) === 'batch') return cronJob(object);
   const kind = knownKindOf(object);

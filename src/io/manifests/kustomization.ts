@@ -39,7 +39,7 @@ export async function readKustomization(folder: string, seen: Set<string> = new 
   return { folder, file, isComponent: settings.kind === 'Component', parts };
 }
 
-/** The objects as they are written. Kustomize may yet complete a file that cannot be read alone, so that is no fault. */
+/** The objects as they are written. Kustomize may yet complete a file that cannot be read alone, so that is no error. */
 async function originalsOf({ parts }: Kustomization): Promise<Manifest[]> {
   const originals: Manifest[][] = [];
   for (const file of parts.filter((part) => statSync(part).isFile())) {

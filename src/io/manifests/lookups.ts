@@ -47,8 +47,8 @@ export function templatesUsingLookup(files: ReadonlyMap<string, { text: string }
   // A set's iterator also visits what is added on the way.
   const using = new Set([...bodies].flatMap(([name, { looksUp }]) => (looksUp ? [name] : [])));
   for (const used of using) {
-    const ending = files.has(used) ? used.slice(used.lastIndexOf('templates/') + 'templates'.length) : used;
-    for (const [name, { includes }] of bodies) if (includes.has(used) || includes.has(ending)) using.add(name);
+    const suffix = files.has(used) ? used.slice(used.lastIndexOf('templates/') + 'templates'.length) : used;
+    for (const [name, { includes }] of bodies) if (includes.has(used) || includes.has(suffix)) using.add(name);
   }
   return new Set([...using].filter((name) => files.has(name)));
 }

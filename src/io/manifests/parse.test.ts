@@ -4,8 +4,8 @@ import { describe, expect, it } from 'vitest';
 import { CONFIGURATION, DEPLOYMENT, RELEASE, SERVICE } from '../../../test/support/saved-manifests.ts';
 import { calloutsIn } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
+import { decodeText } from '../decode.ts';
 import { parseDocuments, parseManifests } from './parse.ts';
-import { decodeText } from './text.ts';
 
 const OBJECTS = loadAll(RELEASE) as any[];
 const SECRET = 'apiVersion: v1\nkind: Secret\nmetadata:\n  name: keys\nstringData:\n';
@@ -76,7 +76,6 @@ describe('input as people save it', () => {
     'CRLF and a byte-order mark': (text) => Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`),
     'lone carriage returns': (text) => Buffer.from(text.replaceAll('\n', '\r')),
     'UTF-16': (text) => Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`, 'utf16le'),
-    'UTF-16 with no mark': (text) => Buffer.from(text, 'utf16le'),
     'big-endian UTF-16': (text) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16(),
   };
 

@@ -4,12 +4,12 @@ import { BUILT_IN_RESOURCES } from '../../model/resources.ts';
 import { InputError, TRUNCATED, UNRENDERED } from './input-error.ts';
 import { checkObject, TEMPLATED } from './kind-shapes.ts';
 import { lineCounter } from './lines.ts';
-import { describeFault, type Fault, MISSING } from './shape.ts';
-import { failureIn, type Piece, splitDocuments } from './split.ts';
+import { describeFieldError, type FieldError, MISSING } from './shape.ts';
+import { failureIn, type Piece, splitDocuments, withoutInnerMarks } from './split.ts';
 import { missingField } from './whole-objects.ts';
 import { type FieldPath, parseYaml, type YamlDocument } from './yaml.ts';
 
-/** `text.slice(start, end)` is the document as written, with its comments and without the `---` lines around it. */
+/** Its range in `withoutInnerMarks(text)` is the document as written, with comments and without the `---` lines around it. */
 export interface SourceDocument extends Piece {
   /** One, unless the document is a list. */
   manifests: Manifest[];
@@ -64,35 +64,35 @@ function isMeantAsObject({ value }: Entry): boolean {
   return metadata !== undefined || (apiVersion === 'v1' && BUILT_IN_KINDS.has(kind));
 }
 
-function describe(value: unknown, fault: Fault, mayBeCut: boolean): string {
-  if (fault.problem === TEMPLATED) return UNRENDERED;
+function describe(value: unknown, invalid: FieldError, mayBeCut: boolean): string {
+  if (invalid.problem === TEMPLATED) return UNRENDERED;
   const hint = mayBeCut ? TRUNCATED : '';
   if (!isRecord(value)) return `this document is not a Kubernetes object.${hint}`;
   const name = isRecord(value.metadata) && typeof value.metadata.name === 'string' ? `/${value.metadata.name}` : '';
   const subject = typeof value.kind === 'string' ? `${value.kind}${name}: ` : '';
-  return `${subject}${describeFault(fault)}.${hint}`;
+  return `${subject}${describeFieldError(invalid)}.${hint}`;
 }
 
 /** What a document's place in the text says about truncation. */
-type RepairResult = 'inside' | 'last' | 'mid-line';
+type Placement = 'inside' | 'last' | 'mid-line';
 
-function endingOf(piece: Piece, text: string): RepairResult {
+function placementOf(piece: Piece, text: string): Placement {
   if (piece.format === 'json' || piece.end < text.length) return 'inside';
   return text.endsWith('\n') ? 'last' : 'mid-line';
 }
 
-function toManifest({ value, path }: Entry, yaml: YamlDocument, piece: Piece, ending: RepairResult): Manifest {
+function toManifest({ value, path }: Entry, yaml: YamlDocument, piece: Piece, placement: Placement): Manifest {
   const location = yaml.locate(path);
   // Read before the check, which drops null entries and so shifts the rest.
   const webhooks = isRecord(value) && Array.isArray(value.webhooks) ? [...(value.webhooks as unknown[])] : [];
   const object = value as KubeObject;
   // Cut between two fields, YAML still parses. But a lone object may be a sketch, as one writes for `trace`.
   const mustBeWhole = (): boolean =>
-    ending === 'mid-line' || (ending === 'last' && (piece.start > 4 || isWebhookConfiguration(object)));
-  const fault = checkObject(value) ?? (mustBeWhole() ? missingField(object) : undefined);
-  if (fault) {
-    const mayBeCut = ending === 'mid-line' || (ending === 'last' && fault.problem === MISSING);
-    throw new InputError(yaml.locate([...path, ...fault.path]), describe(value, fault, mayBeCut));
+    placement === 'mid-line' || (placement === 'last' && (piece.start > 4 || isWebhookConfiguration(object)));
+  const invalid = checkObject(value) ?? (mustBeWhole() ? missingField(object) : undefined);
+  if (invalid) {
+    const mayBeCut = placement === 'mid-line' || (placement === 'last' && invalid.problem === MISSING);
+    throw new InputError(yaml.locate([...path, ...invalid.path]), describe(value, invalid, mayBeCut));
   }
   object.metadata.name ??= '';
 
@@ -114,12 +114,12 @@ function toManifest({ value, path }: Entry, yaml: YamlDocument, piece: Piece, en
  * Their ranges ascend, except in the output of `helm get all`, whose hooks come last as in a render.
  */
 export function parseDocuments(written: string, file: string): SourceDocument[] {
-  // A lone carriage return ends a line too. This moves no offset.
-  const text = written.includes('\r') ? written.replace(/\r(?!\n)/g, '\n') : written;
+  // A lone carriage return ends a line too.
+  const text = withoutInnerMarks(written).replace(/\r(?!\n)/g, '\n');
   const lineAt = lineCounter(text);
   const documents: SourceDocument[] = [];
   let isKubernetes = false;
-  let firstFault: InputError | undefined;
+  let firstError: InputError | undefined;
   for (const piece of splitDocuments(text)) {
     const yaml = parseYaml(text.slice(piece.start, piece.end), { file, line: lineAt(piece.start) });
     const entries = entriesOf(yaml.value, []);
@@ -128,13 +128,13 @@ export function parseDocuments(written: string, file: string): SourceDocument[] 
     isKubernetes ||= yaml.joinedAt !== undefined && isMeantAsObject({ value: yaml.value, path: [] });
     try {
       if (yaml.joinedAt) throw new InputError(yaml.joinedAt, JOINED);
-      const manifests = entries.map((entry) => toManifest(entry, yaml, piece, endingOf(piece, text)));
+      const manifests = entries.map((entry) => toManifest(entry, yaml, piece, placementOf(piece, text)));
       documents.push({ ...piece, manifests, paths: entries.map(({ path }) => path) });
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      firstFault ??= error;
+      firstError ??= error;
     }
-    if (firstFault && isKubernetes) throw firstFault;
+    if (firstError && isKubernetes) throw firstError;
   }
   if (!isKubernetes) return [];
   const failure = failureIn(text);

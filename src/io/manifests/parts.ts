@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { UserError } from '../../model/errors.ts';
 import { formatObject, keyOf, type Manifest } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
+import { decodeText } from '../decode.ts';
 import { type ChartOptions, releaseNameOf, renderChart } from './chart.ts';
 import { readChartFiles } from './chart-files.ts';
 import { firstDownloadOf } from './downloads.ts';
@@ -11,7 +12,7 @@ import { placeInNamespace } from './namespaces.ts';
 import type { ParsedText } from './parse.ts';
 import { releaseListing } from './split.ts';
 import { documentsIn, type Target, targetsOf } from './targets.ts';
-import { decodeText, nameOfPath, readBytes } from './text.ts';
+import { nameOfPath, readBytes } from './text.ts';
 
 export interface InputOptions extends ChartOptions {
   /** Also renders each chart a second time, which shows what is random in it. */
@@ -41,6 +42,8 @@ export interface Part extends ParsedText {
   skipped?: string;
   /** The file has bytes that its text does not keep. */
   isLossy?: boolean;
+  /** The UTF-8 byte-order mark that the file starts with, for a command that passes it through. */
+  byteOrderMark?: string;
 }
 
 function emptyPart(target: Target, skipped?: string): Part {
@@ -54,7 +57,8 @@ async function readFile(target: Target): Promise<Part> {
   const documents = documentsIn(target, text);
   if (documents.length === 0) return emptyPart(target);
   const manifests = documents.flatMap((document) => document.manifests);
-  return { target, text, documents, manifests, isLossy, namespace: releaseListing(text)?.namespace };
+  const byteOrderMark = /^\uFEFF/.exec(bytes.toString('utf8', 0, 3))?.[0];
+  return { target, text, documents, manifests, isLossy, byteOrderMark, namespace: releaseListing(text)?.namespace };
 }
 
 async function readChart(target: Target, options: InputOptions): Promise<Part> {

@@ -2,13 +2,13 @@
 import { isRecord } from '../../model/objects.ts';
 import type { FieldPath } from './yaml.ts';
 
-export interface Fault {
+export interface FieldError {
   path: FieldPath;
   problem: string;
 }
 
 export interface Shape {
-  (value: unknown): Fault | undefined;
+  (value: unknown): FieldError | undefined;
   required?: boolean;
   /** What a null in a list or a map stands for. Without it the entry is dropped. */
   zero?: string;
@@ -22,23 +22,23 @@ function typeOf(value: unknown): string {
   return isRecord(value) ? 'a mapping' : `a ${typeof value}`;
 }
 
-export function fault(problem: string, ...path: FieldPath): Fault {
+export function fieldError(problem: string, ...path: FieldPath): FieldError {
   return { path, problem };
 }
 
 /** Such as `webhooks[0].name is missing`. */
-export function describeFault({ path, problem }: Fault): string {
+export function describeFieldError({ path, problem }: FieldError): string {
   const field = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`)).join('');
   return `${field.slice(1)} ${problem}`;
 }
 
-function mismatch(wanted: string, value: unknown): Fault {
+export function mismatch(wanted: string, value: unknown): FieldError {
   const quote = wanted === 'a string' && typeof value !== 'object' ? ': put it in quotes' : '';
-  return fault(`must be ${wanted}, but is ${typeOf(value)}${quote}`);
+  return fieldError(`must be ${wanted}, but is ${typeOf(value)}${quote}`);
 }
 
-function within(step: string | number, inner: Fault): Fault {
-  return fault(inner.problem, step, ...inner.path);
+function within(step: string | number, inner: FieldError): FieldError {
+  return fieldError(inner.problem, step, ...inner.path);
 }
 
 function typed(wanted: string, test: (value: unknown) => boolean): Shape {
@@ -57,7 +57,7 @@ export const integerOrString: Shape = typed(
 );
 
 /** A shape with one more condition, which is tried once the value has that shape. */
-export function refined<T>(shape: Shape, check: (value: T) => Fault | undefined): Shape {
+export function refined<T>(shape: Shape, check: (value: T) => FieldError | undefined): Shape {
   return Object.assign((value: unknown) => shape(value) ?? check(value as T), { zero: shape.zero });
 }
 
@@ -67,7 +67,7 @@ export function required(shape: Shape): Shape {
 
 export function oneOf(...choices: string[]): Shape {
   return refined<string>(string, (value) =>
-    choices.includes(value) ? undefined : fault(`must be one of ${choices.join(', ')}`),
+    choices.includes(value) ? undefined : fieldError(`must be one of ${choices.join(', ')}`),
   );
 }
 
@@ -107,13 +107,13 @@ export function fields(shapes: Record<string, Shape>): Shape {
   const entries = Object.entries(shapes);
   return (value) => {
     if (!isRecord(value)) return mismatch('a mapping', value);
-    let missing: Fault | undefined;
+    let missing: FieldError | undefined;
     for (const [key, shape] of entries) {
       if (value[key] === null && shape.nullAs !== undefined) value[key] = shape.nullAs;
       if (value[key] === null) delete value[key];
       const inner = value[key] === undefined ? undefined : shape(value[key]);
       if (inner) return within(key, inner);
-      if (shape.required && value[key] === undefined) missing ??= fault(MISSING, key);
+      if (shape.required && value[key] === undefined) missing ??= fieldError(MISSING, key);
     }
     return missing;
   };

@@ -20,10 +20,15 @@ const NOISE = new RegExp(
   ].join('|'),
   'y',
 );
-const BLANK = /[ \t\uFEFF]*(?:#[^\n]*)?\r?(?:\n|$)/y;
-const JSON_START = /[\s\uFEFF]*(?:\[\s*)?\{\s*["}]/y;
+const BLANK = /[ \t]*(?:#[^\n]*)?\r?(?:\n|$)/y;
+const JSON_START = /\s*(?:\[\s*)?\{\s*["}]/y;
 // A key that every object has, at the top of a document.
-const OBJECT_KEY = /^\uFEFF? *(?:- +)?["']?(?:apiVersion|kind|metadata)["']? *:|^\s?\{/m;
+const OBJECT_KEY = /^ *(?:- +)?["']?(?:apiVersion|kind|metadata)["']? *:|^\s?\{/m;
+
+/** Files that `cat` has joined bring their byte-order marks along, and decoding takes only the first. */
+export function withoutInnerMarks(text: string): string {
+  return text.replace(/([\r\n])\uFEFF+/g, '$1');
+}
 
 function startsWith(pattern: RegExp, text: string, offset: number): boolean {
   pattern.lastIndex = offset;
@@ -44,7 +49,7 @@ interface ReleaseListing {
 
 /** The output of `helm get all` or `helm install --dry-run`. */
 export function releaseListing(text: string): ReleaseListing | undefined {
-  const top = skipLines(text, { start: text.startsWith('\uFEFF') ? 1 : 0, end: text.length }, BLANK, NOISE);
+  const top = skipLines(text, { start: 0, end: text.length }, BLANK, NOISE);
   if (!text.startsWith('NAME: ', top)) return undefined;
   const manifest = /^MANIFEST:\r?$/m.exec(text)?.index;
   if (manifest === undefined) return undefined;
@@ -58,13 +63,13 @@ export function releaseListing(text: string): ReleaseListing | undefined {
 
 /** The offset of an error that Helm, kubectl or kustomize printed among its output. A release's notes may hold any text. */
 export function failureIn(text: string): number | undefined {
-  const offset = text.search(/(?:^\uFEFF?|\n)(?:[Ee]rror: |Error from server)/);
+  const offset = text.search(/(?:^|\n)(?:[Ee]rror: |Error from server)/);
   return offset < 0 || releaseListing(text) ? undefined : offset + 1;
 }
 
 function betweenSeparators(text: string, section: Range): Range[] {
   const ranges: Range[] = [];
-  const separator = /(?:^|\n)\uFEFF?(?:---|\.\.\.)(?=\s|$)/g;
+  const separator = /(?:^|\n)(?:---|\.\.\.)(?=\s|$)/g;
   let start = section.start;
   separator.lastIndex = Math.max(0, start - 1);
   for (let match = separator.exec(text); match && match.index + 1 < section.end; match = separator.exec(text)) {
@@ -110,7 +115,7 @@ function piecesIn(text: string, range: Range, source: string | undefined): Piece
 
 /** The documents that are not empty. A range leaves out the `---` lines around it. */
 export function splitDocuments(text: string): Piece[] {
-  const sections = releaseListing(text)?.sections ?? [{ start: text.startsWith('\uFEFF') ? 1 : 0, end: text.length }];
+  const sections = releaseListing(text)?.sections ?? [{ start: 0, end: text.length }];
   const ranges = sections.flatMap((section) => betweenSeparators(text, section));
   // Any message at all may stand above the first separator.
   const [first, second] = ranges;

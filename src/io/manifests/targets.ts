@@ -62,7 +62,7 @@ export async function targetsOf(path: string): Promise<Target[]> {
 function looksLikeManifests(text: string): boolean {
   if (/^# Source: [\w.-]+\/(?:charts|crds|templates)\//m.test(text)) return true;
   if (/^webhooks:|"webhooks":/m.test(text) && /\bclientConfig"?:/.test(text)) return true;
-  return /^\uFEFF?apiVersion *:/m.test(text) ? /^\uFEFF?(?:kind|items) *:/m.test(text) : /"apiVersion" *:/.test(text);
+  return /^apiVersion *:/m.test(text) ? /^(?:kind|items) *:/m.test(text) : /"apiVersion" *:/.test(text);
 }
 
 /** A file that was only found in a folder may be another program's, and then it has none. */

@@ -73,7 +73,7 @@ function webhookLines(lines: string[], { start, end }: Block): { index: number; 
 
 /** Gives each object that one template rendered, in turn, its place in that template. */
 export function templateLocator(file: string, text: string): (manifest: Manifest) => Manifest {
-  const lines = text.replace(/^\uFEFF/, '').split(/\r?\n/);
+  const lines = text.split(/\r?\n/);
   const blocks = blocksIn(lines);
   const takenBlocks = new Set<Block>();
   const at = (index: number): Location => ({ file, line: index + 1 });

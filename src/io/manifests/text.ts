@@ -1,11 +1,11 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import type { Readable } from 'node:stream';
+import { pipeline, type Readable } from 'node:stream';
 import { messageOf, UserError } from '../../model/errors.ts';
-import { encodingOf } from './encoding.ts';
+import { decodeText, decodingStream } from '../decode.ts';
 import { MAX_BYTES, TOO_LARGE } from './limits.ts';
 
-const FILE_FAULTS: Record<string, string> = {
+const READ_ERRORS: Record<string, string> = {
   ENOENT: 'no such file or folder',
   ENOTDIR: 'no such file or folder',
   EACCES: 'permission denied',
@@ -15,8 +15,8 @@ const FILE_FAULTS: Record<string, string> = {
 
 export function unreadable(path: string, error: unknown): UserError {
   if (error instanceof UserError) return error;
-  const fault = FILE_FAULTS[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
-  return new UserError(`Cannot read ${path}: ${fault}.`);
+  const reason = READ_ERRORS[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
+  return new UserError(`Cannot read ${path}: ${reason}.`);
 }
 
 /** What messages and locations call a PATH. */
@@ -48,15 +48,17 @@ export async function readBytes(path: string): Promise<Buffer> {
   }
 }
 
-/** UTF-8, or UTF-16 in either byte order. A UTF-8 byte-order mark stays, so that the text can be written back as it came. */
-export function decodeText(bytes: Buffer): string {
-  const encoding = encodingOf(bytes);
-  if (encoding === 'utf-8') return bytes.toString('utf8');
-  const whole = bytes.subarray(0, bytes.length - (bytes.length % 2));
-  return (encoding === 'utf-16be' ? Buffer.from(whole).swap16() : whole).toString('utf16le').replace(/^\uFEFF/, '');
-}
-
 /** A file, or standard input for `-`. */
 export async function readText(path: string): Promise<string> {
   return decodeText(await readBytes(path));
+}
+
+/** The same in chunks, so that a log of any size fits in memory. */
+export async function* streamText(path: string): AsyncGenerator<string> {
+  try {
+    // The pipeline hands a failed read on to its last stream, so the callback has nothing to do.
+    yield* pipeline(path === '-' ? process.stdin : createReadStream(path), decodingStream(), () => {});
+  } catch (error) {
+    throw unreadable(nameOfPath(path), error);
+  }
 }

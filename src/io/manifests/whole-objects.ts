@@ -2,7 +2,7 @@
 import type { KnownKind, WebhookConfiguration } from '../../model/kinds.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { knownKindOf, listOf } from './kind-shapes.ts';
-import { type Fault, fields, refined, required, type Shape } from './shape.ts';
+import { type FieldError, fields, refined, required, type Shape } from './shape.ts';
 
 const some = required(fields({}));
 const present = required(() => undefined);
@@ -35,7 +35,7 @@ const WHOLE: Partial<Record<KnownKind, Shape>> = {
 };
 
 /** A field that the API server demands of a new object, though this program could do without it. */
-export function missingField(object: KubeObject): Fault | undefined {
+export function missingField(object: KubeObject): FieldError | undefined {
   const kind = knownKindOf(object);
   return kind && WHOLE[kind]?.(object);
 }

@@ -35,7 +35,7 @@ export function parseYaml(text: string, start: Location): YamlDocument {
   }
 }
 
-/** The text in standard YAML, if the fault is one that Kubernetes forgives. No line moves. */
+/** The text in standard YAML, if the error is one that Kubernetes forgives. No line moves. */
 function mended(source: string, { reason, mark }: YAMLException): string | undefined {
   if (!mark || mark.position >= source.length) return undefined;
   const { position } = mark;
@@ -77,7 +77,7 @@ function explain({ reason, mark }: YAMLException, text: string, start: Location)
   if (reason.includes('maxDepth')) return new ParseError(at(index), `the document ${TOO_DEEP}.`);
   if (reason.includes('null byte')) return new ParseError(at(index), 'this is binary data, not YAML or JSON.');
 
-  // Double braces can parse, as a mapping whose key is a mapping, and that fault comes with no place.
+  // Double braces can parse, as a mapping whose key is a mapping, and that error comes with no place.
   const last = reason.includes('complex keys') ? lines.length : index;
   const template = lines.findIndex((line, i) =>
     i === last ? line.includes('{{') : i < last && /^(?:[ -]*|[^:#]*: +)\{\{/.test(line),
@@ -137,7 +137,7 @@ function jointOf(events: Event[], source: string, start: Location): Location | u
   for (let index = 2; ; index = indexAfter(events, indexAfter(events, index))) {
     const event = events[index];
     if (!event || event.type === EVENT_ID.POP) return undefined;
-    const key = event.type === EVENT_ID.SCALAR ? getScalarValue(source, event).replace(/^\uFEFF/, '') : '';
+    const key = event.type === EVENT_ID.SCALAR ? getScalarValue(source, event) : '';
     if (key !== 'apiVersion' && key !== 'kind') continue;
     if (seen.has(key) && !repeats.has(key)) repeats.set(key, offsetOf(event));
     seen.add(key);

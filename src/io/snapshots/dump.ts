@@ -1,5 +1,6 @@
 import { calloutsIn, REGISTERING_KINDS } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
+import { uniqueBy } from '../../model/groups.ts';
 import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { locationsOf } from '../../model/locations.ts';
 import { isRecord, type KubeObject } from '../../model/objects.ts';
@@ -92,7 +93,7 @@ export function snapshotOfDump(documents: SourceDocument[], name: string, captur
     capturedAt,
     kubeVersion: versionOfNodes(objects) ?? NEWEST_KUBE_VERSION,
     objects: objects.map(trimmed),
-    coverage: [...new Map([...coverage, ...lost].map((scope) => [scopeKey(scope), scope])).values()],
+    coverage: uniqueBy([...coverage, ...lost], scopeKey),
     gaps: missing.map((kind) => ({ kind, why: `the dump holds no ${kind}` })),
     locations: locationsOf(manifests),
   };

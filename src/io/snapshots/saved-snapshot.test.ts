@@ -70,6 +70,8 @@ it.each([
     (text) => text.replace('"kind":"Pod","metadata"', '"metadata"'),
     /objects\[\d+\]\.kind is missing/,
   ],
+  ['an unknown origin', (text) => text.replace('"origin":"', '$&x'), 'origin must be one of cluster, dump, manifests'],
+  ['a wrong time', (text) => text.replace(/"capturedAt":"[^"]*"/, '"capturedAt":"x"'), 'capturedAt must be a time'],
   ['deep nesting', (text) => text.replace('{', `{"x":${'['.repeat(200)}${']'.repeat(200)},`), '100 levels'],
 ])('refuses %s', async (_, damage, message) => {
   await expect(load(damage(await saved(...hook.objects)))).rejects.toThrow(message);
@@ -80,6 +82,11 @@ it("passes over other programs' files in a folder of dumps", async () => {
   writeFileSync(join(folder, 'dump.json'), JSON.stringify({ apiVersion: 'v1', kind: 'List', items: hook.objects }));
   writeFileSync(join(folder, 'stack.yaml'), 'kind: !Sub [a, b]\nname: {{ name }}\n');
   expect((await loadSnapshot([folder])).objects).toHaveLength(hook.objects.length);
+});
+
+it('takes a null field as left out', async () => {
+  const opened = await load(JSON.stringify({ ...JSON.parse(await saved()), releases: null }));
+  expect(opened).not.toHaveProperty('releases');
 });
 
 it('does not mix a snapshot with other files', async () => {

@@ -10,12 +10,11 @@ import { parseJsonDocument } from '../json-document.ts';
 import { InputError } from '../manifests/input-error.ts';
 import { MAX_LEVELS, TOO_DEEP } from '../manifests/limits.ts';
 import type { SourceDocument } from '../manifests/parse.ts';
-import { describeFault } from '../manifests/shape.ts';
+import { describeFieldError } from '../manifests/shape.ts';
 import { documentsIn, targetsOf } from '../manifests/targets.ts';
 import { nameOfPath, readText } from '../manifests/text.ts';
 import { snapshotOfDump } from './dump.ts';
 import { savedForm } from './form.ts';
-import { checkSnapshot } from './shape.ts';
 
 const FORMAT = 'webhook-doctor-snapshot';
 const VERSION = 2;
@@ -66,7 +65,7 @@ function fromVersion1({ objects, probes, ...rest }: SnapshotData): SnapshotData 
   };
 }
 
-function parseSaved(text: string, name: string): SnapshotData {
+async function parseSaved(text: string, name: string): Promise<SnapshotData> {
   const { value: saved, locate } = parseJsonDocument(text, name);
   const { format, version, ...data } = isRecord(saved) ? saved : {};
   if (typeof version === 'number' && version > VERSION) {
@@ -77,8 +76,10 @@ function parseSaved(text: string, name: string): SnapshotData {
   if (format !== FORMAT || (version !== 1 && version !== VERSION))
     throw new UserError(`${name} is a damaged snapshot: it has no valid version.`);
   if (nestsDeeper(data, MAX_LEVELS)) throw new UserError(`${name} ${TOO_DEEP}.`);
-  const fault = checkSnapshot(data);
-  if (fault) throw new InputError(locate(fault.path), `the snapshot is damaged: ${describeFault(fault)}.`);
+  // A scan of a cluster should not pay for loading zod.
+  const { checkSnapshot } = await import('./shape.ts');
+  const invalid = checkSnapshot(data);
+  if (invalid) throw new InputError(locate(invalid.path), `the snapshot is damaged: ${describeFieldError(invalid)}.`);
   if (version === VERSION && !data.derived) throw new UserError(`${name} is a damaged snapshot: derived is missing.`);
   const opened = data as unknown as SnapshotData;
   return version === 1 ? fromVersion1(opened) : opened;

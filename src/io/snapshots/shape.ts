@@ -1,98 +1,108 @@
+import * as z from 'zod/mini';
+import { isRecord } from '../../model/objects.ts';
 import { checkObject } from '../manifests/kind-shapes.ts';
-import {
-  boolean,
-  fault,
-  fields,
-  integer,
-  list,
-  map,
-  oneOf,
-  refined,
-  required,
-  type Shape,
-  string,
-} from '../manifests/shape.ts';
+import { type FieldError, MISSING, mismatch } from '../manifests/shape.ts';
+import type { FieldPath } from '../manifests/yaml.ts';
 
-const text = required(string);
-const strings = list(string);
-const time = refined<string>(string, (value) =>
-  Number.isNaN(Date.parse(value)) ? fault('must be a time') : undefined,
-);
-const scope = { kind: text, namespace: string, name: string, selector: string };
-const ref = fields({ group: text, kind: text, name: text, namespace: string });
-const hook = fields({ events: required(strings), deletePolicies: required(strings) });
-const revision = fields({ members: required(list(fields({ object: required(ref), hook }))) });
-const ignoredDifference = fields({
-  group: string,
-  kind: string,
-  jsonPointers: strings,
-  jqPathExpressions: strings,
-  managedFieldsManagers: strings,
+const text = z.string();
+const texts = z.array(text);
+const optionalText = z.optional(text);
+const optionalTexts = z.optional(texts);
+const map = (item: z.ZodMiniType): z.ZodMiniType => z.record(text, item);
+const listOf = (shape: z.core.$ZodShape): z.ZodMiniType => z.array(fields(shape));
+
+/** A null field counts as left out, and is removed in place. */
+function fields(shape: z.core.$ZodShape): z.ZodMiniType {
+  const withoutNulls = z.transform((value: unknown) => {
+    for (const key in shape) if (isRecord(value) && value[key] === null) delete value[key];
+    return value;
+  });
+  return z.pipe(withoutNulls, z.object(shape));
+}
+
+const kubeObject = z.unknown().check(({ value, issues }) => {
+  const error = checkObject(value);
+  if (error) issues.push({ code: 'custom', input: value, path: [...error.path], message: error.problem });
 });
+const scope = { kind: text, namespace: optionalText, name: optionalText, selector: optionalText };
+const ref = fields({ group: text, kind: text, name: text, namespace: optionalText });
+const refs = z.optional(z.array(ref));
+const hook = fields({ events: texts, deletePolicies: texts });
+const revision = z.optional(fields({ members: listOf({ object: ref, hook: z.optional(hook) }) }));
+const ignoredDifferences = listOf({
+  group: optionalText,
+  kind: optionalText,
+  jsonPointers: optionalTexts,
+  jqPathExpressions: optionalTexts,
+  managedFieldsManagers: optionalTexts,
+});
+const since = z.optional(fields({ deployedAt: text, storedAt: text }));
+const release = fields({
+  tool: text,
+  name: text,
+  state: text,
+  current: revision,
+  earlier: revision,
+  policy: z.optional(fields({ syncOptions: optionalTexts, ignoredDifferences: z.optional(ignoredDifferences) })),
+  extraneous: refs,
+  drifting: refs,
+  repeated: refs,
+  reissued: refs,
+  stranded: z.optional(listOf({ reader: ref, reads: text, settings: z.array(ref), since })),
+});
+const probe = fields({
+  state: z.enum(['answering', 'failing', 'unknown']),
+  detail: text,
+  error: optionalText,
+  served: z.optional(listOf({ pod: text, chain: text })),
+});
+const wideExemptions = listOf({
+  field: z.enum(['objectSelector', 'namespaceSelector']),
+  requirement: fields({ key: text, operator: text, values: optionalTexts }),
+  knownBy: text,
+});
+const derived = fields({
+  conditions: map(fields({ holds: z.optional(z.boolean()), fault: optionalText, doubt: optionalText })),
+  overwritten: map(listOf({ path: text, steps: texts, writer: text })),
+  wideExemptions: z.optional(map(wideExemptions)),
+});
+
+const snapshot = fields({
+  origin: z.enum(['cluster', 'dump', 'manifests']),
+  cluster: optionalText,
+  capturedAt: text.check(z.refine((time) => !Number.isNaN(Date.parse(time)), 'must be a time')),
+  kubeVersion: text,
+  objects: z.array(kubeObject),
+  coverage: listOf(scope),
+  gaps: listOf({ ...scope, why: text }),
+  resources: z.optional(
+    listOf({ group: text, kind: text, resource: text, namespaced: z.boolean(), versions: texts, verbs: optionalTexts }),
+  ),
+  releases: z.optional(z.array(release)),
+  loggedAbsences: z.optional(listOf({ pod: ref, configuration: ref })),
+  hookUses: z.optional(map(fields({ users: z.array(ref), unconfirmed: texts }))),
+  probes: z.optional(map(probe)),
+  derived: z.optional(derived),
+  locations: z.optional(map(fields({ file: text, line: z.int() }))),
+});
+
+const WANTED: Record<string, string> = {
+  array: 'a list',
+  boolean: 'true or false',
+  int: 'a whole number',
+  number: 'a whole number',
+  string: 'a string',
+};
+
+function problemOf(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.input === undefined || issue.input === null) return MISSING;
+  if (issue.code === 'invalid_value') return `must be one of ${issue.values.join(', ')}`;
+  if (issue.code !== 'invalid_type') return 'is out of range';
+  return mismatch(WANTED[issue.expected] ?? 'a mapping', issue.input).problem;
+}
 
 /** A saved snapshot of either version. Fields that a later release adds to it pass unchecked. */
-export const checkSnapshot: Shape = fields({
-  origin: required(oneOf('cluster', 'dump', 'manifests')),
-  cluster: string,
-  capturedAt: required(time),
-  kubeVersion: text,
-  objects: required(list(checkObject)),
-  coverage: required(list(fields(scope))),
-  gaps: required(list(fields({ ...scope, why: text }))),
-  resources: list(
-    fields({
-      group: text,
-      kind: text,
-      resource: text,
-      namespaced: required(boolean),
-      versions: required(strings),
-      verbs: strings,
-    }),
-  ),
-  releases: list(
-    fields({
-      tool: text,
-      name: text,
-      state: text,
-      current: revision,
-      earlier: revision,
-      policy: fields({ syncOptions: strings, ignoredDifferences: list(ignoredDifference) }),
-      extraneous: list(ref),
-      drifting: list(ref),
-      repeated: list(ref),
-      reissued: list(ref),
-      stranded: list(
-        fields({
-          reader: required(ref),
-          reads: text,
-          settings: required(list(ref)),
-          since: fields({ deployedAt: text, storedAt: text }),
-        }),
-      ),
-    }),
-  ),
-  loggedAbsences: list(fields({ pod: required(ref), configuration: required(ref) })),
-  hookUses: map(fields({ users: required(list(ref)), unconfirmed: required(strings) })),
-  probes: map(
-    fields({
-      state: required(oneOf('answering', 'failing', 'unknown')),
-      detail: text,
-      error: string,
-      served: list(fields({ pod: text, chain: text })),
-    }),
-  ),
-  derived: fields({
-    conditions: required(map(fields({ holds: boolean, fault: string, doubt: string }))),
-    overwritten: required(map(list(fields({ path: text, steps: required(strings), writer: text })))),
-    wideExemptions: map(
-      list(
-        fields({
-          field: required(oneOf('objectSelector', 'namespaceSelector')),
-          requirement: required(fields({ key: text, operator: text, values: strings })),
-          knownBy: text,
-        }),
-      ),
-    ),
-  }),
-  locations: map(fields({ file: text, line: required(integer) })),
-});
+export function checkSnapshot(data: unknown): FieldError | undefined {
+  const issue = snapshot.safeParse(data, { error: problemOf }).error?.issues[0];
+  return issue && { path: issue.path as FieldPath, problem: issue.message };
+}
