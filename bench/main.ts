@@ -1,4 +1,4 @@
-// `npm run bench`, or `npm run bench -- SECTION...`. See docs/performance.md.
+// `npm run bench`, or `npm run bench -- SECTION...`. See docs/development/benchmark.md.
 import { availableParallelism, loadavg } from 'node:os';
 import { guard } from './guard.ts';
 import { hanging } from './hanging.ts';

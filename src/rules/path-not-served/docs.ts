@@ -1,7 +1,7 @@
 import type { RuleDocs } from '../rule.ts';
 
 export const docs: RuleDocs = {
-  summary: 'TLS works, but the path is refused or the answer is no review.',
+  summary: 'TLS works, but the path is refused or the answer is not a review.',
   fires: 'The backend answers a call with an HTTP error, or with something other than the review that was asked for.',
   silent:
     'For a denial, which is the webhook doing its job, and where the refusal shows an orphan or a version skew, which are reported as such.',

@@ -5,6 +5,6 @@ export const docs: RuleDocs = {
   fires:
     "The image's tag is another version than the chart's app version, or a configuration or CRD carries the labels of another chart version than the workload. In plan, also for a new tag on the same digest, and for a chart's crds/ that Helm will not upgrade. It is a warning, and an error once the backend refuses a path or its log asks for a configuration that does not exist. A digest overrides the tag.",
   silent:
-    'For a tag that is no version, for an app version that plainly counts something else, and while the release is being upgraded.',
+    'For a tag that is not a version, for an app version that is clearly numbered separately from the image, and while the release is being upgraded.',
   repair: 'Take chart, tag, digest and CRDs from one published release.',
 };

@@ -7,5 +7,5 @@ export const docs: RuleDocs = {
   silent:
     "For match conditions, for selectors that the chart or a person wrote, during a guard's heal, and for an annotation whose selector is gone.",
   repair:
-    'Take it out with undo, or with the printed command. On Kubernetes 1.28 or later, fix or harden then adds a match condition that a label cannot meet.',
+    'Take it out with undo, or with the printed command. On Kubernetes 1.28 or later, fix or harden then adds a match condition that other pods cannot use.',
 };

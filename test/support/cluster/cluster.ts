@@ -42,7 +42,7 @@ export async function startCluster(options?: ClusterOptions): Promise<Cluster> {
   return cluster;
 }
 
-/** A real control plane in a network namespace of its own. See docs/testing.md. */
+/** A real control plane in a network namespace of its own. See docs/development/testing.md. */
 export class Cluster {
   api!: Api;
   /** The path of an administrator's kubeconfig. */
