@@ -1,30 +1,57 @@
+import { MASK } from '../../model/mask.ts';
+
+/**
+ * The steps of a call, in order: load the caBundle, look up the Service, leave the control plane, connect, start TLS,
+ * verify the certificate, find the path, and handle the request.
+ */
+type Stage = 'bundle' | 'service' | 'route' | 'dial' | 'handshake' | 'certificate' | 'path' | 'handler' | 'unknown';
+
+/**
+ * `any-bundle`: every webhook at that address fails alike, whatever its caBundle.
+ * `per-object`: a healthy backend may fail like this on an object that it did not expect.
+ */
+type Trait = 'any-bundle' | 'per-object' | 'timeout';
+
+/** `words` can stand in for an error that must not be shown: they are classified as the same failure. */
+export const FAILURES = {
+  'no-service': { stage: 'service', trait: 'any-bundle', words: `service "${MASK}" not found` },
+  'no-port': { stage: 'service', trait: 'any-bundle', words: 'the Service is not listening on port' },
+  'no-endpoints': { stage: 'service', trait: 'any-bundle', words: 'no endpoints available for service' },
+  'bad-bundle': { stage: 'bundle', words: 'unable to load root certificates' },
+  tunnel: { stage: 'route', trait: 'any-bundle', words: 'proxy error from the tunnel' },
+  'address-not-allowed': { stage: 'route', words: 'Address is not allowed' },
+  'http-proxy': { stage: 'route', words: 'proxyconnect tcp failed' },
+  'service-type': { stage: 'route', words: 'unsupported service type' },
+  dns: { stage: 'dial', words: 'no such host' },
+  refused: { stage: 'dial', trait: 'any-bundle', words: 'connection refused' },
+  'no-route': { stage: 'dial', trait: 'any-bundle', words: 'no route to host' },
+  'dial-timeout': { stage: 'dial', trait: 'timeout', words: 'i/o timeout' },
+  timeout: { stage: 'unknown', trait: 'timeout', words: 'context deadline exceeded' },
+  reset: { stage: 'unknown', trait: 'per-object', words: 'connection reset' },
+  'not-tls': { stage: 'handshake', words: 'the answer does not look like a TLS handshake' },
+  'tls-refused': { stage: 'handshake', words: 'remote error: tls' },
+  'unknown-authority': { stage: 'certificate', words: 'x509: certificate signed by unknown authority' },
+  'wrong-name': { stage: 'certificate', words: 'x509: certificate is valid for other names' },
+  expired: { stage: 'certificate', words: 'x509: certificate has expired or is not yet valid' },
+  'bad-certificate': { stage: 'certificate', words: 'x509: the certificate is refused' },
+  'not-found': { stage: 'path', words: 'the backend answered HTTP 404' },
+  rejected: { stage: 'path', trait: 'per-object', words: 'the server rejected our request' },
+  'server-error': { stage: 'handler', trait: 'per-object', words: 'an error on the server has failed the call' },
+  'not-a-review': { stage: 'path', trait: 'per-object', words: 'invalid webhook response' },
+  other: { stage: 'unknown', words: 'the call failed' },
+} satisfies Record<string, { stage: Stage; trait?: Trait; words: string }>;
+
 /** How far a failed call got, read from the API server's words. It is a symptom: several causes share each one. */
-export type CallFailure =
-  | 'no-service'
-  | 'no-port'
-  | 'no-endpoints'
-  | 'bad-bundle'
-  | 'tunnel'
-  | 'address-not-allowed'
-  | 'http-proxy'
-  | 'service-type'
-  | 'dns'
-  | 'refused'
-  | 'no-route'
-  | 'dial-timeout'
-  | 'timeout'
-  | 'reset'
-  | 'not-tls'
-  | 'tls-refused'
-  | 'unknown-authority'
-  | 'wrong-name'
-  | 'expired'
-  | 'bad-certificate'
-  | 'not-found'
-  | 'rejected'
-  | 'server-error'
-  | 'not-a-review'
-  | 'other';
+export type CallFailure = keyof typeof FAILURES;
+
+export function failedAt(failure: CallFailure | undefined, ...stages: Stage[]): boolean {
+  return failure !== undefined && stages.includes(FAILURES[failure].stage);
+}
+
+export function hasTrait(failure: CallFailure | undefined, trait: Trait): boolean {
+  const known = FAILURES[failure ?? 'other'];
+  return 'trait' in known && known.trait === trait;
+}
 
 // The first match wins. Every repetition is bounded, since `explain` runs these on whole logs.
 const SIGNS: [CallFailure, RegExp][] = [
@@ -104,11 +131,6 @@ export function classifyWholeError(error: string): CallFailure {
   return failure === 'other' && /(?:failed to call webhook|, Kind=\w+ failed): (?!Post )/.test(error)
     ? 'server-error'
     : failure;
-}
-
-/** Whether the failure is in the backend's answer, so that the network and TLS have done their part. */
-export function isBadAnswer(failure: CallFailure | undefined): boolean {
-  return failure === 'not-found' || failure === 'rejected' || failure === 'server-error' || failure === 'not-a-review';
 }
 
 /** Whether a `rejected` call was turned away for its credentials or its rate, which says nothing of its path. */

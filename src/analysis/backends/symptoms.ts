@@ -2,7 +2,7 @@ import { type Callout, probeOf, relayOf } from '../../model/callout.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { backendOf, readyEndpoints } from './backend.ts';
-import { type CallFailure, classifyWholeError, isAboutTheCaller, withoutPreamble } from './call-failure.ts';
+import { type CallFailure, classifyWholeError, failedAt, isAboutTheCaller, withoutPreamble } from './call-failure.ts';
 
 const MAX_QUOTE = 500;
 
@@ -83,5 +83,5 @@ export function probeEvidence(snapshot: Snapshot, callout: Callout): string[] {
 export function refusesPath(snapshot: Snapshot, callout: Callout): boolean {
   const failure = observedFailure(snapshot, callout);
   if (failure === 'rejected') return !isAboutTheCaller(probeOf(snapshot, callout)?.error ?? '');
-  return failure === 'not-found' || failure === 'not-a-review';
+  return failedAt(failure, 'path');
 }

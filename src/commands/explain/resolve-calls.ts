@@ -1,4 +1,5 @@
 import { backendOf } from '../../analysis/backends/backend.ts';
+import { hasTrait } from '../../analysis/backends/call-failure.ts';
 import { isAnswering, observedFailure, probeEvidence } from '../../analysis/backends/symptoms.ts';
 import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { type Callout, calloutsOf, probeOf } from '../../model/callout.ts';
@@ -32,7 +33,7 @@ function isNamed(clue: CallClue): boolean {
 /** A message that names nothing is only pinned on a callout that fails in the same way. */
 function failsAlike(clue: CallClue, snapshot: Snapshot, callout: Callout): boolean {
   const failure = observedFailure(snapshot, callout);
-  if (clue.type === 'deadline') return failure === 'timeout' || failure === 'dial-timeout';
+  if (clue.type === 'deadline') return hasTrait(failure, 'timeout');
   return clue.type !== 'call' || failure === clue.failure;
 }
 

@@ -1,15 +1,13 @@
-import { type CallFailure, classifyWholeError } from '../../analysis/backends/call-failure.ts';
+import { classifyWholeError, hasTrait } from '../../analysis/backends/call-failure.ts';
 import type { AdmissionCallout, Callout } from '../../model/callout.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
 import { type Attempt, type AttemptSources, attemptsFor } from './attempts.ts';
 import type { ProxyResult } from './service-proxy.ts';
 
-// A backend that is well may fail in these ways on an object that it did not expect.
-const UP_TO_THE_OBJECT = new Set<CallFailure>(['server-error', 'rejected', 'reset', 'not-a-review']);
 const OBJECTS_BEFORE_BLAME = 3;
 
 export function mayBeUpToTheObject(error: string): boolean {
-  return UP_TO_THE_OBJECT.has(classifyWholeError(error));
+  return hasTrait(classifyWholeError(error), 'per-object');
 }
 
 /** All that is known so far about one admission webhook. */

@@ -1,4 +1,4 @@
-import { classifyCallFailure, isBadAnswer } from '../../analysis/backends/call-failure.ts';
+import { classifyCallFailure, failedAt } from '../../analysis/backends/call-failure.ts';
 import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import { verifyFor } from '../../analysis/certificates/trust.ts';
 import { decodeCertificates, parseCertificates, type Verification } from '../../analysis/certificates/x509.ts';
@@ -43,7 +43,7 @@ export async function meteredError(
   }
   if (calls.status) return `the backend answered HTTP ${calls.status}`;
   const byProxy = proxy.state === 'failed' ? proxy.error : undefined;
-  if (byProxy && !isBadAnswer(classifyCallFailure(byProxy))) return byProxy;
+  if (byProxy && !failedAt(classifyCallFailure(byProxy), 'path', 'handler')) return byProxy;
   if (hasTimedOut(calls, callout)) return `deadline exceeded: no answer within ${callout.webhook.timeoutSeconds} s`;
   return (await certificateError(snapshot, callout, chains)) ?? byProxy;
 }

@@ -1,4 +1,4 @@
-import { type CallFailure, classifyCallFailure } from '../../analysis/backends/call-failure.ts';
+import { classifyCallFailure, failedAt } from '../../analysis/backends/call-failure.ts';
 import { isNeverCalled } from '../../analysis/backends/symptoms.ts';
 import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import { type AggregatedCallout, type Callout, type ConversionCallout, isAdmission } from '../../model/callout.ts';
@@ -25,17 +25,9 @@ export interface ProbeOptions {
   onProgress?: (text: string) => void;
 }
 
-const ABOUT_THE_CERTIFICATE = new Set<CallFailure>([
-  'bad-bundle',
-  'unknown-authority',
-  'wrong-name',
-  'expired',
-  'bad-certificate',
-]);
-
 function wantsServedChain(snapshot: Snapshot, callout: Callout, { state, error, served }: ProbeResult): boolean {
   if (served || !callout.verifiesCertificate || isNeverCalled(snapshot, callout)) return false;
-  if (error !== undefined) return ABOUT_THE_CERTIFICATE.has(classifyCallFailure(error));
+  if (error !== undefined) return failedAt(classifyCallFailure(error), 'bundle', 'certificate');
   return state !== 'answering' || servingSecretOf(snapshot, callout) === undefined;
 }
 

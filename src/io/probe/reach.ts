@@ -1,5 +1,5 @@
 import { matchWebhook } from '../../analysis/admission/match.ts';
-import { classifyCallFailure } from '../../analysis/backends/call-failure.ts';
+import { classifyCallFailure, hasTrait } from '../../analysis/backends/call-failure.ts';
 import { type AdmissionCallout, type Callout, calloutsOf, serverNameOf } from '../../model/callout.ts';
 import { selectsEverything } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
@@ -35,8 +35,7 @@ export function culpritsOf({ interceptors }: Attempt, outcome: Outcome): Admissi
 }
 
 function shareOneFate([first, ...others]: AdmissionCallout[], outcome: Outcome): boolean {
-  const beforeTls =
-    outcome.kind === 'call-failed' && /^(no-|refused|tunnel)/.test(classifyCallFailure(outcome.message));
+  const beforeTls = outcome.kind === 'call-failed' && hasTrait(classifyCallFailure(outcome.message), 'any-bundle');
   const route = ({ service, url, caBundle }: Callout): string => JSON.stringify([service, url, beforeTls || caBundle]);
   return first !== undefined && others.every((other) => route(other) === route(first));
 }

@@ -1,37 +1,8 @@
 // Whoever refuses a write to a Secret has seen its contents, and may quote them. So a refusal is told in our own words.
-import { type CallFailure, classifyWholeError } from '../../analysis/backends/call-failure.ts';
+import { classifyWholeError, FAILURES } from '../../analysis/backends/call-failure.ts';
 import { MASK } from '../../model/mask.ts';
 
 const WITHHELD = '(the rest is withheld, since it may quote the Secret)';
-
-// Each is classified as the failure that it stands for.
-const WORDS: Record<CallFailure, string> = {
-  'no-service': `service "${MASK}" not found`,
-  'no-port': 'the Service is not listening on port',
-  'no-endpoints': 'no endpoints available for service',
-  'bad-bundle': 'unable to load root certificates',
-  tunnel: 'proxy error from the tunnel',
-  'address-not-allowed': 'Address is not allowed',
-  'http-proxy': 'proxyconnect tcp failed',
-  'service-type': 'unsupported service type',
-  dns: 'no such host',
-  refused: 'connection refused',
-  'no-route': 'no route to host',
-  'dial-timeout': 'i/o timeout',
-  timeout: 'context deadline exceeded',
-  reset: 'connection reset',
-  'not-tls': 'the answer does not look like a TLS handshake',
-  'tls-refused': 'remote error: tls',
-  'unknown-authority': 'x509: certificate signed by unknown authority',
-  'wrong-name': 'x509: certificate is valid for other names',
-  expired: 'x509: certificate has expired or is not yet valid',
-  'bad-certificate': 'x509: the certificate is refused',
-  'not-found': 'the backend answered HTTP 404',
-  rejected: 'the server rejected our request',
-  'server-error': 'an error on the server has failed the call',
-  'not-a-review': 'invalid webhook response',
-  other: 'the call failed',
-};
 
 // Only at the start is a name sure to be the API server's, and no part of something that it quotes.
 const DENIAL =
@@ -54,7 +25,7 @@ export function withheld(status: number, message: string): string {
   const [call] = FAILED_CALL.exec(message) ?? [];
   if (call) {
     const [, cause] = BEFORE_SENDING.exec(message.slice(call.length)) ?? [];
-    const words = cause ?? `${WORDS[classifyWholeError(message)]} ${WITHHELD}`;
+    const words = cause ?? `${FAILURES[classifyWholeError(message)].words} ${WITHHELD}`;
     return `${call}failed to call webhook: Post "${MASK}": ${words}`;
   }
   const plain = PLAIN_REFUSALS.map((refusal) => refusal.exec(message)?.[0]).find(Boolean);

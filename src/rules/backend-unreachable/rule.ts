@@ -1,5 +1,5 @@
 import { type Backend, backendOf, formatService, podSpecsOf, readyEndpoints } from '../../analysis/backends/backend.ts';
-import type { CallFailure } from '../../analysis/backends/call-failure.ts';
+import { type CallFailure, failedAt } from '../../analysis/backends/call-failure.ts';
 import {
   hasFailingRelay,
   isAnswering,
@@ -44,9 +44,6 @@ const DETOURS: Partial<Record<CallFailure, string>> = {
   'service-type': 'Point it at a Service with a cluster IP: neither headless nor an ExternalName.',
 };
 
-// The connection was made, so nothing on the way is to blame.
-const PAST_THE_NETWORK: CallFailure[] = ['not-tls', 'tls-refused'];
-
 function describeIsolation({ policies, open }: Isolation, port: string): string {
   const openings = {
     'to-none': 'to nobody',
@@ -87,7 +84,8 @@ function behindService(
 ): Pick<CalloutDiagnosis<Cause>, 'message' | 'evidence' | 'remedy'> {
   const port = `${dialledPort(backend) ?? "the Service's targetPort"}`;
   const ready = readyEndpoints(backend);
-  const network = !PAST_THE_NETWORK.includes(failure);
+  // Once the connection is made, nothing on the way is to blame.
+  const network = !failedAt(failure, 'handshake');
   const isolation = network ? isolationOf(snapshot, backend) : undefined;
   const listener = listenerHints(backend, port);
   const platform = platformOf(snapshot);

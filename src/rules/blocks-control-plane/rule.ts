@@ -1,3 +1,4 @@
+import { hasTrait } from '../../analysis/backends/call-failure.ts';
 import { isAnswering, isDownNow, provenFailure } from '../../analysis/backends/symptoms.ts';
 import { locksOut, type VitalRequest, vitalInterceptions } from '../../analysis/restart/control-plane.ts';
 import { controlPlaneExemption, type Exemption } from '../../analysis/restart/exemption.ts';
@@ -29,7 +30,7 @@ function isBlockingNow(snapshot: Snapshot, callout: AdmissionCallout, cause: Rul
   if (!snapshot.isLive || isAnswering(snapshot, callout)) return false;
   const failure = provenFailure(snapshot, callout);
   // A fail-open call that is refused at once delays nothing.
-  if (!callout.failsClosed) return failure === 'timeout' || failure === 'dial-timeout';
+  if (!callout.failsClosed) return hasTrait(failure, 'timeout');
   return cause === 'restart-deadlock' || isDownNow(snapshot, callout);
 }
 

@@ -1,5 +1,5 @@
 import { backendOf, podSpecsOf } from '../../analysis/backends/backend.ts';
-import { isBadAnswer } from '../../analysis/backends/call-failure.ts';
+import { failedAt } from '../../analysis/backends/call-failure.ts';
 import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
 import { decodeCertificates } from '../../analysis/certificates/x509.ts';
 import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
@@ -116,7 +116,7 @@ export const caBundleInvalid: Rule<'ca-bundle-invalid', Cause> = defineCauseRule
     if (!callout.verifiesCertificate || decodeCertificates(callout.caBundle).length > 0) return undefined;
     if (isAnswering(snapshot, callout) || isNeverCalled(snapshot, callout) || callsApiServer(callout)) return undefined;
     // The API server may have roots of its own that sign it. Its check of an aggregated API shows nothing about that.
-    if (!callout.caBundle && callout.type !== 'apiservice' && isBadAnswer(failure)) return undefined;
+    if (!callout.caBundle && callout.type !== 'apiservice' && failedAt(failure, 'path', 'handler')) return undefined;
     // A publicly trusted URL needs no bundle.
     if (!callout.service && !callout.caBundle && failure !== 'unknown-authority') return undefined;
     return (snapshot.isLive ? inCluster : inManifests)(snapshot, callout);

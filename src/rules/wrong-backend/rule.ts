@@ -6,7 +6,7 @@ import {
   podSpecsOf,
   readyEndpoints,
 } from '../../analysis/backends/backend.ts';
-import type { CallFailure } from '../../analysis/backends/call-failure.ts';
+import { failedAt } from '../../analysis/backends/call-failure.ts';
 import { isAnswering, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
 import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import { type Callout, probeOf } from '../../model/callout.ts';
@@ -24,7 +24,6 @@ import { docs } from './docs.ts';
 type Cause = 'loose-selector' | 'kubelet-port';
 
 const KUBELET_PORT = 10_250;
-const WHICHEVER_POD: CallFailure[] = ['bad-bundle', 'tunnel', 'address-not-allowed', 'http-proxy', 'service-type'];
 
 /** Pods that receive calls, under the name of the workload that makes them. */
 interface Member {
@@ -78,7 +77,7 @@ function looseSelector(
   return {
     ...(mayFailNow ? outage(snapshot, callout) : { severity: 'warning', active: false }),
     // Failures that a stranger cannot cause have a cause of their own.
-    onlyRisk: !snapshot.isLive || (failure !== undefined && WHICHEVER_POD.includes(failure)),
+    onlyRisk: !snapshot.isLive || failedAt(failure, 'bundle', 'route'),
     cause: 'loose-selector',
     message: `The selector of ${formatService(backend.target)} also catches unrelated pods, so a share of the calls fails.`,
     evidence: [
