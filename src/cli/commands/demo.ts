@@ -4,8 +4,6 @@ import { marked, wrap } from '../../report/text/style.ts';
 import { emitReport, formatOption, type ReportFlags, verboseOption } from '../output.ts';
 import { print, textStyle } from '../terminal.ts';
 
-type DemoFlags = Pick<ReportFlags, 'output' | 'verbose'>;
-
 const INTRODUCTION =
   'Each scene is the real analysis of a recorded test cluster. Nothing here touches a cluster of yours.';
 const CLOSING =
@@ -24,7 +22,7 @@ function narrate(scenes: readonly Scene[], flags: ReportFlags): void {
   if (isTour) print(`${wrap(style, CLOSING).join('\n')}\n`);
 }
 
-function run(name: string | undefined, chosen: DemoFlags): void {
+function run(name: string | undefined, chosen: Pick<ReportFlags, 'output' | 'verbose'>): void {
   const flags: ReportFlags = { ...chosen, failOn: 'never' };
   if (flags.output === 'text') narrate(scenesNamed(name), flags);
   else emitReport(demo(name), flags);

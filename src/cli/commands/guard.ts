@@ -1,29 +1,24 @@
 import { setFlagsFromString } from 'node:v8';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { guard, PORT } from '../../commands/guard/guard.ts';
+import { type GuardOptions, guard, PORT } from '../../commands/guard/guard.ts';
 import type { HealSettings } from '../../commands/guard/healer.ts';
 import { formatEntry, type Log } from '../../commands/guard/log.ts';
-import { type ListenAddress, parseListenAddress } from '../../commands/guard/server.ts';
+import { parseListenAddress } from '../../commands/guard/server.ts';
 import { removeExemptions } from '../../commands/guard/withdraw.ts';
-import { type ConnectOptions, connect } from '../../io/kube/connect.ts';
+import { connect } from '../../io/kube/connect.ts';
 import { UserError } from '../../model/errors.ts';
 import { MAX_HEAL_MS } from '../../repairs/heal-record.ts';
-import type { Suppression } from '../../rules/suppression.ts';
 import { addClusterFlags } from '../cluster-flags.ts';
 import { parseDuration } from '../duration.ts';
 import { ignoreOption } from '../output.ts';
 import { sayRendered } from '../terminal.ts';
 
-interface GuardFlags extends ConnectOptions {
+interface GuardFlags extends Partial<Omit<GuardOptions, 'heal'>> {
   heal?: boolean;
   healOnly?: string[];
   grace?: number;
   healTimeout?: number;
-  once?: boolean;
-  probe?: boolean;
   interval?: number;
-  listen?: ListenAddress;
-  ignore?: Suppression[];
   removeExemption?: { namespace: string; name: string };
 }
 

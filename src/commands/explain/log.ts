@@ -37,12 +37,7 @@ async function readRemovals(client: KubeClient): Promise<Removal[]> {
   }
 }
 
-async function examine(
-  client: KubeClient,
-  clues: Clue[],
-  options: LogOptions,
-  feedback: Feedback,
-): Promise<ExplainOptions> {
+async function examine(client: KubeClient, clues: Clue[], options: LogOptions & Feedback): Promise<ExplainOptions> {
   const argocd = connectArgocd(options);
   const probed = clues.filter(({ type }) => type !== 'conflict');
   const snapshot = await examineCluster(client, {
@@ -52,7 +47,7 @@ async function examine(
     probe: true,
     argocd,
     findMissing: clues.some(({ type }) => type === 'missing') ? {} : undefined,
-    onProgress: feedback.progress,
+    onProgress: options.progress,
   });
   const [extended, removals] = await Promise.all([
     readMentioned(client, snapshot, clues, argocd),
@@ -63,23 +58,18 @@ async function examine(
 
 async function consult(
   clues: Clue[],
-  options: LogOptions,
-  feedback: Feedback,
+  options: LogOptions & Feedback,
 ): Promise<ExplainOptions & { client?: KubeClient }> {
   if (options.offline || clues.every(({ type }) => type === 'denial')) return {};
   try {
     const client = connect(options);
-    return { ...(await examine(client, clues, options, feedback)), client };
+    return { ...(await examine(client, clues, options)), client };
   } catch (error) {
-    if (!(error instanceof NoClusterError || error instanceof ConnectionError)) throw withOfflineHint(error);
-    return { unknown: [{ what: 'the state of the cluster', why: error.message }] };
+    if (error instanceof NoClusterError || error instanceof ConnectionError)
+      return { unknown: [{ what: 'the state of the cluster', why: error.message }] };
+    if (!(error instanceof UserError)) throw error;
+    throw new UserError(`${error.message}\nWith --offline, it lists the candidate causes without a cluster.`);
   }
-}
-
-function withOfflineHint(error: unknown): unknown {
-  return error instanceof UserError
-    ? new UserError(`${error.message}\nWith --offline, it lists the candidate causes without a cluster.`)
-    : error;
 }
 
 /** Explains the errors in a text, which comes in pieces of any size. */
@@ -94,12 +84,10 @@ export async function explainLog(
     throw new UserError('there is nothing to explain: give an error as the argument, or a log on standard input');
   const sightings = reader.end();
   const clues = sightings.map(({ clue }) => clue);
-  const { unknown = [], client, ...seen } = await consult(clues, options, feedback);
+  const { unknown = [], client, ...seen } = await consult(clues, { ...options, ...feedback });
   if (reader.overflow > 0) {
-    unknown.push({
-      what: `${count(reader.overflow, 'more message')}`,
-      why: `only the first ${MAX_SIGHTINGS} different ones are explained`,
-    });
+    const why = `only the first ${MAX_SIGHTINGS} different ones are explained`;
+    unknown.push({ what: count(reader.overflow, 'more message'), why });
   }
   return withClockNote(explain(sightings, { ...seen, unknown, ignore: options.ignore }), client, feedback);
 }

@@ -23,7 +23,7 @@ interface GuardSettings extends ReconcileSettings {
   ignore: readonly Suppression[];
 }
 
-type GuardOptions = GuardSettings & ConnectOptions & { once?: boolean; listen?: ListenAddress };
+export type GuardOptions = GuardSettings & ConnectOptions & { once?: boolean; listen?: ListenAddress };
 
 export const PORT = 8080;
 const RECONCILE_PACE: Pace = { minMs: 200, maxMs: 2000 };

@@ -5,11 +5,9 @@ import { readTexts } from '../../io/manifests/inputs.ts';
 import { placeInNamespace } from '../../io/manifests/namespaces.ts';
 import { parseManifests } from '../../io/manifests/parse.ts';
 import { type InputOptions, type Part, secondRenderOf } from '../../io/manifests/parts.ts';
-import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import type { KubeObject, Manifest } from '../../model/objects.ts';
-import type { Note } from '../../repairs/manifests/draft.ts';
 import type { Suppression } from '../../rules/suppression.ts';
-import { DEFAULT_TOOL } from '../delivery.ts';
+import { DEFAULT_TOOL, surroundingsOf } from '../delivery.ts';
 import { type Hardened, harden } from './harden.ts';
 import { kustomizationOf } from './kustomize.ts';
 import { impliedNamespace } from './namespace.ts';
@@ -33,6 +31,8 @@ interface RevisedText extends Pick<Part, 'target' | 'text' | 'byteOrderMark'> {
   documents: RevisedDocument[];
 }
 
+const UNPATCHABLE =
+  'a patch cannot resolve duplicates, and kustomize refuses them; pass the manifests through harden without -o kustomize';
 const HELM4_ANNOTATION = 'postrenderer.helm.sh/postrender-filename';
 
 /** Pairs each object as it is written with what became of it. Namespaces stay as they are written. */
@@ -87,23 +87,11 @@ function remarksOn(
   const isFrozen = output === 'kustomize' && changes.some(({ code }) => code === 'checksum');
   const lostTwin = !via && manifests.some(({ object }, index) => !objects[index] && helmEventsOf(object).length > 0);
   return [
-    ...(lostTwin
-      ? ['Helm tells hooks of one name apart. If the result goes back to Helm, --via helm4 keeps them all.']
-      : []),
-    ...(mayHideHooks
-      ? ['Helm 3 shows a post-renderer neither hooks nor crds/. If that is how this ran, any of those went unchecked.']
-      : []),
-    ...(isFrozen
-      ? ['A checksum in a patch does not follow the settings: make the patches again when they change.']
-      : []),
-  ];
-}
-
-function unpatchable(note: Note): Note {
-  return {
-    ...note,
-    text: 'a patch cannot resolve duplicates, and kustomize refuses them; pass the manifests through harden without -o kustomize',
-  };
+    lostTwin && 'Helm tells hooks of one name apart. If the result goes back to Helm, --via helm4 keeps them all.',
+    mayHideHooks &&
+      'Helm 3 shows a post-renderer neither hooks nor crds/. If that is how this ran, any of those went unchecked.',
+    isFrozen && 'A checksum in a patch does not follow the settings: make the patches again when they change.',
+  ].flatMap((line) => line || []);
 }
 
 export async function hardenPaths(paths: string[], options: HardenPathsOptions): Promise<HardenResult> {
@@ -117,8 +105,7 @@ export async function hardenPaths(paths: string[], options: HardenPathsOptions):
     keepsTwins: options.via
       ? modelOf(options.via).isHelm
       : written.some(({ object }) => object.metadata.annotations?.[HELM4_ANNOTATION]),
-    kubeVersion: options.kubeVersion ?? NEWEST_KUBE_VERSION,
-    capturedAt: new Date().toISOString(),
+    ...surroundingsOf(options),
     ignore: options.ignore,
   };
   const hardened = harden(manifests, settings, secondRenderOf(texts, namespace));
@@ -127,7 +114,7 @@ export async function hardenPaths(paths: string[], options: HardenPathsOptions):
   const text = asPatches ? asKustomization(revised) : asManifests(revised);
   const lost = hardened.changes.filter(({ rule }) => asPatches && rule === 'duplicate-resource');
   const made = hardened.changes.filter((note) => !lost.includes(note));
-  const left = [...lost.map(unpatchable), ...hardened.left];
+  const left = [...lost.map((note) => ({ ...note, text: UNPATCHABLE })), ...hardened.left];
   const lines = describeHardening(made, left, hardened.unknown, remarksOn(texts, manifests, hardened, options));
   return { ...hardened, text, notes: [...new Set(lines)], isComplete: lost.length === 0 };
 }

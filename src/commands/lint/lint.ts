@@ -7,12 +7,11 @@ import { readManifests } from '../../io/manifests/inputs.ts';
 import type { InputOptions } from '../../io/manifests/parts.ts';
 import { nameOfPath } from '../../io/manifests/text.ts';
 import { calloutsOf } from '../../model/callout.ts';
-import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { count, listSome } from '../../model/phrases.ts';
 import type { Report } from '../../model/report.ts';
 import { type Diagnosed, diagnose } from '../../report/diagnose.ts';
 import type { Suppression } from '../../rules/suppression.ts';
-import { renderOf } from '../delivery.ts';
+import { renderOf, surroundingsOf } from '../delivery.ts';
 
 export type LintOptions = InputOptions & { via: DeliveryTool; ignore?: readonly Suppression[] };
 
@@ -31,11 +30,7 @@ export function lint(delivery: Delivery, surroundings: Surroundings, ignore?: re
 
 export async function lintPaths(paths: string[], options: LintOptions): Promise<Report> {
   const input = await readManifests(paths, { ...options, renderTwice: true });
-  const surroundings = {
-    kubeVersion: options.kubeVersion ?? NEWEST_KUBE_VERSION,
-    capturedAt: new Date().toISOString(),
-  };
-  const diagnosed = lint({ tool: options.via, render: renderOf(input) }, surroundings, options.ignore);
+  const diagnosed = lint({ tool: options.via, render: renderOf(input) }, surroundingsOf(options), options.ignore);
   const subject = `${listSome(paths.map(nameOfPath))} via ${options.via}`;
   return { command: 'lint', subject, ...diagnosed, unknown: [...input.unknown, ...diagnosed.unknown] };
 }

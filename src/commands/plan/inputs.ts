@@ -14,7 +14,7 @@ import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { keyOf, refOf } from '../../model/objects.ts';
 import { formatRelease, inventoryOf, type Release } from '../../model/release.ts';
 import type { ClusterOptions, Feedback } from '../context.ts';
-import { DEFAULT_TOOL, renderOf } from '../delivery.ts';
+import { DEFAULT_TOOL, renderOf, surroundingsOf } from '../delivery.ts';
 import { type Start, startFromFiles, startFromRelease } from './start.ts';
 
 export interface PlanOptions extends InputOptions, ClusterOptions {
@@ -53,12 +53,8 @@ function targetNamespaceOf({ tool, namespace, current }: Release): string | unde
 
 function doubtsAbout(release: Release): Unknown[] {
   if (release.state !== 'changing') return [];
-  return [
-    {
-      what: 'whether the change can start',
-      why: `${formatRelease(release)} is ${release.detail}, and no other change starts before that ends`,
-    },
-  ];
+  const why = `${formatRelease(release)} is ${release.detail}, and no other change starts before that ends`;
+  return [{ what: 'whether the change can start', why }];
 }
 
 function unlistedHooks(release: Release): Unknown[] {
@@ -128,23 +124,16 @@ async function readFromRelease(name: string, options: PlanOptions, { progress }:
 async function readFromFiles(from: string, options: PlanOptions): Promise<PlanInputs> {
   const { to, via = DEFAULT_TOOL, prune = false, fromValues, fromSet, kubeVersion = NEWEST_KUBE_VERSION } = options;
   const reading = { ...options, via, isCompared: true };
-  const { namespace, releaseName, apiVersions, fetch, isCompared } = reading;
-  const shared = { namespace, releaseName, apiVersions, kubeVersion, via, fetch, isCompared };
+  const { namespace, releaseName: named, apiVersions, fetch, isCompared } = reading;
+  const shared = { namespace, releaseName: named, apiVersions, kubeVersion, via, fetch, isCompared };
   const ownValues = { ...shared, values: fromValues, set: fromSet };
   const previous = await readManifests([from], fromValues || fromSet ? ownValues : reading);
   // One release keeps its name and its namespace, whatever the new chart is called.
-  const sameRelease = { namespace: previous.namespace, releaseName: previous.charts[0]?.releaseName ?? releaseName };
-  const next =
-    to === undefined
-      ? undefined
-      : await readManifests([to], { ...reading, ...sameRelease, isUpgrade: true, renderTwice: true });
-  const surroundings = { kubeVersion, capturedAt: new Date().toISOString() };
-  return {
-    origin: nameOfPath(from),
-    start: startFromFiles(via, renderOf(previous), prune, surroundings),
-    next,
-    unknown: previous.unknown,
-  };
+  const releaseName = previous.charts[0]?.releaseName ?? named;
+  const upgrade = { ...reading, namespace: previous.namespace, releaseName, isUpgrade: true, renderTwice: true };
+  const next = to === undefined ? undefined : await readManifests([to], upgrade);
+  const start = startFromFiles(via, renderOf(previous), prune, surroundingsOf(options));
+  return { origin: nameOfPath(from), start, next, unknown: previous.unknown };
 }
 
 export async function readInputs(options: PlanOptions, feedback: Feedback): Promise<PlanInputs> {

@@ -9,12 +9,12 @@ import type { InputOptions } from '../../io/manifests/parts.ts';
 import { isWebhookConfiguration, webhooksOf } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import { uniqueBy } from '../../model/groups.ts';
-import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { formatObject, type KubeObject, keyOf } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
 import type { Report, TracedCall, Verdict } from '../../model/report.ts';
 import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
+import { surroundingsOf } from '../delivery.ts';
 
 export interface TraceOptions extends ConnectOptions, InputOptions {
   filename: string[];
@@ -52,9 +52,7 @@ function offlineData(objects: KubeObject[], options: TraceOptions, noCluster?: N
     const hint = 'To trace without a cluster, give webhook configurations with --webhooks PATH.';
     throw new UserError(noCluster ? `${noCluster.message}\n${hint}` : 'there is no webhook configuration in the input');
   }
-  const capturedAt = new Date().toISOString();
-  const kubeVersion = options.kubeVersion ?? NEWEST_KUBE_VERSION;
-  return { origin: 'manifests', capturedAt, kubeVersion, objects, coverage: [], gaps: [] };
+  return { origin: 'manifests', ...surroundingsOf(options), objects, coverage: [], gaps: [] };
 }
 
 /** The cluster, with the input's own configurations, and with the namespaces and CRDs that it would add. */
@@ -65,11 +63,8 @@ async function liveData(
   options: TraceOptions,
 ): Promise<SnapshotData> {
   const live = await readAdmission(client, objects);
-  return {
-    ...live,
-    kubeVersion: options.kubeVersion ?? live.kubeVersion,
-    objects: [...added, ...live.objects, ...added.filter(isWebhookConfiguration)],
-  };
+  const all = [...added, ...live.objects, ...added.filter(isWebhookConfiguration)];
+  return { ...live, kubeVersion: options.kubeVersion ?? live.kubeVersion, objects: all };
 }
 
 export async function trace(options: TraceOptions): Promise<Report> {

@@ -143,12 +143,10 @@ function writesNote(grants: readonly Grant[]): string[] {
   ];
 }
 
+export type PrintedJob = { yaml: string; notes: string[] };
+
 /** A Job that waits for the callouts, as a hook for Helm and Argo CD, and what its reader should know. */
-export function waitJob(
-  snapshot: Snapshot,
-  callouts: readonly Callout[],
-  options: JobOptions,
-): { yaml: string; notes: string[] } {
+export function waitJob(snapshot: Snapshot, callouts: readonly Callout[], options: JobOptions): PrintedJob {
   const { namespace, samples } = options;
   const selection = namesOf(callouts);
   const digest = createHash('sha256')

@@ -4,14 +4,14 @@ import { readManifests } from '../../io/manifests/inputs.ts';
 import type { InputOptions } from '../../io/manifests/parts.ts';
 import { probeCallouts } from '../../io/probe/probe.ts';
 import { UserError } from '../../model/errors.ts';
-import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Report } from '../../model/report.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import { type ClusterOptions, type Feedback, withClockNote } from '../context.ts';
+import { surroundingsOf } from '../delivery.ts';
 import { awaitAnswers, type Holdup, type Round, unknownIfMasked } from './gate.ts';
-import { waitJob } from './job.ts';
+import { type PrintedJob, waitJob } from './job.ts';
 import { type Look, lookAt } from './look.ts';
 import { reportOnWait } from './report.ts';
 import { lastingRegistrations, selectNamed, type Wanted } from './selection.ts';
@@ -52,18 +52,13 @@ async function readRequest(names: string[], options: WaitOptions, contextNamespa
       `there is no webhook configuration, conversion webhook or APIService in ${listSome(options.filename)}`,
     );
   }
+  const { release, selector: labelSelector, timeout: timeoutMs = DEFAULT_TIMEOUT_MS } = options;
   return {
-    wanted: {
-      names,
-      declared,
-      release: options.release,
-      labelSelector: options.selector,
-      namespace: options.namespace,
-    },
+    wanted: { names, declared, release, labelSelector, namespace: options.namespace },
     objects,
     samples: given?.manifests.map(({ object }) => object) ?? [],
     namespace,
-    timeoutMs: options.timeout ?? DEFAULT_TIMEOUT_MS,
+    timeoutMs,
   };
 }
 
@@ -76,10 +71,8 @@ export async function wait(names: string[], options: WaitOptions, feedback: Wait
   const round = async (fresh: boolean): Promise<Round> => {
     const look = await lookAt(client, wanted, { fresh, argocd });
     const probes = await probeCallouts(client, look.snapshot, look.callouts, { samples, namespace, proofOnly: true });
-    return {
-      ...look,
-      probes: Object.fromEntries(Object.entries(probes).map(([id, probe]) => [id, unknownIfMasked(probe)])),
-    };
+    const unmasked = Object.entries(probes).map(([id, probe]) => [id, unknownIfMasked(probe)] as const);
+    return { ...look, probes: Object.fromEntries(unmasked) };
   };
   feedback.progress(`Probing ${client.cluster}`);
   const deadline = performance.now() + timeoutMs;
@@ -96,22 +89,12 @@ async function lookForJob(names: string[], options: WaitOptions): Promise<[Reque
     return [request, await lookAt(client, request.wanted, { fresh: false, argocd: connectArgocd(options) })];
   }
   const request = await readRequest(names, options);
-  const snapshot = new Snapshot({
-    origin: 'manifests',
-    capturedAt: new Date().toISOString(),
-    kubeVersion: options.kubeVersion ?? NEWEST_KUBE_VERSION,
-    objects: [...request.objects, ...request.wanted.declared],
-    coverage: [],
-    gaps: [],
-  });
+  const objects = [...request.objects, ...request.wanted.declared];
+  const snapshot = new Snapshot({ origin: 'manifests', ...surroundingsOf(options), objects, coverage: [], gaps: [] });
   return [request, { snapshot, ...selectNamed(snapshot, request.wanted) }];
 }
 
-export async function jobFor(
-  names: string[],
-  options: WaitOptions,
-  image: string,
-): Promise<ReturnType<typeof waitJob>> {
+export async function jobFor(names: string[], options: WaitOptions, image: string): Promise<PrintedJob> {
   const [request, { snapshot, callouts, missing }] = await lookForJob(names, options);
   if (missing[0]) {
     const source = options.filename ? 'a cluster where it is filled in' : 'its manifests, with -f';
