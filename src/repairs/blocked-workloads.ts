@@ -1,6 +1,6 @@
 import { workloadsStuckBehind } from '../analysis/backends/blocked-workloads.ts';
-import { type Exemption } from '../analysis/restart/exemption.ts';
-import { type RestartNode } from '../analysis/restart/graph.ts';
+import type { Exemption } from '../analysis/restart/exemption.ts';
+import type { RestartNode } from '../analysis/restart/graph.ts';
 import { calloutId, webhooksOf } from '../model/callout.ts';
 import { uniqueBy } from '../model/groups.ts';
 import { type ObjectRef, refKey } from '../model/objects.ts';
@@ -22,10 +22,8 @@ export function toRequeue(waiting: readonly RestartNode[], exemptions: readonly 
 
 /** Ends the repair with a requeue of the workloads whose pods its webhooks have refused. */
 export function withBlockedWorkloads(snapshot: Snapshot, repair: Repair): Repair {
-  const cleared =
-    traitsOf(repair).deletes === 'for-good'
-      ? repair.faults.map(({ object, webhook }) => calloutId(object, webhook))
-      : repair.callouts;
+  const targets = repair.faults.map(({ object, webhook }) => calloutId(object, webhook));
+  const cleared = traitsOf(repair).deletes === 'for-good' ? targets : repair.callouts;
   const requeued = new Set(repair.steps.flatMap((step) => (step.action === 'wake' ? step.objects.map(refKey) : [])));
   const stuck = webhooksOf(snapshot)
     .filter(({ id, failsClosed }) => failsClosed && cleared.includes(id))

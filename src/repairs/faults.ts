@@ -3,7 +3,7 @@ import { UserError } from '../model/errors.ts';
 import { listSome } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { RunResult } from '../rules/run.ts';
-import type { Fault } from './repair.ts';
+import type { RepairTarget } from './repair.ts';
 
 export function calloutsNamed(snapshot: Snapshot, names: readonly string[]): Callout[] {
   return calloutsOf(snapshot).filter(({ object, webhook }) =>
@@ -26,7 +26,11 @@ export function checkNames(snapshot: Snapshot, { findings }: RunResult, names: r
 }
 
 /** With no names, what is failing now. Otherwise all that is wrong with those, and whatever keeps them down. */
-export function faultsIn(snapshot: Snapshot, { findings, causes }: RunResult, names: readonly string[]): Fault[] {
+export function faultsIn(
+  snapshot: Snapshot,
+  { findings, causes }: RunResult,
+  names: readonly string[],
+): RepairTarget[] {
   const callouts = new Map(calloutsOf(snapshot).map((callout) => [callout.id, callout]));
   const behindNamed = new Set(calloutsNamed(snapshot, names).map(({ id }) => causes.get(id)?.id));
   return findings.flatMap((finding) => {

@@ -15,14 +15,13 @@ function patchOf(before: KubeObject, changes: (Update | Delete)[]): string {
 
 /** Adds who will revert the repair, and the patch to commit. Keys and restarts belong in no repository. */
 export function withLastingAdvice(snapshot: Snapshot, repair: Repair): Repair {
-  const changes = repair.steps.filter(isLasting).filter((step) => step.action === 'delete' || !step.rollsPods);
   const { deletes, changesBundle, makesKey, isPatchOptional } = traitsOf(repair);
-  const objects = groupsOf(deletes === 'until-redelivered' ? [] : changes, ({ object }) => refKey(object)).flatMap(
-    (steps) => {
-      const before = snapshot.find(steps[0].object);
-      return before ? [{ before, steps }] : [];
-    },
-  );
+  const lasting = deletes === 'until-redelivered' ? [] : repair.steps.filter(isLasting);
+  const changes = lasting.filter((step) => step.action === 'delete' || !step.rollsPods);
+  const objects = groupsOf(changes, ({ object }) => refKey(object)).flatMap((steps) => {
+    const before = snapshot.find(steps[0].object);
+    return before ? [{ before, steps }] : [];
+  });
   const reverters = objects.flatMap(({ before }) => revertersOf(snapshot, before, { changesBundle }));
   const isPatchable = !makesKey && (!isPatchOptional || reverters.length > 0);
   const patches = isPatchable ? objects.map(({ before, steps }) => patchOf(before, steps)) : [];

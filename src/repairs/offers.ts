@@ -10,7 +10,7 @@ import type { RunResult } from '../rules/run.ts';
 import { faultsIn } from './faults.ts';
 import { isOffLimits, planRepairs, settles } from './plan.ts';
 import type { Issuer } from './planners/planner.ts';
-import type { Fault, Refusal } from './repair.ts';
+import type { Refusal, RepairTarget } from './repair.ts';
 
 // Whether a certificate would be issued does not depend on its key.
 const WITHOUT_A_KEY: Issuer = (secret) => ({ before: secret, after: secret, authority: '', names: [] });
@@ -23,7 +23,7 @@ function nameOf(snapshot: Snapshot, { object: { kind, name } }: Finding): string
 
 /** Gives the remedy of a finding with what `fix NAME` would answer, or undefined where it has no repair for it. */
 function adviser(snapshot: Snapshot, result: RunResult): (finding: Finding) => Remedy | undefined {
-  const plans = new Map<string, ReturnType<typeof planRepairs> & { faults: Fault[] }>();
+  const plans = new Map<string, ReturnType<typeof planRepairs> & { faults: RepairTarget[] }>();
   return (finding) => {
     const name = nameOf(snapshot, finding);
     const { faults, repairs, refusals } = cached(plans, name, () => {
@@ -52,7 +52,7 @@ export function withOffers(snapshot: Snapshot, result: RunResult): RunResult {
   return { ...result, findings: [...advised.values()], causes: new Map(causes) };
 }
 
-function lastResort({ finding, callout }: Fault, remedy: Remedy): Remedy {
+function lastResort({ finding, callout }: RepairTarget, remedy: Remedy): Remedy {
   const isOutage =
     finding.active && finding.severity === 'error' && callout && isAdmission(callout) && callout.failsClosed;
   const isOffered = partsOf(remedy).some((part) => isCommand(part) && part.words.includes(FAIL_OPEN_FLAG));
@@ -67,7 +67,7 @@ function lastResort({ finding, callout }: Fault, remedy: Remedy): Remedy {
 export function leftToTheUser(
   snapshot: Snapshot,
   result: RunResult,
-  fault: Fault,
+  fault: RepairTarget,
   refusals: readonly Refusal[],
 ): Finding {
   const { finding } = fault;

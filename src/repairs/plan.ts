@@ -13,7 +13,7 @@ import type { Issuer, Planner } from './planners/planner.ts';
 import { planReissues } from './planners/reissue.ts';
 import { planRepointing } from './planners/repoint.ts';
 import { planRestarts } from './planners/restart.ts';
-import { type Fault, isRefusal, type Proposal, type Refusal, type Repair } from './repair.ts';
+import { isRefusal, type Proposal, type Refusal, type Repair, type RepairTarget } from './repair.ts';
 import { canBeBlocked } from './step.ts';
 
 // Where two could take a fault, the gentler comes first: a webhook is repointed before it is deleted.
@@ -28,12 +28,12 @@ const PLANNERS: Planner[] = [
   planHooks,
 ];
 
-export function isOffLimits(snapshot: Snapshot, { finding }: Fault): boolean {
+export function isOffLimits(snapshot: Snapshot, { finding }: RepairTarget): boolean {
   const object = snapshot.find(finding.object);
   return object !== undefined && isProviderManaged(object);
 }
 
-export function settles(proposal: Proposal, fault: Fault): boolean {
+export function settles(proposal: Proposal, fault: RepairTarget): boolean {
   if (isRefusal(proposal)) return proposal.fault === fault;
   const { makesKey, deletes } = traitsOf(proposal);
   // A new certificate comes with a new bundle for every callout of its backend.
@@ -52,7 +52,7 @@ export function completed(snapshot: Snapshot, repair: Repair): Repair {
 /** The repairs in the order in which to make them, and the faults that a planner turned down. */
 export function planRepairs(
   snapshot: Snapshot,
-  faults: readonly Fault[],
+  faults: readonly RepairTarget[],
   issue: Issuer,
 ): { repairs: Repair[]; refusals: Refusal[] } {
   const repairs: Repair[] = [];

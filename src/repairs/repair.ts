@@ -3,7 +3,7 @@ import type { Finding } from '../model/finding.ts';
 import { groupBy } from '../model/groups.ts';
 import type { Remedy } from '../model/remedy.ts';
 import type { RepairStatus } from '../model/report.ts';
-import { type Action } from './actions.ts';
+import type { Action } from './actions.ts';
 import { isChange, isInEffect, isLasting, type Step } from './step.ts';
 
 /** The steps that cure one fault. It is plain data, and is what the journal stores. */
@@ -29,7 +29,7 @@ export interface Repair {
 export type Outcome = Pick<Repair, 'state' | 'why'>;
 
 /** A finding that `fix` was asked to repair. */
-export interface Fault {
+export interface RepairTarget {
   finding: Finding;
   callout?: Callout;
   /** The user gave its name, which the riskier repairs need. */
@@ -38,7 +38,7 @@ export interface Fault {
 
 /** A fault that is left alone, with the reason and the manual steps. */
 export interface Refusal {
-  fault: Fault;
+  fault: RepairTarget;
   remedy: Remedy;
 }
 
@@ -49,7 +49,7 @@ export function isRefusal(proposal: Proposal): proposal is Refusal {
 }
 
 export function repairOf(
-  faults: readonly Fault[],
+  faults: readonly RepairTarget[],
   plan: Pick<Repair, 'action' | 'summary' | 'steps'> & Partial<Pick<Repair, 'notes' | 'callouts'>>,
 ): Repair {
   return {
@@ -67,7 +67,7 @@ export function repairOf(
   };
 }
 
-export function refuse(faults: readonly Fault[], ...remedy: Remedy[]): Refusal[] {
+export function refuse(faults: readonly RepairTarget[], ...remedy: Remedy[]): Refusal[] {
   return faults.map((fault) => ({ fault, remedy }));
 }
 

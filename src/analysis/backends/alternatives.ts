@@ -7,7 +7,7 @@ import { formatRelease, isSameRelease, membersNamed, type Release, type ReleaseR
 import type { Snapshot } from '../../model/snapshot.ts';
 import { servingSecretOf } from '../certificates/serving-secret.ts';
 import { namesOf } from '../certificates/x509.ts';
-import { claimsOn, INSTANCE_LABEL } from '../ownership/metadata.ts';
+import { INSTANCE_LABEL, ownersNamedOn } from '../ownership/metadata.ts';
 import { standingOf } from '../ownership/owners.ts';
 import { holderOfService, possibleBackendOf, whyWorkloadsUnseen } from './absence.ts';
 import { type Backend, backendOf, formatService } from './backend.ts';
@@ -54,7 +54,7 @@ export function whyNotMoved(snapshot: Snapshot, callout: Callout, backend: Backe
 
 function releasesBehind(snapshot: Snapshot, object: KubeObject): ReleaseRef[] {
   const { release } = standingOf(snapshot, object);
-  return [...(release ? [release] : []), ...claimsOn(object)];
+  return [...(release ? [release] : []), ...ownersNamedOn(object)];
 }
 
 /** One Kustomization or Application may deliver a whole cluster. */

@@ -1,7 +1,7 @@
 import { CONFIGURATION_KINDS } from '../../model/callout.ts';
 import { groupOf, type KubeObject, type Manifest } from '../../model/objects.ts';
 import { formatRelease, isSameRelease } from '../../model/release.ts';
-import { claimsOn } from '../ownership/metadata.ts';
+import { ownersNamedOn } from '../ownership/metadata.ts';
 import type { Role } from './hooks.ts';
 import type { Assignment, DeliveryModel, Explanation, Removal, Task } from './model.ts';
 import { by, byKind, byKindIn, byName, inTurn } from './order.ts';
@@ -66,7 +66,7 @@ const PRUNE_OPT_OUTS = [['kustomize.toolkit.fluxcd.io/prune', 'disabled'], ...EX
 function retains({ live, operation, settings }: Removal): Explanation | undefined {
   const optOut = PRUNE_OPT_OUTS.find(([key, value]) => hasLabelOrAnnotation(live, key, value));
   if (optOut) return { reason: 'keep', why: `it is marked ${optOut.join(': ')}` };
-  const holder = claimsOn(live).find(({ tool }) => tool === 'flux-kustomize');
+  const holder = ownersNamedOn(live).find(({ tool }) => tool === 'flux-kustomize');
   if (holder && settings.release && !isSameRelease(holder, { ...settings.release, tool: holder.tool })) {
     return { reason: 'handed-over', why: `its labels now give it to ${formatRelease(holder)}` };
   }

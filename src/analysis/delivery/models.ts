@@ -1,4 +1,4 @@
-import { type Release } from '../../model/release.ts';
+import type { Release } from '../../model/release.ts';
 import { argocd } from './argocd.ts';
 import { fluxHelm } from './flux-helm.ts';
 import { fluxKustomize } from './flux-kustomize.ts';

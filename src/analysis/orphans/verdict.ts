@@ -21,7 +21,7 @@ import { isAnswering, isDownNow, provenFailure, refusesPath } from '../backends/
 import { trustOf } from '../certificates/trust.ts';
 import { helmEventsOf } from '../delivery/hooks.ts';
 import { isManagerWith, modelOfRelease } from '../delivery/models.ts';
-import { isClaimedBy, isHook, trackingIdOf } from '../ownership/metadata.ts';
+import { isHook, namesOwner, trackingIdOf } from '../ownership/metadata.ts';
 import { keeperOf, releasesOf, type Standing, standingOf } from '../ownership/owners.ts';
 import { registrarOf } from '../ownership/reverters.ts';
 import { bundleFillerOf } from '../ownership/writers.ts';
@@ -247,7 +247,7 @@ function superseded(snapshot: Snapshot, callout: Callout, helm: Release): Orphan
   if (!release || (release.hooksUnknown && isHook(source))) return undefined;
   const older = outdatedBy(callout, backend);
   // Without one of these signs, the two may share the work on purpose.
-  const wasDropped = isClaimedBy(source, release) && !isAdopted(callout, helm);
+  const wasDropped = namesOwner(source, release) && !isAdopted(callout, helm);
   if (!wasDropped && !refusesPath(snapshot, callout)) return undefined;
   const doubt = `${formatRelease(helm)} still lists it, but that record seems to be from before the move`;
   const state = stateOf(snapshot, callout);

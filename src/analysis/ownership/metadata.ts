@@ -23,7 +23,7 @@ export function trackingIdOf({ apiVersion, kind, metadata }: KubeObject): Releas
   return instance && isOwn ? application(instance) : undefined;
 }
 
-function argoClaim(object: KubeObject): ReleaseRef | undefined {
+function argoOwnerOf(object: KubeObject): ReleaseRef | undefined {
   const { annotations, labels, managedFields } = object.metadata;
   if (annotations?.[TRACKING_ANNOTATION]) return trackingIdOf(object);
   const applied = managedFields?.some(({ manager }) => manager?.startsWith('argocd'));
@@ -31,19 +31,19 @@ function argoClaim(object: KubeObject): ReleaseRef | undefined {
   return label ? application(label) : undefined;
 }
 
-function fluxClaim({ metadata }: KubeObject, tool: ReleaseRef['tool'], prefix: string): ReleaseRef | undefined {
+function fluxOwnerOf({ metadata }: KubeObject, tool: ReleaseRef['tool'], prefix: string): ReleaseRef | undefined {
   const name = metadata.labels?.[`${prefix}.toolkit.fluxcd.io/name`];
   const namespace = metadata.labels?.[`${prefix}.toolkit.fluxcd.io/namespace`];
   return name && namespace ? { tool, name, namespace } : undefined;
 }
 
-export function helmClaim({ metadata }: KubeObject): ReleaseRef | undefined {
+export function helmOwnerOf({ metadata }: KubeObject): ReleaseRef | undefined {
   const name = metadata.annotations?.['meta.helm.sh/release-name'];
   const namespace = metadata.annotations?.['meta.helm.sh/release-namespace'] ?? metadata.namespace;
   return name ? { tool: 'helm', name, namespace } : undefined;
 }
 
-export function olmClaim({ metadata }: KubeObject): ReleaseRef | undefined {
+export function olmOwnerOf({ metadata }: KubeObject): ReleaseRef | undefined {
   const { 'olm.owner': name, 'olm.owner.namespace': namespace, 'olm.owner.kind': kind } = metadata.labels ?? {};
   return name && namespace && (!kind || kind === 'ClusterServiceVersion')
     ? { tool: 'olm', name, namespace }
@@ -51,17 +51,17 @@ export function olmClaim({ metadata }: KubeObject): ReleaseRef | undefined {
 }
 
 /** Reconcilers first: an object that moved from Helm to one of them keeps Helm's ownership annotations. */
-export function claimsOn(object: KubeObject): ReleaseRef[] {
+export function ownersNamedOn(object: KubeObject): ReleaseRef[] {
   return [
-    argoClaim(object),
-    fluxClaim(object, 'flux-kustomize', 'kustomize'),
-    fluxClaim(object, 'flux-helm', 'helm') ?? helmClaim(object),
-    olmClaim(object),
-  ].flatMap((claim) => claim ?? []);
+    argoOwnerOf(object),
+    fluxOwnerOf(object, 'flux-kustomize', 'kustomize'),
+    fluxOwnerOf(object, 'flux-helm', 'helm') ?? helmOwnerOf(object),
+    olmOwnerOf(object),
+  ].flatMap((owner) => owner ?? []);
 }
 
-export function isClaimedBy(object: KubeObject, release: ReleaseRef | undefined): boolean {
-  return release !== undefined && claimsOn(object).some((claim) => isSameRelease(claim, release));
+export function namesOwner(object: KubeObject, release: ReleaseRef | undefined): boolean {
+  return release !== undefined && ownersNamedOn(object).some((owner) => isSameRelease(owner, release));
 }
 
 export function isHook({ metadata }: KubeObject): boolean {

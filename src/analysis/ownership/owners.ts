@@ -5,18 +5,18 @@ import { type KubeObject, keyOf, type OwnerReference, refKey, refOf } from '../.
 import { isSameRelease, membersNamed, type Release, type ReleaseRef } from '../../model/release.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { modelOf, modelOfRelease } from '../delivery/models.ts';
-import { claimsOn, INSTANCE_LABEL, instanceOf, isHook, olmClaim, trackingIdOf } from './metadata.ts';
+import { INSTANCE_LABEL, instanceOf, isHook, olmOwnerOf, ownersNamedOn, trackingIdOf } from './metadata.ts';
 import { judgeUnrecorded } from './unrecorded.ts';
 
 /**
  * Whether a release wants an object.
  * `held`: it does. `changing`: it is too early to say. `dropped`: its record was read, and no longer holds the object.
- * `abandoned`: no record was found, or one of an uninstall. `unclaimed`: no release has a part in it.
+ * `abandoned`: no record was found, or one of an uninstall. `unowned`: no release has a part in it.
  * `unread`: its record could not be read, or may be kept elsewhere; the release's `detail` says which.
  */
 export type Standing =
   | { state: 'held' | 'changing' | 'dropped' | 'abandoned' | 'unread'; release: Release }
-  | { state: 'unclaimed'; release?: undefined };
+  | { state: 'unowned'; release?: undefined };
 
 // Controllers name these as owners only so that the garbage collector removes the object along with them.
 const ANCHOR_KINDS = new Set(['Namespace', 'ClusterRole', 'ClusterRoleBinding', 'CustomResourceDefinition']);
@@ -37,11 +37,11 @@ const holders = perSnapshot((snapshot) => {
   return byMember;
 });
 
-function recordOf(snapshot: Snapshot, claim: ReleaseRef): Release {
+function recordOf(snapshot: Snapshot, owner: ReleaseRef): Release {
   const detail = snapshot.data.origin === 'cluster' ? 'it was not read' : 'its record is not in the input';
-  const record = releasesOf(snapshot).find((release) => isSameRelease(release, claim));
+  const record = releasesOf(snapshot).find((release) => isSameRelease(release, owner));
   if (record && record.state !== 'unknown' && record.state !== 'absent') return record;
-  return judgeUnrecorded(snapshot, record ?? { ...claim, state: 'unknown', detail });
+  return judgeUnrecorded(snapshot, record ?? { ...owner, state: 'unknown', detail });
 }
 
 /** Names recur in other namespaces and clusters, so a label counts only for a release that delivers to the backend's. */
@@ -76,7 +76,7 @@ function trackersByLabel(snapshot: Snapshot, object: KubeObject): Release[] {
     .filter((release) => !trackedByAnnotation(snapshot).has(release.name) && deliversBeside(release, object));
 }
 
-function standingIn(release: Release, object: KubeObject): Exclude<Standing['state'], 'unclaimed'> {
+function standingIn(release: Release, object: KubeObject): Exclude<Standing['state'], 'unowned'> {
   if (release.state === 'absent' || release.state === 'uninstalled') return 'abandoned';
   if (release.state === 'unknown') return 'unread';
   if (release.tool === 'olm' && release.current) return 'held';
@@ -95,17 +95,17 @@ const CAUTION = ['held', 'changing', 'unread', 'dropped', 'abandoned'] as const;
 export function standingOf(snapshot: Snapshot, object: KubeObject): Standing {
   const holder = holders(snapshot).get(keyOf(object));
   if (holder) return { state: 'held', release: holder };
-  const marked = claimsOn(object).map((claim) => recordOf(snapshot, claim));
+  const named = ownersNamedOn(object).map((owner) => recordOf(snapshot, owner));
   const guessed = (): Release[] => [
     ...(isHook(object) ? releasesOfHook(snapshot, object) : []).map((release) => recordOf(snapshot, release)),
     ...trackersByLabel(snapshot, object),
   ];
-  const claimants = marked.length > 0 ? marked : guessed();
+  const candidates = named.length > 0 ? named : guessed();
   for (const state of CAUTION) {
-    const release = claimants.find((claimant) => standingIn(claimant, object) === state);
+    const release = candidates.find((candidate) => standingIn(candidate, object) === state);
     if (release) return { state, release: state === 'unread' ? withDoubt(release) : release };
   }
-  return { state: 'unclaimed' };
+  return { state: 'unowned' };
 }
 
 /** The object on whose behalf a controller keeps this one. A ClusterServiceVersion is a release instead. */
@@ -114,7 +114,7 @@ export function keeperOf(object: KubeObject): Pick<OwnerReference, 'kind' | 'nam
   const { 'olm.owner': name, 'olm.owner.kind': kind = 'ClusterServiceVersion' } = metadata.labels ?? {};
   return (
     metadata.ownerReferences?.find((owner) => !ANCHOR_KINDS.has(owner.kind)) ??
-    (name && !olmClaim(object) ? { kind, name } : undefined)
+    (name && !olmOwnerOf(object) ? { kind, name } : undefined)
   );
 }
 

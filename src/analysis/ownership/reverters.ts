@@ -6,7 +6,7 @@ import { isPodReady } from '../../model/workloads.ts';
 import { backendOf } from '../backends/backend.ts';
 import { modelOfRelease } from '../delivery/models.ts';
 import { isProviderManaged } from './managed.ts';
-import { isHook, olmClaim } from './metadata.ts';
+import { isHook, olmOwnerOf } from './metadata.ts';
 import { keeperOf, standingOf } from './owners.ts';
 import { bundleFillerOf, entryPathOf, isDeliveryManager, managersOf } from './writers.ts';
 
@@ -23,7 +23,7 @@ export interface Reverter {
 function controllersWriting({ source, webhook }: Callout, field: string): string[] {
   const path = webhook ? [...entryPathOf(webhook.name), field] : ['f:spec', 'f:service'];
   const delivers = (manager: string): boolean =>
-    isDeliveryManager(manager) || (manager === 'olm' && !!olmClaim(source));
+    isDeliveryManager(manager) || (manager === 'olm' && !!olmOwnerOf(source));
   return managersOf(source, ...path).filter((manager) => !delivers(manager));
 }
 
@@ -47,41 +47,31 @@ export function optsOut({ metadata }: KubeObject): boolean {
   );
 }
 
+function soon(by: Reverter['by'], description: string): Reverter {
+  return { by, when: 'soon', description };
+}
+
 function byRelease(snapshot: Snapshot, object: KubeObject): Reverter | undefined {
   const { state, release } = standingOf(snapshot, object);
   if (!release || state === 'dropped' || state === 'abandoned') return undefined;
   const name = formatRelease(release);
-  if (release.tool === 'olm')
-    return { by: 'controller', when: 'soon', description: `The controller of ${name} owns it, and may write it back.` };
-  const say = (when: Reverter['when'], description: string): Reverter => ({
-    by: 'release',
-    when,
-    description,
-    release,
-  });
+  if (release.tool === 'olm') return soon('controller', `The controller of ${name} owns it, and may write it back.`);
+  const say = (when: Reverter['when'], text: string): Reverter => ({ by: 'release', when, description: text, release });
   const { isHelm, isHelmCli, inventoriesHooks, hasSyncStatus } = modelOfRelease(release);
   if (isHelmCli) return say('next-delivery', `The next upgrade of ${name} restores what its chart sets.`);
   const { policy } = release;
   if (!policy) return say('unknown', `${name} may revert it; its policy could not be read: ${release.detail}.`);
   if (policy.suspended) return say('next-delivery', `${name} is suspended, and reverts it once it is resumed.`);
   const isWatched = !optsOut(object) && (inventoriesHooks || !isHook(object));
-  if (policy.selfHeal && isWatched) {
-    return say(
-      'soon',
-      `${name} ${hasSyncStatus ? 'has self-heal on' : 'corrects drift'}, and restores what its manifests set.`,
-    );
-  }
+  const heals = hasSyncStatus ? 'has self-heal on' : 'corrects drift';
+  if (policy.selfHeal && isWatched) return say('soon', `${name} ${heals}, and restores what its manifests set.`);
   return say('next-delivery', `The next ${isHelm ? 'upgrade' : 'sync'} of ${name} restores what its manifests set.`);
 }
 
 function byController(snapshot: Snapshot, object: KubeObject): Reverter | undefined {
   const keeper = keeperOf(object);
   if (keeper)
-    return {
-      by: 'controller',
-      when: 'soon',
-      description: `The controller of ${keeper.kind} ${keeper.name} owns it, and may write it back.`,
-    };
+    return soon('controller', `The controller of ${keeper.kind} ${keeper.name} owns it, and may write it back.`);
   const { state } = standingOf(snapshot, object);
   if (state === 'dropped' || state === 'abandoned') return undefined;
   for (const callout of calloutsIn(object)) {
@@ -89,18 +79,17 @@ function byController(snapshot: Snapshot, object: KubeObject): Reverter | undefi
     const backend = backendOf(snapshot, callout);
     if (!manager || !backend || backend.workloads.length + backend.pods.length === 0) continue;
     const when = backend.pods.some(isPodReady) ? '' : ' once it runs again';
-    return {
-      by: 'controller',
-      when: 'soon',
-      description: `It is written by "${manager}". If that is the webhook's own controller, it writes it back${when}.`,
-    };
+    return soon(
+      'controller',
+      `It is written by "${manager}". If that is the webhook's own controller, it writes it back${when}.`,
+    );
   }
   return undefined;
 }
 
 function byInjector(snapshot: Snapshot, object: KubeObject): Reverter | undefined {
   const [filler] = calloutsIn(object).flatMap((callout) => bundleFillerOf(snapshot, callout) ?? []);
-  return filler && { by: 'injector', when: 'soon', description: `Its caBundle is rewritten by ${filler.description}.` };
+  return filler && soon('injector', `Its caBundle is rewritten by ${filler.description}.`);
 }
 
 /** Who would undo a change to a live object. An injector minds only a change to the `caBundle`. */
@@ -109,8 +98,7 @@ export function revertersOf(
   object: KubeObject,
   { changesBundle = false }: { changesBundle?: boolean } = {},
 ): Reverter[] {
-  if (isProviderManaged(object))
-    return [{ by: 'provider', when: 'soon', description: 'The cloud provider reconciles it.' }];
+  if (isProviderManaged(object)) return [soon('provider', 'The cloud provider reconciles it.')];
   return [
     byRelease(snapshot, object),
     byController(snapshot, object),

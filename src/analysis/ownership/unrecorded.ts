@@ -3,10 +3,10 @@
 import { formatObject, type KubeObject } from '../../model/objects.ts';
 import { isSameRelease, type Release } from '../../model/release.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
-import { claimsOn, helmClaim, isHook } from './metadata.ts';
+import { helmOwnerOf, isHook, ownersNamedOn } from './metadata.ts';
 import { isHelmManager } from './writers.ts';
 
-const markedByHelm = perSnapshot((snapshot) => snapshot.data.objects.filter((object) => helmClaim(object)));
+const annotatedByHelm = perSnapshot((snapshot) => snapshot.data.objects.filter((object) => helmOwnerOf(object)));
 
 /** Controllers and people copy Helm's annotations, so only its field manager shows that Helm made the object. */
 function goesWithUninstall(object: KubeObject): boolean {
@@ -17,18 +17,18 @@ function goesWithUninstall(object: KubeObject): boolean {
 
 /** An object that shows that the release was never uninstalled. */
 function survivorOf(snapshot: Snapshot, release: Release): KubeObject | undefined {
-  const marked = markedByHelm(snapshot).filter((object) => {
-    const claim = helmClaim(object);
-    return claim && isSameRelease(claim, release);
+  const named = annotatedByHelm(snapshot).filter((object) => {
+    const owner = helmOwnerOf(object);
+    return owner && isSameRelease(owner, release);
   });
   // Whoever moves a release to a reconciler deletes its record, and leaves its objects.
-  if (marked.some((object) => claimsOn(object)[0]?.tool !== 'helm')) return undefined;
+  if (named.some((object) => ownersNamedOn(object)[0]?.tool !== 'helm')) return undefined;
   const home = snapshot.get('Namespace', release.namespace ?? '')?.metadata;
   if (home?.deletionTimestamp) return undefined;
   // The record of what is older than the namespace went with an earlier one of that name.
   const outlivedIt = ({ metadata }: KubeObject): boolean =>
     Date.parse(metadata.creationTimestamp ?? '') < Date.parse(home?.creationTimestamp ?? '');
-  return marked.find((object) => goesWithUninstall(object) && !outlivedIt(object));
+  return named.find((object) => goesWithUninstall(object) && !outlivedIt(object));
 }
 
 /** The release, `absent` if its record cannot exist any more, and `unknown` if that may be kept outside the cluster. */

@@ -1,7 +1,7 @@
 // Reads the objects that an error mentions and that no callout leads to.
 import type { Clue, ClueOf } from '../../analysis/messages/clue.ts';
 import { holdersOfNamedRoles } from '../../analysis/ownership/expectations.ts';
-import { claimsOn } from '../../analysis/ownership/metadata.ts';
+import { ownersNamedOn } from '../../analysis/ownership/metadata.ts';
 import { Collector } from '../../io/cluster/collector.ts';
 import { APPLICATIONS } from '../../io/cluster/owners/argocd.ts';
 import { readRelease } from '../../io/cluster/owners/read.ts';
@@ -81,7 +81,7 @@ export async function readMentioned(
   const controllers = new Set(missing.flatMap((ref) => holdersOfNamedRoles(read, ref)).map(({ workload }) => workload));
   const records = await Promise.all(
     [...controllers].flatMap((workload) =>
-      claimsOn(workload)
+      ownersNamedOn(workload)
         .filter((owner) => !snapshot.data.releases?.some((release) => isSameRelease(release, owner)))
         .map((owner) => readRelease(access, owner, workload)),
     ),

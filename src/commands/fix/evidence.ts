@@ -12,7 +12,7 @@ import { traitsOf } from '../../repairs/actions.ts';
 import { faultsIn } from '../../repairs/faults.ts';
 import type { RecordedRepair } from '../../repairs/journal/format.ts';
 import { planRepairs } from '../../repairs/plan.ts';
-import type { Fault, Repair } from '../../repairs/repair.ts';
+import type { Repair, RepairTarget } from '../../repairs/repair.ts';
 import { type Delete, isLasting, isSecretUpdate, type Step, type Update } from '../../repairs/step.ts';
 import { runRules } from '../../rules/run.ts';
 import type { Suppression } from '../../rules/suppression.ts';
@@ -48,7 +48,7 @@ function targetOf({ object, webhook }: Pick<Finding, 'object' | 'webhook'>): str
   return calloutId(object, webhook);
 }
 
-function faultsOf(snapshot: Snapshot, repair: RecordedRepair, ignore?: readonly Suppression[]): Fault[] {
+function faultsOf(snapshot: Snapshot, repair: RecordedRepair, ignore?: readonly Suppression[]): RepairTarget[] {
   const result = runRules(snapshot, { ignore });
   const targets = repair.faults.map(targetOf);
   // A fault that only kept a named webhook down is not among those of the name, which is not probed again.
@@ -56,7 +56,7 @@ function faultsOf(snapshot: Snapshot, repair: RecordedRepair, ignore?: readonly 
   return uniqueBy(faults, ({ finding }) => finding.id).filter(({ finding }) => targets.includes(targetOf(finding)));
 }
 
-function whatIsThere(snapshot: Snapshot, repair: Repair, [fault]: readonly Fault[]): string {
+function whatIsThere(snapshot: Snapshot, repair: Repair, [fault]: readonly RepairTarget[]): string {
   if (fault) return `What is found now: ${fault.finding.message}`;
   const answering = calloutsOf(snapshot).find(
     (callout) => repair.faults.map(targetOf).includes(callout.id) && probeOf(snapshot, callout)?.state === 'answering',

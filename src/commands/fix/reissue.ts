@@ -9,7 +9,7 @@ import { keyOf } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { Issuer, Reissue } from '../../repairs/planners/planner.ts';
 import { bySecret, calloutsServedFrom, whyNotReissued } from '../../repairs/planners/reissue.ts';
-import type { Fault } from '../../repairs/repair.ts';
+import type { RepairTarget } from '../../repairs/repair.ts';
 
 const HOST_OR_ADDRESS = /^[\w*.:-]+$/;
 
@@ -73,7 +73,11 @@ function asReason(error: unknown): string {
 }
 
 /** Makes the certificates that the planner will ask for. It changes nothing. */
-export async function prepareIssuer(client: KubeClient, snapshot: Snapshot, faults: readonly Fault[]): Promise<Issuer> {
+export async function prepareIssuer(
+  client: KubeClient,
+  snapshot: Snapshot,
+  faults: readonly RepairTarget[],
+): Promise<Issuer> {
   const due = bySecret(snapshot, faults).filter(({ secret, group }) => !whyNotReissued(snapshot, secret, group));
   const reissues = new Map(
     await Promise.all(

@@ -6,7 +6,7 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import { standingOf } from '../../repairs/edits.ts';
 import { faultsIn } from '../../repairs/faults.ts';
 import type { FixRecord, RecordedRepair } from '../../repairs/journal/format.ts';
-import { type Fault, hasWritten, isAbout, type Repair } from '../../repairs/repair.ts';
+import { hasWritten, isAbout, type Repair, type RepairTarget } from '../../repairs/repair.ts';
 import { isSecretUpdate, removesTemporaryExemption, type Step } from '../../repairs/step.ts';
 import type { RunResult } from '../../rules/run.ts';
 
@@ -57,7 +57,11 @@ export async function abandon(repair: Repair, execution: Execution): Promise<boo
 }
 
 /** The faults of the abandoned repairs, named as they were then, so that a bare `fix` finishes the job too. */
-export function faultsToReissue(snapshot: Snapshot, result: RunResult, abandoned: readonly RecordedRepair[]): Fault[] {
+export function faultsToReissue(
+  snapshot: Snapshot,
+  result: RunResult,
+  abandoned: readonly RecordedRepair[],
+): RepairTarget[] {
   return abandoned.flatMap(({ names = [], callouts }) =>
     faultsIn(snapshot, result, names).filter(({ named, callout }) => named && callouts.includes(callout?.id ?? '')),
   );

@@ -1,6 +1,6 @@
 import { listedIn } from '../../analysis/delivery/hooks.ts';
 import { modelOfRelease } from '../../analysis/delivery/models.ts';
-import { claimsOn, instanceOf } from '../../analysis/ownership/metadata.ts';
+import { instanceOf, ownersNamedOn } from '../../analysis/ownership/metadata.ts';
 import { loadRelease, OtherClusterError } from '../../io/cluster/owners/by-name.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { asRefusal, hasStatus } from '../../io/kube/errors.ts';
@@ -156,7 +156,7 @@ async function byRelease(
   const release = record instanceof UserError ? undefined : record.release;
   // Without the record, the objects' ownership labels and annotations have to do.
   const isOwned = (object: KubeObject): boolean => {
-    const owners = claimsOn(object);
+    const owners = ownersNamedOn(object);
     if (release) return owners.some((owner) => isSameRelease(owner, release));
     if (owners.length === 0) return instanceOf(object) === name;
     return owners.some(

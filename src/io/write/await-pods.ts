@@ -58,7 +58,7 @@ export async function bringUp(client: KubeClient, objects: readonly ObjectRef[],
     // Until a controller has written its status again, that may count pods that are gone.
     const always = ++round === 1;
     const ready = await Promise.all(down.map((ref) => hasReadyPod(client, ref)));
-    await Promise.all(down.map((ref) => requeue(client, ref, { always }).catch(tolerate)));
+    await Promise.all(down.map((ref) => requeue(client, ref, always).catch(tolerate)));
     await Promise.all(services.map((ref) => requeue(client, ref).catch(tolerate)));
     down = down.filter((_, index) => !ready[index]);
     return down.length === 0 && round >= leastRounds;

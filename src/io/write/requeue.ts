@@ -12,12 +12,10 @@ const REQUEUE_ANNOTATION = 'webhook-doctor/wake';
 // A hanging webhook may stand in the way, and the next attempt is soon.
 const TIMEOUT_MS = 5000;
 
+type Patch = { metadata?: object; status?: object };
+
 // These patches touch only our own condition or annotation, so they need no resourceVersion.
-async function nudge(
-  client: KubeClient,
-  object: KubeObject,
-  { metadata, status }: { metadata?: object; status?: object },
-): Promise<void> {
+async function nudge(client: KubeClient, object: KubeObject, { metadata, status }: Patch): Promise<void> {
   await client.text({
     method: 'PATCH',
     path: objectPath(refOf(object), status ? 'status' : undefined),
@@ -59,9 +57,8 @@ async function podMakersOf(client: KubeClient, workload: Workload): Promise<Work
 
 function lacksPods(workload: Workload): boolean {
   const { kind, status } = workload;
-  return (
-    ((kind === 'DaemonSet' ? status?.currentNumberScheduled : status?.replicas) ?? 0) < (desiredPods(workload) ?? 1)
-  );
+  const pods = kind === 'DaemonSet' ? status?.currentNumberScheduled : status?.replicas;
+  return (pods ?? 0) < (desiredPods(workload) ?? 1);
 }
 
 /**
@@ -69,11 +66,7 @@ function lacksPods(workload: Workload): boolean {
  * back-off ends. It changes nothing that lasts. A webhook that intercepts the status needs a temporary exemption first.
  * `always` requeues a workload even if no pod seems missing. False if there was nothing to requeue.
  */
-export async function requeue(
-  client: KubeClient,
-  ref: ObjectRef,
-  { always = false }: { always?: boolean } = {},
-): Promise<boolean> {
+export async function requeue(client: KubeClient, ref: ObjectRef, always: boolean = false): Promise<boolean> {
   const object = await readObject(client, ref);
   if (object && ref.kind === 'Service') return touchAnnotation(client, object).then(() => true);
   let hasRequeued = false;

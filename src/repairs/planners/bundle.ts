@@ -7,11 +7,11 @@ import { kubectlOn } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { hasCause } from '../../rules/causes.ts';
 import { restartCommands } from '../../rules/certificate-remedies.ts';
-import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
+import { groupsOf, type Proposal, type RepairTarget, refuse, repairOf } from '../repair.ts';
 import { changeClientConfigs } from './callout-changes.ts';
-import { type CalloutFault, hasCallout, type Planner } from './planner.ts';
+import { type CalloutTarget, hasCallout, type Planner } from './planner.ts';
 
-export function hasBadBundle(fault: Fault): fault is CalloutFault {
+export function hasBadBundle(fault: RepairTarget): fault is CalloutTarget {
   const { finding } = fault;
   return (
     hasCallout(fault) &&
@@ -20,7 +20,7 @@ export function hasBadBundle(fault: Fault): fault is CalloutFault {
   );
 }
 
-function rightBundle(snapshot: Snapshot, { callout, finding }: CalloutFault): string | undefined {
+function rightBundle(snapshot: Snapshot, { callout, finding }: CalloutTarget): string | undefined {
   const { stored, bundle } = trustOf(snapshot, callout);
   // The pods still serve what the bundle signs, and will load the Secret later.
   const isEarly = hasCause(finding, 'certificate-mismatch', 'wrong-secret');
@@ -32,7 +32,7 @@ function rightBundle(snapshot: Snapshot, { callout, finding }: CalloutFault): st
   return authorities.length > 0 ? encodeCertificates([...(isEarly ? bundle : []), ...authorities]) : undefined;
 }
 
-function leaveAlone(snapshot: Snapshot, fault: CalloutFault): Proposal[] {
+function leaveAlone(snapshot: Snapshot, fault: CalloutTarget): Proposal[] {
   const { callout, finding } = fault;
   const filler = bundleFillerOf(snapshot, callout);
   const { stored, served } = trustOf(snapshot, callout);
@@ -63,7 +63,7 @@ export const planBundles: Planner = (faults, { snapshot }) => {
       bundleFillerOf(snapshot, fault.callout) ? undefined : rightBundle(snapshot, fault),
     ]),
   );
-  const isCurable = ({ callout }: CalloutFault): boolean => bundles.get(callout.id) !== undefined;
+  const isCurable = ({ callout }: CalloutTarget): boolean => bundles.get(callout.id) !== undefined;
   const repairs = groupsOf(bad.filter(isCurable), ({ callout }) => keyOf(callout.source)).map((group) => {
     const callouts = group.map(({ callout }) => callout);
     const checked = new Set(

@@ -9,7 +9,7 @@ import { commandLine } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { factsOf } from '../../rules/causes.ts';
 import { toRequeue } from '../blocked-workloads.ts';
-import { type Fault, type Repair, refuse, repairOf } from '../repair.ts';
+import { type Repair, type RepairTarget, refuse, repairOf } from '../repair.ts';
 import type { Step, Update } from '../step.ts';
 import { exemptionsForLeases, temporaryExemptionsForRequeue } from '../temporary-exemption.ts';
 import { addTemporaryExemptions, changeEntries, temporarily } from './callout-changes.ts';
@@ -77,10 +77,9 @@ function requeueSteps(
     ...exemptions.flatMap(({ subject }) => (subject ? [refKey(subject)] : [])),
   ]);
   const waiting = active.flatMap(({ staysDown }) => staysDown);
-  const [first, behind] = [waiting.filter(({ id }) => onCycle.has(id)), waiting.filter(({ id }) => !onCycle.has(id))];
-  const objects = toRequeue(first, exemptions);
-  const blocked = toRequeue(behind, []);
-  const down = new Set(active.flatMap(({ staysDown }) => staysDown.flatMap(({ callouts }) => callouts)));
+  const objects = toRequeue(waiting, exemptions).filter((ref) => onCycle.has(refKey(ref)));
+  const blocked = toRequeue(waiting, []).filter((ref) => !onCycle.has(refKey(ref)));
+  const down = new Set(waiting.flatMap(({ callouts }) => callouts));
   const failing = webhooksOf(snapshot).filter(({ id }) => down.has(id));
   // A narrow exemption for the Leases is a repair of its own, and lasts.
   const leases = failing.flatMap((callout) => exemptionsForLeases(snapshot, callout)).filter(isWide);
@@ -92,7 +91,7 @@ function requeueSteps(
   ];
 }
 
-function leaveAlone(cluster: Cluster, fault: Fault, deadlock: Deadlock): ReturnType<typeof refuse> {
+function leaveAlone(cluster: Cluster, fault: RepairTarget, deadlock: Deadlock): ReturnType<typeof refuse> {
   const names = [...new Set(entangledWith(cluster, [deadlock]).map(({ callout }) => callout.object.name))];
   if (!deadlock.active && names.length > 1) {
     return refuse(
@@ -116,12 +115,8 @@ function textOf(
   requeues: readonly Step[],
   lasting?: Exemption[],
 ): Pick<Repair, 'summary' | 'notes'> {
-  const subjects = listSome(
-    uniqueBy(
-      exemptions.flatMap(({ subject }) => subject ?? []),
-      refKey,
-    ).map(formatRef),
-  );
+  const exempted = exemptions.flatMap(({ subject }) => subject ?? []);
+  const subjects = listSome(uniqueBy(exempted, refKey).map(formatRef));
   const webhooks = [...new Set(exemptions.map(({ webhook }) => webhook))];
   const summary = `Let ${subjects} start while ${listSome(webhooks)} ${webhooks.length === 1 ? 'is' : 'are'} down`;
   const notes = [...new Set(exemptions.map(({ covers, openTo }) => `It exempts ${covers}. ${openTo}`))];
@@ -169,14 +164,9 @@ export const planDeadlocks: Planner = (faults, { snapshot }) => {
   if (broken.length === 0) return refusals;
   const active = broken.map(({ deadlock }) => deadlock).filter((deadlock) => deadlock.active);
   const requeues = requeueSteps(cluster, active, exemptions, isTemporary);
-  const repair = repairOf(
-    broken.map(({ fault }) => fault),
-    {
-      action: 'exempt-pods',
-      ...textOf(exemptions, requeues, isTemporary ? lasting.exemptions : undefined),
-      callouts: active.map(({ callout }) => callout.id),
-      steps: [...(isTemporary ? [] : exempting(snapshot, exemptions)), ...requeues],
-    },
-  );
-  return [repair, ...refusals];
+  const steps = [...(isTemporary ? [] : exempting(snapshot, exemptions)), ...requeues];
+  const text = textOf(exemptions, requeues, isTemporary ? lasting.exemptions : undefined);
+  const callouts = active.map(({ callout }) => callout.id);
+  const repaired = broken.map(({ fault }) => fault);
+  return [repairOf(repaired, { action: 'exempt-pods', ...text, callouts, steps }), ...refusals];
 };

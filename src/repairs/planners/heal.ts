@@ -53,7 +53,7 @@ function afterExempting({ holding }: BlockedSet, exemptions: Exemption[]): Block
   return blockedSetOf(holding.filter(({ from, callout }) => !lifted.has(`${from} ${callout}`)));
 }
 
-function exemptionForRequeue(snapshot: Snapshot, callout: AdmissionCallout, requeued: Subject[]): EntryAddition[] {
+function requeueExemption(snapshot: Snapshot, callout: AdmissionCallout, requeued: Subject[]): EntryAddition[] {
   const exemptions = temporaryExemptionsForRequeue(snapshot, requeued);
   const condition = temporaryCondition(snapshot, temporaryExemptionsNeededBy(snapshot, callout, exemptions));
   return condition ? [{ webhook: callout.name, addition: { field: 'matchConditions', condition } }] : [];
@@ -81,9 +81,7 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
     ];
     const cycle = reach(service, cycles, 'to');
     const requeued = subjectsOf(freed.filter(({ id }) => cycle.has(id) && onCycle.has(id) && due.has(id)));
-    const additions = [...own, ...exemptionForRequeue(snapshot, callout, requeued)].map((one) =>
-      named(one, HEAL_PREFIX),
-    );
+    const additions = [...own, ...requeueExemption(snapshot, callout, requeued)].map((one) => named(one, HEAL_PREFIX));
     return additions.length > 0 ? [{ callout, own, additions, cycle, behind: reach(service, dependants, 'from') }] : [];
   });
   const steps = groupsOf(shares, ({ callout }) => keyOf(callout.source)).map((siblings) => {

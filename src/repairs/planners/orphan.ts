@@ -4,13 +4,13 @@ import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { formatRef, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { factsOf } from '../../rules/causes.ts';
-import { type Fault, groupsOf, type Proposal, repairOf } from '../repair.ts';
+import { groupsOf, type Proposal, type RepairTarget, repairOf } from '../repair.ts';
 import { deleting, updating } from '../step.ts';
-import { type CalloutFault, hasCallout, type Planner } from './planner.ts';
+import { type CalloutTarget, hasCallout, type Planner } from './planner.ts';
 
-type Removable = CalloutFault & { removal: Removal };
+type Removable = CalloutTarget & { removal: Removal };
 
-function removable(fault: Fault): Removable[] {
+function removable(fault: RepairTarget): Removable[] {
   const removal = factsOf(fault.finding, 'orphaned-webhook') ?? factsOf(fault.finding, 'backend-unavailable');
   return removal && hasCallout(fault) ? [{ ...fault, removal }] : [];
 }

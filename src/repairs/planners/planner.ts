@@ -2,7 +2,7 @@ import type { Callout } from '../../model/callout.ts';
 import type { Secret } from '../../model/kinds.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import type { Fault, Proposal, Repair } from '../repair.ts';
+import type { Proposal, Repair, RepairTarget } from '../repair.ts';
 
 /** A serving Secret as it is, and with a new certificate and key. It holds private keys. */
 export interface Reissue {
@@ -24,10 +24,10 @@ export interface PlanContext {
 }
 
 /** Pure. It gets the faults that no earlier planner took, and takes those that it repairs or refuses. */
-export type Planner = (faults: readonly Fault[], context: PlanContext) => Proposal[];
+export type Planner = (faults: readonly RepairTarget[], context: PlanContext) => Proposal[];
 
-export type CalloutFault = Fault & { callout: Callout };
+export type CalloutTarget = RepairTarget & { callout: Callout };
 
-export function hasCallout(fault: Fault): fault is CalloutFault {
+export function hasCallout(fault: RepairTarget): fault is CalloutTarget {
   return fault.callout !== undefined;
 }

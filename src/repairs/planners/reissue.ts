@@ -15,18 +15,18 @@ import { commandLine, type Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { mountedSecretNames, templateOf, workloadsOf } from '../../model/workloads.ts';
 import { hasCause } from '../../rules/causes.ts';
-import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
+import { groupsOf, type Proposal, type RepairTarget, refuse, repairOf } from '../repair.ts';
 import { type Update, updating } from '../step.ts';
 import { hasBadBundle } from './bundle.ts';
 import { changeClientConfigs, temporarily } from './callout-changes.ts';
-import { type CalloutFault, hasCallout, type PlanContext, type Planner } from './planner.ts';
+import { type CalloutTarget, hasCallout, type PlanContext, type Planner } from './planner.ts';
 import { exemptForRollout, rolling, TEMPORARY_EXEMPTION_NOTE, whyNotRolled } from './rollout.ts';
 
 const WRITTEN_BACK_NOTE =
   'If a delivery writes the old Secret and caBundle back, the pods serve a certificate that is not trusted until they are restarted. Put the new ones in its source first.';
 
 /** The Secret whose certificate must be replaced to cure the fault. */
-function secretToReissue(snapshot: Snapshot, fault: Fault): Secret | undefined {
+function secretToReissue(snapshot: Snapshot, fault: RepairTarget): Secret | undefined {
   if (!hasCallout(fault)) return undefined;
   const { stored, name } = trustOf(snapshot, fault.callout);
   // No bundle can make up for such a certificate.
@@ -79,7 +79,7 @@ function deliverersOf(snapshot: Snapshot, secret: Secret, callouts: Callout[]): 
 export function whyNotReissued(
   snapshot: Snapshot,
   secret: Secret,
-  faults: [CalloutFault, ...CalloutFault[]],
+  faults: [CalloutTarget, ...CalloutTarget[]],
 ): Remedy[] | undefined {
   const { callout } = faults[0];
   const renewer = renewerOf(snapshot, callout, secret);
@@ -130,7 +130,7 @@ function narrowing(widening: Update, authority: string): Update {
 }
 
 function reissuing(
-  faults: [CalloutFault, ...CalloutFault[]],
+  faults: [CalloutTarget, ...CalloutTarget[]],
   secret: Secret,
   { snapshot, issue }: PlanContext,
 ): Proposal[] {
@@ -174,8 +174,8 @@ function reissuing(
 /** The faults that a new certificate cures, by its Secret. */
 export function bySecret(
   snapshot: Snapshot,
-  faults: readonly Fault[],
-): { secret: Secret; group: [CalloutFault, ...CalloutFault[]] }[] {
+  faults: readonly RepairTarget[],
+): { secret: Secret; group: [CalloutTarget, ...CalloutTarget[]] }[] {
   const curable = faults.filter(hasCallout).flatMap((fault) => {
     const secret = secretToReissue(snapshot, fault);
     return secret ? [{ fault, secret }] : [];

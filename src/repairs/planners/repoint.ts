@@ -15,9 +15,9 @@ import { formatRef, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { factsOf, hasCause } from '../../rules/causes.ts';
-import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
+import { groupsOf, type Proposal, type RepairTarget, refuse, repairOf } from '../repair.ts';
 import { changeClientConfigs } from './callout-changes.ts';
-import { type CalloutFault, hasCallout, type Planner } from './planner.ts';
+import { type CalloutTarget, hasCallout, type Planner } from './planner.ts';
 
 interface Candidate {
   alternative: Alternative;
@@ -27,7 +27,7 @@ interface Candidate {
 }
 
 /** Whether it calls a port or a Service that is not there, and is wanted. */
-function mayBeMisdirected(fault: Fault): fault is CalloutFault {
+function mayBeMisdirected(fault: RepairTarget): fault is CalloutTarget {
   const { finding } = fault;
   const isLost = hasCause(finding, 'backend-unavailable', 'no-service') && !factsOf(finding, 'backend-unavailable');
   return hasCallout(fault) && (isLost || hasCause(finding, 'port-mismatch', 'no-service-port'));
@@ -59,7 +59,7 @@ function examine(snapshot: Snapshot, alternative: Alternative, all: readonly Alt
 }
 
 /** The one target that fits, or why there is none. Undefined where there is nothing to choose from. */
-function choose(snapshot: Snapshot, { callout }: CalloutFault): Candidate | string | undefined {
+function choose(snapshot: Snapshot, { callout }: CalloutTarget): Candidate | string | undefined {
   const backend = backendOf(snapshot, callout);
   const all = alternativesTo(snapshot, callout);
   if (!backend || all.length === 0) return undefined;
@@ -77,7 +77,7 @@ function choose(snapshot: Snapshot, { callout }: CalloutFault): Candidate | stri
   );
 }
 
-type Choice = Candidate & { fault: CalloutFault };
+type Choice = Candidate & { fault: CalloutTarget };
 
 function moves({ fault, alternative }: Choice): boolean {
   return alternative.service.namespace !== fault.callout.service?.namespace;

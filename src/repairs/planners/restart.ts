@@ -4,12 +4,12 @@ import { formatObject, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { hasCause } from '../../rules/causes.ts';
-import { type Fault, groupsOf, type Proposal, refuse, repairOf } from '../repair.ts';
+import { groupsOf, type Proposal, type RepairTarget, refuse, repairOf } from '../repair.ts';
 import { temporarily } from './callout-changes.ts';
 import type { Planner } from './planner.ts';
 import { exemptForRollout, rolling, TEMPORARY_EXEMPTION_NOTE, whyNotRolled } from './rollout.ts';
 
-function needsNewPods({ finding }: Fault): boolean {
+function needsNewPods({ finding }: RepairTarget): boolean {
   return (
     hasCause(finding, 'certificate-expiry', 'stale-served') ||
     hasCause(finding, 'certificate-mismatch', 'stale-served') ||
@@ -17,7 +17,7 @@ function needsNewPods({ finding }: Fault): boolean {
   );
 }
 
-function workloadsBehind(snapshot: Snapshot, { callout, finding }: Fault): Workload[] {
+function workloadsBehind(snapshot: Snapshot, { callout, finding }: RepairTarget): Workload[] {
   if (callout) return backendOf(snapshot, callout)?.workloads ?? [];
   const workload = snapshot.find(finding.object);
   return workload ? [workload] : [];
@@ -30,15 +30,13 @@ export const planRestarts: Planner = (faults, { snapshot }) => {
     const obstacle = whyNotRolled(snapshot, workloads);
     if (obstacle) return refuse(group, ...obstacle);
     const exemptions = exemptForRollout(snapshot, workloads);
+    const rollouts = workloads.map((workload) => rolling(snapshot, workload));
     return [
       repairOf(group, {
         action: 'restart-pods',
         summary: `Replace the pods of ${listSome(workloads.map(formatObject))}`,
         notes: exemptions.length > 0 ? [TEMPORARY_EXEMPTION_NOTE] : [],
-        steps: temporarily(
-          exemptions,
-          workloads.map((workload) => rolling(snapshot, workload)),
-        ),
+        steps: temporarily(exemptions, rollouts),
       }),
     ];
   });

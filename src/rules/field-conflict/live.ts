@@ -3,7 +3,7 @@ import { bundleFieldOf, type ContestedField, fieldsOwnedByRivals } from '../../a
 import { isPatchedTwoWay } from '../../analysis/delivery/helm.ts';
 import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
 import { applyOver } from '../../analysis/delivery/merge.ts';
-import { type DeliveryModel } from '../../analysis/delivery/model.ts';
+import type { DeliveryModel } from '../../analysis/delivery/model.ts';
 import { type DeliveryTool, isManagerWith, modelOf, modelOfRelease, toolOf } from '../../analysis/delivery/models.ts';
 import { standingOf } from '../../analysis/ownership/owners.ts';
 import { optsOut } from '../../analysis/ownership/reverters.ts';
@@ -52,7 +52,7 @@ export function contestedInCluster(
   const { state, release } = standingOf(snapshot, live);
   const model = mergerOf(release);
   const member = membersNamed(release?.current, refOf(live)).find(({ hook }) => !hook);
-  const isDelivered = state === 'unclaimed' || member !== undefined;
+  const isDelivered = state === 'unowned' || member !== undefined;
   const fields = overwrittenIn(snapshot, live);
   // A placeholder that has just been put back equals the manifest, so being synced says nothing there.
   if (member && !fields) return { model, fields: markIgnored(foughtOver(snapshot, live), live, release?.policy) };

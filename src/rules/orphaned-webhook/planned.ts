@@ -30,7 +30,7 @@ function remedyOf(callout: Callout, reason: Reason | undefined, isBackendRemoved
 
 /** Whether the callout is still registered afterwards only because nothing takes it away. */
 function isUnwanted(snapshot: Snapshot, callout: Callout, change: Change | undefined): boolean {
-  if (!change) return standingOf(snapshot, callout.source).state === 'unclaimed';
+  if (!change) return standingOf(snapshot, callout.source).state === 'unowned';
   return (
     (change.action === 'left-behind' && change.reason !== 'handed-over') ||
     (change.reason === 'crds-folder' && calloutsIn(change.manifest.object).length === 0)

@@ -1,6 +1,6 @@
 import { outage, probeEvidence } from '../../analysis/backends/symptoms.ts';
 import { judgeOrphan, type Orphan, type Removal, removalOf } from '../../analysis/orphans/verdict.ts';
-import { isClaimedBy, isHook } from '../../analysis/ownership/metadata.ts';
+import { isHook, namesOwner } from '../../analysis/ownership/metadata.ts';
 import { type Callout } from '../../model/callout.ts';
 import type { Finding } from '../../model/finding.ts';
 import { refKey } from '../../model/objects.ts';
@@ -66,7 +66,7 @@ function urgencyOf(snapshot: Snapshot, callout: Callout, { state }: Orphan): Pic
 
 function diagnosisOf(snapshot: Snapshot, callout: Callout, orphan: Orphan): Diagnosis<Cause, Removal> {
   // A successor that never had it has no record of it, and no reason for keeping it.
-  const isStranger = orphan.cause === 'superseded' && !isClaimedBy(callout.source, orphan.release);
+  const isStranger = orphan.cause === 'superseded' && !namesOwner(callout.source, orphan.release);
   const former = isStranger ? undefined : orphan.release;
   const stayed = isStranger ? undefined : whyItStayed(callout, former);
   return {

@@ -1,6 +1,6 @@
 // An Application's inventory speaks only of the cluster that it delivers to.
 
-import { INSTANCE_LABEL, isClaimedBy } from '../../../analysis/ownership/metadata.ts';
+import { INSTANCE_LABEL, namesOwner } from '../../../analysis/ownership/metadata.ts';
 import { CONFIGURATION_KINDS } from '../../../model/callout.ts';
 import { maskAddress } from '../../../model/mask.ts';
 import type { KubeObject, ObjectRef } from '../../../model/objects.ts';
@@ -75,7 +75,7 @@ async function hasObjectsHere(
     }),
   );
   const isMarked = (object: KubeObject | undefined): boolean =>
-    object !== undefined && (isClaimedBy(object, release) || object.metadata.labels?.[INSTANCE_LABEL] === release.name);
+    object !== undefined && (namesOwner(object, release) || object.metadata.labels?.[INSTANCE_LABEL] === release.name);
   return objects.length > 0 ? objects.some(isMarked) : undefined;
 }
 

@@ -1,4 +1,4 @@
-import { claimsOn, INSTANCE_LABEL } from '../../../analysis/ownership/metadata.ts';
+import { INSTANCE_LABEL, ownersNamedOn } from '../../../analysis/ownership/metadata.ts';
 import { calloutsOf } from '../../../model/callout.ts';
 import { UserError } from '../../../model/errors.ts';
 import type { KubeObject } from '../../../model/objects.ts';
@@ -48,7 +48,9 @@ export async function releasesInDump(data: SnapshotData, objects: KubeObject[]):
   const sources = calloutsOf(dump).map(({ source }) => source);
   const instances = sources.flatMap(({ metadata }) => metadata.labels?.[INSTANCE_LABEL] ?? []);
   const records = await Promise.all([
-    ...[...sources, ...workloadsOf(dump)].flatMap((object) => claimsOn(object).map((claim) => read(claim, object))),
+    ...[...sources, ...workloadsOf(dump)].flatMap((object) =>
+      ownersNamedOn(object).map((claim) => read(claim, object)),
+    ),
     ...instances.map((name) => read({ tool: 'argocd', name })),
   ]);
   return [...new Set(records)].map(({ release }) => release).filter(({ current, elsewhere }) => current || elsewhere);

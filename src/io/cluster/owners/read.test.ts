@@ -4,7 +4,7 @@ import { namespaceObject, webhookFixture } from '../../../../test/support/cluste
 import { application, fluxLabels, kustomization, marked, tracked } from '../../../../test/support/incidents/gitops.ts';
 import { markForHelm } from '../../../../test/support/releases.ts';
 import { snapshotOf } from '../../../../test/support/snapshots.ts';
-import { claimsOn } from '../../../analysis/ownership/metadata.ts';
+import { ownersNamedOn } from '../../../analysis/ownership/metadata.ts';
 import { standingOf } from '../../../analysis/ownership/owners.ts';
 import { BUILT_IN_RESOURCES, guessPlural, ResourceCatalog } from '../../../model/resources.ts';
 import { ApiError } from '../../kube/errors.ts';
@@ -39,7 +39,7 @@ function clientOf(objects: any[], forbidden: string[] = [], cluster = 'here'): a
 async function judged(objects: any[], { forbidden, served = [], argocd }: any = {}) {
   const resources = new ResourceCatalog([...BUILT_IN_RESOURCES, ...served]);
   const access = { client: clientOf(objects, forbidden), resources, argocd };
-  const records = await Promise.all(claimsOn(objects[0]).map((claim) => readRelease(access, claim, objects[0])));
+  const records = await Promise.all(ownersNamedOn(objects[0]).map((claim) => readRelease(access, claim, objects[0])));
   const snapshot = snapshotOf(objects, { releases: records.map(({ release }) => release) });
   return { ...standingOf(snapshot, objects[0]), redirection: records[0].redirection };
 }

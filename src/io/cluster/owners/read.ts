@@ -1,6 +1,6 @@
 import { alternativesTo } from '../../../analysis/backends/alternatives.ts';
 import { type Backend, backendOf, readyEndpoints } from '../../../analysis/backends/backend.ts';
-import { claimsOn, helmClaim, INSTANCE_LABEL, isHook } from '../../../analysis/ownership/metadata.ts';
+import { helmOwnerOf, INSTANCE_LABEL, isHook, ownersNamedOn } from '../../../analysis/ownership/metadata.ts';
 import type { Callout } from '../../../model/callout.ts';
 import type { Pod, Workload } from '../../../model/kinds.ts';
 import type { KubeObject, ObjectRef } from '../../../model/objects.ts';
@@ -43,7 +43,7 @@ export function readRelease(access: OwnerAccess, ref: ReleaseRef, marked?: KubeO
   if (ref.tool === 'flux-kustomize') return readKustomization(access, ref);
   return ref.tool === 'helm'
     ? readHelmRelease(access, ref)
-    : readFluxHelmRelease(access, ref, marked && helmClaim(marked));
+    : readFluxHelmRelease(access, ref, marked && helmOwnerOf(marked));
 }
 
 /** `readRelease`, reading each release once. */
@@ -106,9 +106,11 @@ async function readReleases(
   marked: KubeObject[],
 ): Promise<Release[]> {
   const read = releaseReader(access);
-  const claimed = await Promise.all(marked.flatMap((object) => claimsOn(object).map((claim) => read(claim, object))));
+  const claimed = await Promise.all(
+    marked.flatMap((object) => ownersNamedOn(object).map((claim) => read(claim, object))),
+  );
 
-  const unmarked = callouts.filter(({ source }) => claimsOn(source).length === 0);
+  const unmarked = callouts.filter(({ source }) => ownersNamedOn(source).length === 0);
   const instances = hasApplications(access)
     ? unmarked.flatMap(({ source }) => source.metadata.labels?.[INSTANCE_LABEL] ?? [])
     : [];
@@ -149,7 +151,7 @@ async function readReleases(
     .flatMap((callout) => alternativesTo(snapshot, callout))
     .flatMap(({ service }) => snapshot.get('Service', service.name, service.namespace) ?? []);
   const shipping = await Promise.all(
-    namesakes.flatMap((service) => claimsOn(service).map((claim) => read(claim, service))),
+    namesakes.flatMap((service) => ownersNamedOn(service).map((claim) => read(claim, service))),
   );
   for (const { release, crds } of shipping) release.definitions = crds?.().map(({ object }) => object.metadata.name);
   const records = [...claimed, ...shipping, ...guessed.filter(({ release }) => release.current && matters(release))];
