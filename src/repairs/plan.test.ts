@@ -13,7 +13,7 @@ import { programsOf } from '../model/workloads.ts';
 import { runRules } from '../rules/run.ts';
 import { applyEdits } from './edits.ts';
 import { planFailingOpen } from './planners/fail-open.ts';
-import { openForRollout, whyNotRolled } from './planners/rollout.ts';
+import { exemptForRollout, whyNotRolled } from './planners/rollout.ts';
 
 const UNTRUSTED = failed('x509: certificate signed by unknown authority');
 
@@ -122,7 +122,7 @@ it('gives the manual steps for pods that a changed template would not replace', 
 describe('a rollout', () => {
   const onPods = { rules: [rule(['pods'])] };
   const opened = (hook, objects, probe) =>
-    openForRollout(snapshotOf(objects, { probe }), [hook.workload]).map(({ object }) => object.name);
+    exemptForRollout(snapshotOf(objects, { probe }), [hook.workload]).map(({ object }) => object.name);
 
   it('gets past every webhook of its backend, named or not', () => {
     const hook = liveWebhook({ workloadKind: 'DaemonSet' });
@@ -155,7 +155,7 @@ describe('a rollout', () => {
     ['Deployment', '1.34', undefined],
   ])('of a %s on %s does not cost the leaders their Leases', (workloadKind, kubeVersion, addition) => {
     const hook = liveWebhook({ workloadKind, rules: [rule(['leases'], ['*'], ['coordination.k8s.io'])] });
-    const updates = openForRollout(snapshotOf(hook.objects, { probe: ANSWERED, kubeVersion }), [hook.workload]);
+    const updates = exemptForRollout(snapshotOf(hook.objects, { probe: ANSWERED, kubeVersion }), [hook.workload]);
     expect(updates.map(({ edits }) => JSON.stringify(edits))).toEqual(
       addition ? [expect.stringContaining(addition)] : [],
     );

@@ -52,17 +52,12 @@ export function repairOf(
   faults: readonly RepairTarget[],
   plan: Pick<Repair, 'action' | 'summary' | 'steps'> & Partial<Pick<Repair, 'notes' | 'callouts'>>,
 ): Repair {
+  const findings = faults.map(({ finding }) => finding);
   return {
     notes: [],
     callouts: faults.flatMap(({ callout }) => callout?.id ?? []),
     ...plan,
-    faults: faults.map(({ finding: { id, rule, object, webhook, message } }) => ({
-      id,
-      rule,
-      object,
-      webhook,
-      message,
-    })),
+    faults: findings.map(({ id, rule, object, webhook, message }) => ({ id, rule, object, webhook, message })),
     state: 'planned',
   };
 }

@@ -132,7 +132,7 @@ export function temporaryExemptionsNeededBy(
   );
 }
 
-/** The match condition that opens them. Undefined where none is needed, or the cluster is too old to have any. */
+/** The match condition that makes them. Undefined where none is needed, or the cluster is too old to have any. */
 export function temporaryCondition(snapshot: Snapshot, exemptions: TemporaryExemption[]): MatchCondition | undefined {
   if (exemptions.length === 0 || !hasMatchConditions(snapshot.data.kubeVersion)) return undefined;
   const alternatives = [...new Set(exemptions.map(({ expression }) => `(${expression})`))];

@@ -3,7 +3,7 @@ import type { DeliveryModel } from './model.ts';
 import { INSTALL_KINDS } from './order.ts';
 
 // Webhook configurations are in neither list, so they come late both ways: among the custom resources, and after their backend.
-const FLAVOUR: HelmFlavour = {
+export const HELM3_FLAVOUR: HelmFlavour = {
   installKinds: INSTALL_KINDS,
   uninstallKinds: UNINSTALL_KINDS,
   waits: false,
@@ -15,7 +15,7 @@ export const helm3: DeliveryModel = {
   ...HELM_CLI,
   title: 'Helm 3',
   onDuplicate: 'install-fails',
-  schedule: (assignment) => helmSchedule(FLAVOUR, assignment),
+  schedule: (assignment) => helmSchedule(HELM3_FLAVOUR, assignment),
   merging: () => 'client-side',
   createsHooks: () => true,
 };

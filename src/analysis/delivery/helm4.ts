@@ -1,15 +1,14 @@
 import { CONFIGURATION_KINDS } from '../../model/callout.ts';
 import { HELM_CLI, type HelmFlavour, helmSchedule, UNINSTALL_KINDS } from './helm.ts';
-import { helm3 } from './helm3.ts';
+import { HELM3_FLAVOUR, helm3 } from './helm3.ts';
 import type { DeliveryModel } from './model.ts';
 import { INSTALL_KINDS } from './order.ts';
 
 export const HELM4_FLAVOUR: HelmFlavour = {
+  ...HELM3_FLAVOUR,
   installKinds: [...INSTALL_KINDS, ...CONFIGURATION_KINDS],
   uninstallKinds: [...CONFIGURATION_KINDS.toReversed(), ...UNINSTALL_KINDS],
-  waits: false,
   updatesCrdsOnInstall: true,
-  crdsOnUpgrade: 'skipped',
 };
 
 export const helm4: DeliveryModel = {

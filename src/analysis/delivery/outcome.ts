@@ -60,21 +60,13 @@ function rewritten(fate: Fate, before: KubeObject, after: KubeObject): Outcome {
   if (fate.replaced) return { action: 'update', reason: fate.stage ? 'hook' : 'applied', why: fate.replaced };
   const [taken] = fate.contested;
   const fields = differingFields(before, after);
-  if (taken)
-    return {
-      action: 'update',
-      reason: 'applied',
-      why: `it overwrites ${taken.path}, which ${taken.writer} also writes`,
-    };
+  const updated = (why: string): Outcome => ({ action: 'update', reason: 'applied', why });
+  if (taken) return updated(`it overwrites ${taken.path}, which ${taken.writer} also writes`);
   if (fields.length === 0)
     return { action: 'unchanged', reason: 'applied', why: 'the new version changes nothing in it' };
   // Labels change with every version, and are the least of the news.
   const telling = fields.filter((path) => !path.startsWith('metadata.labels'));
-  return {
-    action: 'update',
-    reason: 'applied',
-    why: telling.length > 0 ? `it changes ${nameFields(telling)}` : ONLY_LABELS,
-  };
+  return updated(telling.length > 0 ? `it changes ${nameFields(telling)}` : ONLY_LABELS);
 }
 
 function outcomeOf(fate: Fate, circumstances: Circumstances): Outcome | undefined {
@@ -82,11 +74,8 @@ function outcomeOf(fate: Fate, circumstances: Circumstances): Outcome | undefine
   if (fate.conflict) return { action: 'conflict', ...fate.conflict };
   if (!after) return before && fate.deletion && { action: 'delete', ...fate.deletion };
   if (operation === 'uninstall' && fate.stage) {
-    return {
-      action: 'left-behind',
-      reason: 'hook',
-      why: `it is a ${fate.stage}, and no delete policy removes it afterwards`,
-    };
+    const why = `it is a ${fate.stage}, and no delete policy removes it afterwards`;
+    return { action: 'left-behind', reason: 'hook', why };
   }
   if (fate.retained && !fate.written) return { action: 'left-behind', ...fate.retained };
   if (!before) {

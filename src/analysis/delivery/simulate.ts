@@ -173,17 +173,10 @@ class Simulation {
         this.#before.get(key) ?? (fate.written && model.roleOf(fate.manifest).type === 'crd' ? existing : undefined);
       const refusal = present && model.checksOwnership ? whyNotAdopted(present, this.#settings) : undefined;
       if (refusal) fate.conflict ??= { reason: 'owned-elsewhere', why: refusal };
-      if (
-        existing &&
-        !present &&
-        this.#merging === 'client-side' &&
-        (model.onDuplicate === 'install-fails' || needsVersion(existing))
-      ) {
-        fate.conflict ??= {
-          reason: 'duplicate',
-          why: 'it is rendered twice, and the second copy finds that the first exists',
-        };
-      }
+      const isTwin = existing && !present && this.#merging === 'client-side';
+      const why = 'it is rendered twice, and the second copy finds that the first exists';
+      if (isTwin && (model.onDuplicate === 'install-fails' || needsVersion(existing)))
+        fate.conflict ??= { reason: 'duplicate', why };
     }
     this.#write(manifest, existing);
   }
@@ -219,15 +212,9 @@ class Simulation {
 
   #remove(manifest: Manifest, live: KubeObject): void {
     const { model, operation } = this.#scenario;
-    const removal = {
-      stored: manifest.object,
-      live,
-      role: model.roleOf(manifest),
-      operation,
-      settings: this.#settings,
-    };
+    const role = model.roleOf(manifest);
     const fate = this.#fateOf(manifest);
-    fate.retained = model.retains(removal);
+    fate.retained = model.retains({ stored: manifest.object, live, role, operation, settings: this.#settings });
     if (fate.retained) return;
     const ordinaryWhy = operation === 'uninstall' ? 'it is part of the release' : 'the new version does not have it';
     const why = fate.written ? 'it has become a hook, and Helm prunes it after that hook has run' : ordinaryWhy;
@@ -244,11 +231,8 @@ class Simulation {
       if (!dependsOn(dependant, object)) continue;
       this.#state.delete(key);
       const known = this.#fates.get(key)?.manifest ?? this.#stored.get(key);
-      if (known)
-        this.#fateOf(known).deletion = {
-          reason: 'removed',
-          why: `it goes with ${object.kind} ${object.metadata.name}`,
-        };
+      const why = `it goes with ${object.kind} ${object.metadata.name}`;
+      if (known) this.#fateOf(known).deletion = { reason: 'removed', why };
     }
   }
 

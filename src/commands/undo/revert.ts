@@ -37,7 +37,7 @@ async function hasBlockableWrite(client: KubeClient, reversals: readonly Reversa
 }
 
 /** The taking back of one repair. A step is marked undone only once nothing of it is left. */
-class Reverting {
+export class Reverting {
   readonly #context: RepairContext;
   readonly #repair: Repair;
   readonly #records: readonly FixRecord[];
@@ -56,6 +56,7 @@ class Reverting {
     this.#isChained = repair.steps.some(isSecretUpdate);
   }
 
+  /** What cannot be taken back stays in the journal, to be tried again. Gives what that is. */
   async run(): Promise<string | undefined> {
     const repair = this.#repair;
     const kept: string[] = [];
@@ -158,14 +159,4 @@ class Reverting {
     step.state = 'undone';
     return [];
   }
-}
-
-/** Takes one repair back. What cannot be stays in the journal, to be tried again. Gives what that is. */
-export function revert(
-  context: RepairContext,
-  repair: Repair,
-  records: readonly FixRecord[],
-  save: () => void,
-): Promise<string | undefined> {
-  return new Reverting(context, repair, records, save).run();
 }

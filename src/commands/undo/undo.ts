@@ -12,7 +12,7 @@ import { isRevertible, lossesOf, type Reversal, reversalsOf } from '../../repair
 import { isUndoable, type Repair } from '../../repairs/repair.ts';
 import { statusesOf } from '../../repairs/status.ts';
 import { describeCluster, type RepairContext, type RepairResult } from '../repair-context.ts';
-import { optionsFor, revert } from './revert.ts';
+import { optionsFor, Reverting } from './revert.ts';
 
 const COMMITTED_NOTE = 'If its patch was committed, take that out too, or the change is delivered again.';
 const FORGOTTEN = 'It was forgotten, and cannot be undone.';
@@ -57,9 +57,8 @@ async function foresee(
     if (change.action === 'update' && (change.passage || change.markSeen !== undefined)) continue;
     seen.add(refKey(change.object));
     try {
-      obstacles.push(
-        ...(await applyChange(client, change, { ...optionsFor(reversal, reversals, records), dryRun: true })).kept,
-      );
+      const options = { ...optionsFor(reversal, reversals, records), dryRun: true };
+      obstacles.push(...(await applyChange(client, change, options)).kept);
     } catch (error) {
       if (!failsOneRepair(error)) throw error;
       if (!failedWebhookIn(error) && !(error instanceof StalledError)) obstacles.push(messageOf(error));
@@ -113,14 +112,8 @@ export async function undo(context: RepairContext, id: string | undefined): Prom
       patch: undefined,
       why: undefined,
     };
-    work.push({
-      repair,
-      statuses: statusesOf(
-        record.id,
-        shown,
-        reversals.flatMap(({ change }) => change ?? []),
-      ),
-    });
+    const changes = reversals.flatMap(({ change }) => change ?? []);
+    work.push({ repair, statuses: statusesOf(record.id, shown, changes) });
   }
   const planned = work.flatMap(({ statuses }) => statuses);
   const lead = `${describeCluster(client)}: fix ${record.id} made ${count(work.length, 'repair')}. Taking that back brings the faults back too.`;
@@ -135,12 +128,9 @@ export async function undo(context: RepairContext, id: string | undefined): Prom
   save();
   const results: RepairStatus[] = [];
   for (const { repair, statuses } of work) {
-    const why = await revert(context, repair, records, save);
-    results.push(
-      ...statuses.map(
-        (status): RepairStatus => ({ ...status, summary: repair.summary, state: why ? 'failed' : 'undone', why }),
-      ),
-    );
+    const why = await new Reverting(context, repair, records, save).run();
+    for (const status of statuses)
+      results.push({ ...status, summary: repair.summary, state: why ? 'failed' : 'undone', why });
   }
   const isWhole = results.every(({ state }) => state === 'undone');
   const text = `${client.cluster}: fix ${record.id} is ${isWhole ? '' : 'not wholly '}undone.`;

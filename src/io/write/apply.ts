@@ -148,12 +148,8 @@ async function remove(client: KubeClient, change: Delete, options: ApplyOptions)
 async function livingOwnersOf(client: KubeClient, { metadata }: KubeObject): Promise<OwnerReference[] | undefined> {
   const owners = await Promise.all(
     (metadata.ownerReferences ?? []).map(async (owner) => {
-      const ref = {
-        group: groupOf(owner.apiVersion),
-        kind: owner.kind,
-        name: owner.name,
-        namespace: metadata.namespace,
-      };
+      const { apiVersion, kind, name } = owner;
+      const ref = { group: groupOf(apiVersion), kind, name, namespace: metadata.namespace };
       // One that cannot be read may be gone too.
       const live = await readObject(client, ref).catch(() => undefined);
       return live ? [{ ...owner, uid: live.metadata.uid }] : [];

@@ -24,11 +24,8 @@ function rightBundle(snapshot: Snapshot, { callout, finding }: CalloutTarget): s
   const { stored, bundle } = trustOf(snapshot, callout);
   // The pods still serve what the bundle signs, and will load the Secret later.
   const isEarly = hasCause(finding, 'certificate-mismatch', 'wrong-secret');
-  const authorities = authoritiesFor(
-    snapshot,
-    callout,
-    isEarly && stored ? [stored] : chainsToTrust(snapshot, callout),
-  );
+  const chains = isEarly && stored ? [stored] : chainsToTrust(snapshot, callout);
+  const authorities = authoritiesFor(snapshot, callout, chains);
   return authorities.length > 0 ? encodeCertificates([...(isEarly ? bundle : []), ...authorities]) : undefined;
 }
 
@@ -66,13 +63,7 @@ export const planBundles: Planner = (faults, { snapshot }) => {
   const isCurable = ({ callout }: CalloutTarget): boolean => bundles.get(callout.id) !== undefined;
   const repairs = groupsOf(bad.filter(isCurable), ({ callout }) => keyOf(callout.source)).map((group) => {
     const callouts = group.map(({ callout }) => callout);
-    const checked = new Set(
-      callouts.flatMap((callout) =>
-        chainsToTrust(snapshot, callout)
-          .slice(0, 1)
-          .map(({ where }) => where),
-      ),
-    );
+    const checked = new Set(callouts.flatMap((callout) => chainsToTrust(snapshot, callout)[0]?.where ?? []));
     return repairOf(group, {
       action: 'set-ca-bundle',
       summary: `Give ${formatRef(group[0].callout.object)} the CA from its backend's Secret`,

@@ -22,6 +22,8 @@ import { changeClientConfigs, temporarily } from './callout-changes.ts';
 import { type CalloutTarget, hasCallout, type PlanContext, type Planner } from './planner.ts';
 import { exemptForRollout, rolling, TEMPORARY_EXEMPTION_NOTE, whyNotRolled } from './rollout.ts';
 
+type Group = [CalloutTarget, ...CalloutTarget[]];
+
 const WRITTEN_BACK_NOTE =
   'If a delivery writes the old Secret and caBundle back, the pods serve a certificate that is not trusted until they are restarted. Put the new ones in its source first.';
 
@@ -65,22 +67,15 @@ function deliverersOf(snapshot: Snapshot, secret: Secret, callouts: Callout[]): 
     const writer = managersOf(object, ...steps).find((manager) => isManagerWith('record', manager));
     const reverter = revertersOf(snapshot, object).find(({ by }) => by === 'release');
     if (!writer || !reverter) return [];
-    const [field] = markIgnored(
-      [{ path: steps.join(), steps, writer, certain: true }],
-      object,
-      reverter.release?.policy,
-    );
+    const contested = { path: steps.join(), steps, writer, certain: true };
+    const [field] = markIgnored([contested], object, reverter.release?.policy);
     if (field?.ignored === 'always') return [];
     return [field?.ignored ? { ...reverter, when: 'next-delivery' } : reverter];
   });
 }
 
 /** The reason and the manual steps, where the certificate is not ours to replace. */
-export function whyNotReissued(
-  snapshot: Snapshot,
-  secret: Secret,
-  faults: [CalloutTarget, ...CalloutTarget[]],
-): Remedy[] | undefined {
+export function whyNotReissued(snapshot: Snapshot, secret: Secret, faults: Group): Remedy[] | undefined {
   const { callout } = faults[0];
   const renewer = renewerOf(snapshot, callout, secret);
   if (renewer) {
@@ -129,11 +124,7 @@ function narrowing(widening: Update, authority: string): Update {
   return { ...widening, edits: widening.edits.map(({ path, to }) => ({ path, from: to, to: authority })) };
 }
 
-function reissuing(
-  faults: [CalloutTarget, ...CalloutTarget[]],
-  secret: Secret,
-  { snapshot, issue }: PlanContext,
-): Proposal[] {
+function reissuing(faults: Group, secret: Secret, { snapshot, issue }: PlanContext): Proposal[] {
   const obstacle = whyNotReissued(snapshot, secret, faults);
   if (obstacle) return refuse(faults, ...obstacle);
   const reissue = issue(secret);
@@ -172,10 +163,7 @@ function reissuing(
 }
 
 /** The faults that a new certificate cures, by its Secret. */
-export function bySecret(
-  snapshot: Snapshot,
-  faults: readonly RepairTarget[],
-): { secret: Secret; group: [CalloutTarget, ...CalloutTarget[]] }[] {
+export function bySecret(snapshot: Snapshot, faults: readonly RepairTarget[]): { secret: Secret; group: Group }[] {
   const curable = faults.filter(hasCallout).flatMap((fault) => {
     const secret = secretToReissue(snapshot, fault);
     return secret ? [{ fault, secret }] : [];
