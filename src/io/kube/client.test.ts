@@ -158,7 +158,7 @@ describe.each(PROTOCOLS)('bounds and deadlines over %s', (_, http2) => {
   it('fails the whole queue at once when the server goes silent', async () => {
     const { client, calls } = await clientOf(() => {}, 300);
     const results = await Promise.all(Array.from({ length: 200 }, () => client.send({ path: '/x' }).catch((e) => e)));
-    expect(new Set(results.map(({ fault }) => fault))).toEqual(new Set(['unreachable']));
+    expect(new Set(results.map(({ failure }) => failure))).toEqual(new Set(['unreachable']));
     expect(results[0].message).toContain('is not answering');
     expect(calls.length).toBeLessThanOrEqual(11);
   });
@@ -167,7 +167,7 @@ describe.each(PROTOCOLS)('bounds and deadlines over %s', (_, http2) => {
     const { client } = await clientOf(({ path, reply, response }) =>
       path === '/slow' ? response.write('{') : reply(200, {}),
     );
-    await expect(client.json({ path: '/slow', timeoutMs: 300 })).rejects.toMatchObject({ fault: 'timeout' });
+    await expect(client.json({ path: '/slow', timeoutMs: 300 })).rejects.toMatchObject({ failure: 'timeout' });
     expect(await client.json({ path: '/quick' })).toEqual({});
   });
 
@@ -230,7 +230,7 @@ describe('watches', () => {
       renewMs: 1000,
       onList: (pods) => seen.push(`list ${namesOf(pods).join()}`) === 5 && controller.abort(),
       onChange: (change, pod) => seen.push(`${change} ${pod.metadata.name}`),
-      onError: (error: any) => seen.push(error.fault),
+      onError: (error: any) => seen.push(error.failure),
     });
     expect(seen).toEqual(['list a', 'ADDED b', 'list a', 'timeout', 'list a']);
     expect(calls.flatMap(({ query }) => query.get('resourceVersion') ?? [])).toEqual(['1', '7', '1']);

@@ -36,20 +36,20 @@ type ConnectionFailure = 'timeout' | 'dropped' | 'unreachable';
 /** No answer came. A write may have been carried out all the same. */
 export class ConnectionError extends UserError {
   override readonly name: string = 'ConnectionError';
-  readonly fault: ConnectionFailure;
+  readonly failure: ConnectionFailure;
 
-  constructor(fault: ConnectionFailure, message: string) {
+  constructor(failure: ConnectionFailure, message: string) {
     super(message);
-    this.fault = fault;
+    this.failure = failure;
   }
 }
 
 export function isUnreachable(error: unknown): error is ConnectionError {
-  return error instanceof ConnectionError && error.fault === 'unreachable';
+  return error instanceof ConnectionError && error.failure === 'unreachable';
 }
 
 export function isTimeout(error: unknown): boolean {
-  return error instanceof ConnectionError && error.fault === 'timeout';
+  return error instanceof ConnectionError && error.failure === 'timeout';
 }
 
 /** The failure of one request, which its caller can outlive. A bug, or the loss of the cluster, is thrown on. */

@@ -91,9 +91,9 @@ export class Exchange {
         response = await this.#attempt(request, access, stops);
       } catch (error) {
         if (!(error instanceof ConnectionError)) throw error;
-        if (error.fault === 'timeout') await this.#checkLiveness(access);
+        if (error.failure === 'timeout') await this.#checkLiveness(access);
         outage.throwIfAborted();
-        if (error.fault !== 'dropped' || !harmless || failed >= TRANSIENT_RETRIES) throw error;
+        if (error.failure !== 'dropped' || !harmless || failed >= TRANSIENT_RETRIES) throw error;
         await pause(backOff(failed++));
         continue;
       }
