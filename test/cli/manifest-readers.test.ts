@@ -66,6 +66,11 @@ describe('files and folders', () => {
     await expect(readManifests([folder])).rejects.toThrow(/b\.yaml:2[01]: invalid YAML/);
   });
 
+  it('does not pass over UTF-16 without a byte-order mark in a folder', async () => {
+    const folder = folderWith({ 'a.yaml': SERVICE, 'b.yaml': Buffer.from(CONFIGURATION, 'utf16le').toString() });
+    await expect(readManifests([folder])).rejects.toThrow(/b\.yaml:1: this is binary data/);
+  });
+
   it('says what it was given and did not use', async () => {
     const folder = folderWith({ 'a.yaml': SERVICE, 'values.yaml': 'a: 1\n', 'old.tgz': '' });
     const { unknown } = await readManifests([join(folder, 'values.yaml'), folder], { set: ['a=2'] });

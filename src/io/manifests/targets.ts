@@ -67,11 +67,13 @@ function looksLikeManifests(text: string): boolean {
 
 /** A file that was only found in a folder may be another program's, and then it has none. */
 export function documentsIn({ path, found }: Target, text: string): SourceDocument[] {
-  if (found && !/apiVersion|kind|clientConfig/.test(text)) return [];
+  // UTF-16 without its mark cannot be read, but must not be passed over in silence.
+  const words = found ? text.replaceAll('\0', '') : text;
+  if (found && !/apiVersion|kind|clientConfig/.test(words)) return [];
   try {
     return parseDocuments(text, nameOfPath(path));
   } catch (error) {
-    if (found && error instanceof ParseError && !looksLikeManifests(text)) return [];
+    if (found && error instanceof ParseError && !looksLikeManifests(words)) return [];
     throw error;
   }
 }
