@@ -37,7 +37,7 @@ export function isCommand(part: RemedyPart): part is Command {
 export function parts(texts: TemplateStringsArray, ...values: Remedy[]): Remedy {
   const all: RemedyPart[] = [];
   for (const [first = '', ...rest] of texts.flatMap((text, index) => [[text], partsOf(values[index] ?? [])])) {
-    const lead = typeof all.at(-1) === 'string' ? String(all.pop()) : '';
+    const lead = typeof all.at(-1) === 'string' ? (all.pop() as string) : '';
     all.push(...(typeof first === 'string' ? [lead + first] : [lead.trimEnd(), first]), ...rest);
   }
   return all.filter((part) => part !== '');

@@ -39,7 +39,7 @@ function harmlessProse(text: string, isFirst: boolean, isLocal?: IsLocal): strin
 function harmlessRemedy(remedy: Remedy, isLocal?: IsLocal): RemedyPart[] {
   const runs: RemedyPart[] = [];
   for (const part of partsOf(remedy))
-    runs.push(typeof part === 'string' && typeof runs.at(-1) === 'string' ? `${runs.pop()}\n${part}` : part);
+    runs.push(typeof part === 'string' && typeof runs.at(-1) === 'string' ? `${runs.pop() as string}\n${part}` : part);
   return runs.flatMap((part, index): RemedyPart[] => {
     if (typeof part === 'string') return harmlessProse(part, index === 0, isLocal);
     const text = remedyText(part);

@@ -86,7 +86,7 @@ export interface DeliveryModel {
   /** What findings say: of a contested field, of a way around that, and of how to deliver some objects later. */
   advice: { contested: string; workaround?: string; later: string; staleCrds?: string };
   /** The command that delivers a live release again. */
-  redeliver?(release: Release): string[];
+  redeliver?: (release: Release) => string[];
   /** Why an object may have stayed although `retains` finds no reason. */
   whyLeft?(release: Release): string | undefined;
   roleOf: (manifest: Manifest) => Role;

@@ -2,7 +2,7 @@ import { isWide } from '../../analysis/restart/exemption.ts';
 import { commandLine } from '../../model/remedy.ts';
 import { factsOf } from '../../rules/causes.ts';
 import { traitsOf } from '../actions.ts';
-import { type Proposal, type Repair, refuse, repairOf } from '../repair.ts';
+import { type Proposal, refuse, repairOf } from '../repair.ts';
 import { exempting, WIDE_NOTE } from './deadlock.ts';
 import type { Planner } from './planner.ts';
 

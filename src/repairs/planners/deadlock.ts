@@ -3,7 +3,7 @@ import { type Deadlock, smallestCut } from '../../analysis/restart/deadlocks.ts'
 import { type Exemption, isWide, withExemption } from '../../analysis/restart/exemption.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import { uniqueBy } from '../../model/groups.ts';
-import { formatRef, keyOf, type ObjectRef, refKey } from '../../model/objects.ts';
+import { formatRef, keyOf, refKey } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { commandLine } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';

@@ -4,7 +4,7 @@ import { isPatchedTwoWay } from '../../analysis/delivery/helm.ts';
 import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
 import { applyOver } from '../../analysis/delivery/merge.ts';
 import type { DeliveryModel } from '../../analysis/delivery/model.ts';
-import { type DeliveryTool, isManagerWith, modelOf, modelOfRelease, toolOf } from '../../analysis/delivery/models.ts';
+import { isManagerWith, modelOf, modelOfRelease } from '../../analysis/delivery/models.ts';
 import { standingOf } from '../../analysis/ownership/owners.ts';
 import { optsOut } from '../../analysis/ownership/reverters.ts';
 import { bundleFillerOf, bundleManagersOf, isDeliveryManager } from '../../analysis/ownership/writers.ts';

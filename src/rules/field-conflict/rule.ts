@@ -1,7 +1,7 @@
 import type { ContestedField } from '../../analysis/delivery/contested.ts';
 import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
 import type { DeliveryModel } from '../../analysis/delivery/model.ts';
-import { type DeliveryTool, modelOf } from '../../analysis/delivery/models.ts';
+import { modelOf } from '../../analysis/delivery/models.ts';
 import type { Change } from '../../analysis/delivery/transition.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
 import { isDeliveryManager } from '../../analysis/ownership/writers.ts';

@@ -1,5 +1,5 @@
 import { RESOURCE_POLICY } from '../../analysis/delivery/helm.ts';
-import { modelOf, modelOfRelease, toolOf } from '../../analysis/delivery/models.ts';
+import { modelOfRelease } from '../../analysis/delivery/models.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
 import { registrarOf } from '../../analysis/ownership/reverters.ts';
 import type { Callout } from '../../model/callout.ts';

@@ -1,6 +1,6 @@
 import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
 import type { DeliveryModel } from '../../analysis/delivery/model.ts';
-import { type DeliveryTool, modelOf } from '../../analysis/delivery/models.ts';
+import { modelOf } from '../../analysis/delivery/models.ts';
 import { needsOf } from '../../analysis/delivery/needs.ts';
 import { type Outage, outagesDuring, type Trouble } from '../../analysis/delivery/outages.ts';
 import { isRolling } from '../../analysis/delivery/settings.ts';

@@ -7,7 +7,7 @@ export interface Subject {
   install: Install;
   delivery: Delivery;
   /** A seeded choice: the same question has the same answer within a round. */
-  toss(question: string, chance?: number): boolean;
+  toss: (question: string, chance?: number) => boolean;
   /** What became of it in this round, for the message of a failure. */
   story: string[];
 }
