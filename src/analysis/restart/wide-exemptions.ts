@@ -84,7 +84,7 @@ function declaredEntry(snapshot: Snapshot, { object, source, name }: AdmissionCa
  * Those that `fix` added without an annotation, as its first release did. It appends to a selector and then gives up
  * the field, which so has no manager, or only one that applies a manifest without the requirement.
  */
-function unclaimed(snapshot: Snapshot, callout: AdmissionCallout, field: SelectorField): SelectorRequirement[] {
+function unrecorded(snapshot: Snapshot, callout: AdmissionCallout, field: SelectorField): SelectorRequirement[] {
   const { source, name } = callout;
   const path = entryPathOf(name);
   if (managersOf(source, ...path, 'f:name').length === 0) return [];
@@ -117,7 +117,7 @@ export function wideExemptionsOf(snapshot: Snapshot, callout: AdmissionCallout):
     const healing = itemsOf(heal?.added).flatMap((added) =>
       isRecord(added) && added.webhook === name && added.selector === field ? [added.requirement] : [],
     );
-    const others = unclaimed(snapshot, callout, field);
+    const others = unrecorded(snapshot, callout, field);
     return present.flatMap((requirement): WideExemption[] => {
       const known = (knownBy: WideExemption['knownBy']): WideExemption[] => [{ field, requirement, knownBy }];
       if (includes(healing, requirement))
