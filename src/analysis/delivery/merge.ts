@@ -125,6 +125,12 @@ export function patchOver(live: KubeObject, previous: KubeObject, next: KubeObje
   return patch(live, asSent(previous), asSent(next)) as KubeObject;
 }
 
+/** A key with a dot goes in brackets, so that it is not taken for several steps. */
+function pathTo(key: string, parent: string): string {
+  if (key.includes('.')) return `${parent}[${key}]`;
+  return parent ? `${parent}.${key}` : key;
+}
+
 /** The paths at which two objects differ, such as `spec.template.spec.containers[hook].image`. */
 export function differingFields(a: unknown, b: unknown, path: string = ''): string[] {
   if (isDeepStrictEqual(a, b)) return [];
@@ -133,7 +139,7 @@ export function differingFields(a: unknown, b: unknown, path: string = ''): stri
     const keys = [...new Set([...Object.keys(left), ...Object.keys(right)])].filter(
       (key) => path || key !== 'apiVersion',
     );
-    return keys.flatMap((key) => differingFields(left[key], right[key], path ? `${path}.${key}` : key));
+    return keys.flatMap((key) => differingFields(left[key], right[key], pathTo(key, path)));
   }
   if (!Array.isArray(a) || !Array.isArray(b) || a.length !== b.length) return [path];
   const nameOf = (item: unknown): string | undefined =>
