@@ -63,5 +63,5 @@ it('runs from source with npm start, and takes a relative path from where the us
     encoding: 'utf8',
   });
   expect(stderr).toBe('');
-  expect(JSON.parse(stdout)).toMatchObject({ command: 'lint', subject: 'a.json via helm4' });
+  expect(JSON.parse(stdout)).toHaveProperty('findings.0.location.file', 'a.json');
 });
