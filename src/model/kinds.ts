@@ -155,8 +155,20 @@ export interface Pod extends KubeObject {
 }
 
 /** A Deployment, ReplicaSet, StatefulSet, DaemonSet or Job. */
+export interface RolloutStrategy {
+  type?: string;
+  rollingUpdate?: { maxSurge?: string | number; maxUnavailable?: string | number; partition?: number };
+}
+
 export interface Workload extends KubeObject {
-  spec?: { replicas?: number; selector?: LabelSelector; template?: PodTemplate };
+  spec?: {
+    replicas?: number;
+    selector?: LabelSelector;
+    template?: PodTemplate;
+    paused?: boolean;
+    strategy?: RolloutStrategy;
+    updateStrategy?: RolloutStrategy;
+  };
   status?: {
     replicas?: number;
     readyReplicas?: number;

@@ -63,6 +63,10 @@ export interface Manifest {
   fromCrdsFolder?: boolean;
   /** Its template calls `lookup`, itself or through an include, so a cluster may change what it renders. */
   usesLookup?: boolean;
+  /** Where its certificate is random and the chart calls lookup: whether an upgrade keeps the installed one. */
+  keepsCertificate?: boolean;
+  /** That could not be tried. */
+  isLookupUntested?: boolean;
   /** Where the list that holds it starts. */
   list?: Location;
 }

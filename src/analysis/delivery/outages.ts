@@ -8,6 +8,7 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
 import { matchWebhook } from '../admission/match.ts';
 import { requestFor } from '../admission/request.ts';
+import { stopsLastPod } from '../backends/rollout.ts';
 import { differingFields } from './merge.ts';
 import { type State, startsHookTask, type Transition, type Write } from './transition.ts';
 
@@ -20,6 +21,8 @@ export interface Outage {
   trouble: Trouble;
   /** The Service and its workloads. */
   backend: KubeObject[];
+  /** Those of the workloads whose rollout may stop their last pod. */
+  stopping: KubeObject[];
   /** The delivery's own requests that need it in that time. */
   blocked: Write[];
 }
@@ -81,11 +84,23 @@ function needs(callout: Callout, trouble: Trouble, { verb, object, stage }: Writ
   return requests.some((request) => matchWebhook(callout.webhook, request, snapshot).verdict === 'called');
 }
 
-function rolloutOf(old: Workload | undefined, workload: Workload): Trouble | undefined {
+/** The fewest pods that an autoscaler leaves to the workload. */
+function minimumOf({ kind, metadata }: Workload, state: State): number | undefined {
+  for (const { kind: scalerKind, metadata: own, spec } of state.values()) {
+    if (scalerKind !== 'HorizontalPodAutoscaler' || own.namespace !== metadata.namespace || !isRecord(spec)) continue;
+    const { scaleTargetRef: scaled, minReplicas = 1 } = spec;
+    if (isRecord(scaled) && scaled.kind === kind && scaled.name === metadata.name) return Number(minReplicas);
+  }
+  return undefined;
+}
+
+/** `stopping`: the old pods may all be gone before a new one is ready. */
+type Rollout = 'starting' | 'stopping' | 'outdated';
+
+function rolloutOf(old: Workload | undefined, workload: Workload, after: State): Rollout | undefined {
   if (!old) return 'starting';
   if (isDeepStrictEqual(templateOf(old), templateOf(workload))) return undefined;
-  const strategy = isRecord(workload.spec) && 'strategy' in workload.spec ? workload.spec.strategy : undefined;
-  if (isRecord(strategy) && strategy.type === 'Recreate') return 'starting';
+  if (stopsLastPod(workload) && stopsLastPod(workload, minimumOf(workload, after))) return 'stopping';
   const images = differingFields(templateOf(old), templateOf(workload)).some((path) => path.endsWith('.image'));
   return images ? 'outdated' : undefined;
 }
@@ -97,7 +112,7 @@ class Timeline {
   readonly #state: Map<string, KubeObject>;
   readonly #registered = new Map<string, Callout[]>();
   readonly #servedBefore: Set<string>;
-  readonly #rollouts = new Map<string, Trouble | undefined>();
+  readonly #rollouts = new Map<string, Rollout | undefined>();
   readonly #backends = new Map<string, KubeObject[]>();
 
   constructor(transition: Transition, snapshot: Snapshot) {
@@ -105,7 +120,7 @@ class Timeline {
     this.#snapshot = snapshot;
     this.#state = new Map(transition.before);
     for (const object of this.#state.values()) this.#register(object);
-    this.#servedBefore = new Set([...this.#registered.values()].flat().map(formatTarget));
+    this.#servedBefore = new Set([...this.#state.values()].flatMap(calloutsIn).map(formatTarget));
     for (const write of transition.writes) {
       if (write.afterWait) this.#rollouts.clear();
       this.#observe(write);
@@ -128,7 +143,7 @@ class Timeline {
       this.#registered.delete(key);
       return;
     }
-    if (isWorkload(object)) this.#rollouts.set(key, rolloutOf(this.#state.get(key), object));
+    if (isWorkload(object)) this.#rollouts.set(key, rolloutOf(this.#state.get(key), object, this.#transition.after));
     // The tool waits for a hook's Job, and that Job may be there to wait for the backend.
     if (startsHookTask(write)) this.#rollouts.clear();
     this.#state.set(key, object);
@@ -156,6 +171,11 @@ class Timeline {
     return this.#servedBefore.has(formatTarget(callout)) ? undefined : 'outdated';
   }
 
+  #stoppingBehind(callout: Callout): KubeObject[] {
+    const keys = new Set(this.#backendOf(callout).map(keyOf));
+    return [...keys].flatMap((key) => (this.#rollouts.get(key) === 'stopping' && this.#state.get(key)) || []);
+  }
+
   #observe(write: Write | undefined): void {
     for (const callouts of this.#registered.values()) {
       for (const callout of callouts) {
@@ -166,6 +186,7 @@ class Timeline {
           callout,
           trouble,
           backend: this.#backendOf(callout),
+          stopping: this.#stoppingBehind(callout),
           blocked: [],
         }));
         if (write && needs(callout, trouble, write, this.#snapshot)) outage.blocked.push(write);

@@ -19,8 +19,9 @@ export function interruptionsDuring(transition: Transition, snapshot: Snapshot):
     ({ callout, trouble }) => trouble !== 'removed' || !transition.after.has(keyOf(callout.source)),
   );
   const lines = new Map<string, { lead: string; requests: Set<string> }>();
-  for (const { callout, trouble } of temporary) {
-    const lead = `Meanwhile ${formatObject(callout.source)} fails, ${SPANS[trouble]}`;
+  for (const { callout, trouble, stopping } of temporary) {
+    const why = stopping[0] ? `, as the rollout of ${formatObject(stopping[0])} may stop its last pod` : '';
+    const lead = `Meanwhile ${formatObject(callout.source)} fails, ${SPANS[trouble]}${why}`;
     const line = lines.get(keyOf(callout.source)) ?? { lead, requests: new Set() };
     for (const request of describeIntercepts(callout)) line.requests.add(request);
     lines.set(keyOf(callout.source), line);

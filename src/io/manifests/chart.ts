@@ -132,3 +132,9 @@ export async function renderChart(path: string, chart: ChartFiles, options: Char
   });
   return { text: output, documents, manifests: located };
 }
+
+/** The objects of an upgrade by Helm itself, whichever tool delivers the chart. */
+export async function renderAsUpgrade(path: string, chart: ChartFiles, options: ChartOptions): Promise<Manifest[]> {
+  const output = await runHelm(path, chart, { ...options, via: 'helm4', isUpgrade: true });
+  return parseDocuments(output, path).flatMap(({ manifests }) => manifests);
+}

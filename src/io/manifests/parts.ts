@@ -10,6 +10,7 @@ import { firstDownloadOf } from './downloads.ts';
 import { buildKustomization, readKustomization } from './kustomization.ts';
 import { placeInNamespace } from './namespaces.ts';
 import type { ParsedText } from './parse.ts';
+import { withReuseTested } from './reuse.ts';
 import { releaseListing } from './split.ts';
 import { documentsIn, type Target, targetsOf } from './targets.ts';
 import { nameOfPath, readBytes } from './text.ts';
@@ -72,7 +73,10 @@ async function readChart(target: Target, options: InputOptions): Promise<Part> {
   ]);
   const { name, version, appVersion } = files;
   const chart = { path, name, version, appVersion, releaseName: releaseNameOf(files, options) };
-  return { target, ...first, secondRender: second?.manifests, chart };
+  const manifests = second
+    ? await withReuseTested(target, files, options, first.manifests, second.manifests)
+    : first.manifests;
+  return { target, ...first, manifests, secondRender: second?.manifests, chart };
 }
 
 /** Two overlays of one base are alternatives. Read together, every object in them would seem a duplicate. */

@@ -1,4 +1,5 @@
 import { backendOf } from '../../analysis/backends/backend.ts';
+import { isRolledByHand, mayStopAllPods, podsStoppedFirst } from '../../analysis/backends/rollout.ts';
 import { chainsToTrust } from '../../analysis/certificates/authorities.ts';
 import { isProviderManaged } from '../../analysis/ownership/managed.ts';
 import { exemptionsForWorkload } from '../../analysis/restart/exemption.ts';
@@ -10,8 +11,7 @@ import { formatTime } from '../../model/phrases.ts';
 import { commandLine, type Remedy } from '../../model/remedy.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { desiredPods, templateOf } from '../../model/workloads.ts';
-import { valueAt } from '../edits.ts';
+import { templateOf } from '../../model/workloads.ts';
 import { preconditionOf, type Update } from '../step.ts';
 import {
   exemptionsForLeases,
@@ -33,32 +33,8 @@ export function rolling(snapshot: Snapshot, workload: Workload): Update {
 
 function obstacleTo(workload: Workload): string | undefined {
   if (isProviderManaged(workload)) return 'is reconciled by the cloud provider';
-  if (valueAt(workload, ['spec', 'paused'])) return 'is paused';
-  const isManual =
-    workload.kind === 'ReplicaSet' ||
-    valueAt(workload, ['spec', 'updateStrategy', 'type']) === 'OnDelete' ||
-    valueAt(workload, ['spec', 'updateStrategy', 'rollingUpdate', 'partition']);
-  return isManual ? 'does not replace all of its pods by itself' : undefined;
-}
-
-/** How many pods a rollout stops before it has started any. */
-function podsStoppedFirst(workload: Workload): number {
-  const pods = desiredPods(workload) ?? 1;
-  if (valueAt(workload, ['spec', 'strategy', 'type']) === 'Recreate') return pods;
-  const limit = (strategy: string, field: string, otherwise: string | number): number => {
-    const value = valueAt(workload, ['spec', strategy, 'rollingUpdate', field]) ?? otherwise;
-    return typeof value === 'string' ? (pods * Number.parseInt(value, 10)) / 100 : Number(value);
-  };
-  if (workload.kind !== 'Deployment') return Math.ceil(limit('updateStrategy', 'maxUnavailable', 1));
-  const unavailable = Math.floor(limit('strategy', 'maxUnavailable', '25%'));
-  // One that may add no pod stops one, even where its share rounds down to none.
-  return limit('strategy', 'maxSurge', '25%') === 0 ? Math.max(unavailable, 1) : unavailable;
-}
-
-function mayStopAllPods(workload: Workload): boolean {
-  const stopped = podsStoppedFirst(workload);
-  const ready = workload.status?.readyReplicas ?? workload.status?.numberReady ?? desiredPods(workload) ?? 1;
-  return stopped > 0 && stopped >= ready;
+  if (workload.spec?.paused) return 'is paused';
+  return isRolledByHand(workload) ? 'does not replace all of its pods by itself' : undefined;
 }
 
 /** Every callout that these pods serve, whether or not it was named. */

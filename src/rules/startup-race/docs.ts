@@ -3,9 +3,9 @@ import type { RuleDocs } from '../rule.ts';
 export const docs: RuleDocs = {
   summary: 'A delivery needs its own webhook before that can answer, or after it is gone.',
   fires:
-    "In lint and plan, when the tool's order applies an object that a fail-closed webhook of the same delivery must admit or convert, while the backend is not applied yet, is still starting, or runs an older image without the new path. Also when it removes the backend and then deletes or creates such an object. It is an error where the backend can never get its turn, as under a Flux Kustomization, which applies nothing until every object has passed a dry run.",
+    "In lint and plan, when the tool's order applies an object that a fail-closed webhook of the same delivery must admit or convert, while the backend is not applied yet, is still starting, is rolled in a way that may stop its last pod, or runs an older image without the new path. Also when it removes the backend and then deletes or creates such an object. It is an error where the backend can never get its turn, as under a Flux Kustomization, which applies nothing until every object has passed a dry run.",
   silent:
     'For a webhook that fails open or whose backend is delivered separately, for objects that come before the registration, and after a wait: a later Argo CD wave, a Flux post hook, or a hook Job, which may be there to wait.',
   repair:
-    'Deliver those objects in a later step, and run webhook-doctor wait in between. On removal, delete the registration first.',
+    'Deliver those objects in a later step, and run webhook-doctor wait in between. Roll the backend with maxUnavailable: 0. On removal, delete the registration first.',
 };

@@ -121,3 +121,50 @@ it('is no error where the refused write only updates what the backend needs', ()
   const next = [configuration, annotated(map, { team: 'platform' }), ...backend];
   expect(verdicts(planned('kubectl', [map], next))).toEqual(RACE);
 });
+
+const rollingUpdate = (maxUnavailable: unknown, maxSurge: unknown) => ({ rollingUpdate: { maxUnavailable, maxSurge } });
+
+it.each([
+  ['Deployment', { replicas: 1, strategy: rollingUpdate(1, 1) }, RACE],
+  ['Deployment', { replicas: 1, strategy: rollingUpdate('25%', 0) }, RACE],
+  ['Deployment', { replicas: 3, strategy: rollingUpdate('100%', 1) }, RACE],
+  ['Deployment', { replicas: 1 }, []],
+  ['Deployment', { replicas: 2, strategy: rollingUpdate(1, 0) }, []],
+  ['Deployment', { replicas: 1, strategy: rollingUpdate(1, 1), paused: true }, []],
+  ['StatefulSet', { replicas: 1 }, RACE],
+  ['StatefulSet', { replicas: 2 }, []],
+  ['StatefulSet', { replicas: 1, updateStrategy: { type: 'OnDelete' } }, []],
+  ['DaemonSet', {}, []],
+  ['DaemonSet', { updateStrategy: rollingUpdate('100%', 0) }, RACE],
+])('minds a rollout that may stop the last pod: %s %j', (kind, spec, expected) => {
+  expect(verdicts(planned('helm4', release(kind, spec, 1), [...release(kind, spec, 2), custom('Issuer')]))).toEqual(
+    expected,
+  );
+});
+
+function release(kind: string, spec: object, version: number) {
+  return hook.objects.map((object: any) => {
+    if (object.kind !== 'Deployment') return object;
+    const copy = structuredClone({ ...object, kind, spec: { ...object.spec, ...spec } });
+    copy.spec.template.spec.containers[0].image = `hook:${version}`;
+    return copy;
+  });
+}
+
+it('counts the pods that an autoscaler keeps', () => {
+  const scaler = {
+    apiVersion: 'autoscaling/v2',
+    kind: 'HorizontalPodAutoscaler',
+    metadata: { name: 'hook', namespace: 'hook' },
+    spec: { minReplicas: 2, scaleTargetRef: { kind: 'Deployment', name: 'hook' } },
+  };
+  const scaled = (version: number) => [...release('Deployment', { strategy: rollingUpdate(1, 1) }, version), scaler];
+  expect(verdicts(planned('helm4', scaled(1), [...scaled(2), custom('Issuer')]))).toEqual([]);
+});
+
+it('takes a path for served although its webhook failed open', () => {
+  const open: any = structuredClone(hook.configuration);
+  open.webhooks[0].failurePolicy = 'Ignore';
+  const next = [...release('Deployment', {}, 2), custom('Issuer')];
+  expect(verdicts(planned('helm4', [...hook.backend, open], next))).toEqual([]);
+});

@@ -22,7 +22,13 @@ const MOMENTS: Record<Trouble, string> = {
   removed: 'after its backend is removed',
 };
 
-function remedyOf(model: DeliveryModel, { callout, trouble, blocked }: Outage): Remedy {
+function remedyOf(model: DeliveryModel, { callout, trouble, stopping, blocked }: Outage): Remedy {
+  const [stopped] = stopping;
+  if (trouble === 'starting' && stopped) {
+    return stopped.kind === 'Deployment'
+      ? `Keep an old pod until a new one is ready: give ${formatObject(stopped)} the strategy RollingUpdate, with maxUnavailable: 0 and maxSurge: 1.`
+      : `Keep an old pod until a new one is ready: run more pods of ${formatObject(stopped)} than its maxUnavailable, which is 1 by default.`;
+  }
   if (trouble === 'unborn' && callout.webhook)
     return "Register it after its backend, or exempt the release's own objects from it.";
   if (trouble === 'removed') {
@@ -69,7 +75,7 @@ function holdsUpBackend(
 
 function diagnosisOf(model: DeliveryModel, transition: Transition, outage: Outage): Diagnosis<Cause> {
   const { title, reconciles } = model;
-  const { callout, backend, blocked } = outage;
+  const { callout, backend, stopping, blocked } = outage;
   const isStuck = holdsUpBackend(model, transition, outage);
   const trouble = isStuck ? 'unborn' : outage.trouble;
   const requests = [...new Set(blocked.map(describeWrite))];
@@ -84,6 +90,9 @@ function diagnosisOf(model: DeliveryModel, transition: Transition, outage: Outag
     blocks: firstLines(requests, MAX_LISTED),
     evidence: [
       `it fails closed, and the same delivery holds its backend: ${[...new Set(backend.map(formatObject))].join(', ')}`,
+      ...stopping.map(
+        (workload) => `the rollout of ${formatObject(workload)} may stop its last pod before a new one is ready`,
+      ),
     ],
     remedy: remedyOf(model, { ...outage, trouble }),
   };

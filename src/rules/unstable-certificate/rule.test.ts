@@ -6,11 +6,19 @@ import { refOf } from '../../model/objects.ts';
 
 const RULE = 'unstable-certificate';
 
-function renderedTwice(tool, { usesLookup = false, installHooks = [] as string[] } = {}) {
-  const [first, second] = [1, 2].map(() => {
+function renderedTwice(
+  tool,
+  { usesLookup = false, installHooks = [] as string[], rolls = false, tested = (_kind: string): object => ({}) } = {},
+) {
+  const [first, second] = [1, 2].map((render) => {
     const fixture = webhookFixture({ name: 'hook' });
     for (const part of installHooks) annotate(fixture[part], { 'helm.sh/hook': 'pre-install' });
-    return manifestsOf(fixture.objects, { usesLookup });
+    const deployment: any = fixture.objects.find(({ kind }) => kind === 'Deployment');
+    if (rolls) deployment.spec.template.metadata.annotations = { certificate: `sum-${render}` };
+    return manifestsOf(fixture.objects, { usesLookup }).map((manifest) => ({
+      ...manifest,
+      ...tested(manifest.object.kind),
+    }));
   });
   return linted(RULE, [], tool, { manifests: first, second }).findings.map(
     ({ severity, cause }) => `${severity} ${cause}`,
@@ -30,6 +38,22 @@ it.each([
 it('is certain to break where an upgrade replaces only one half, and harmless where it replaces neither', () => {
   expect(renderedTwice('helm3', { installHooks: ['secret'] })).toEqual(['error half-replaced']);
   expect(renderedTwice('helm3', { installHooks: ['secret', 'configuration'] })).toEqual([]);
+});
+
+it('is advice where Helm replaces the pods too', () => {
+  expect(renderedTwice('helm4', { rolls: true })).toEqual(['info generated']);
+  expect(renderedTwice('argocd', { rolls: true })).toEqual(['warning generated']);
+  expect(renderedTwice('helm4', { rolls: true, installHooks: ['secret'] })).toEqual(['error half-replaced']);
+});
+
+it('goes by what lookup is seen to keep', () => {
+  const keeping = (...kinds: string[]) =>
+    renderedTwice('helm4', {
+      tested: (kind) => ({ usesLookup: kinds.includes(kind), keepsCertificate: kinds.includes(kind) }),
+    });
+  expect(keeping()).toEqual(['warning generated']);
+  expect(keeping('Secret')).toEqual(['error half-replaced']);
+  expect(keeping('Secret', 'ValidatingWebhookConfiguration')).toEqual([]);
 });
 
 it('is silent on equal renders, and unknown for a single one', () => {

@@ -1,20 +1,24 @@
+import { isDeepStrictEqual } from 'node:util';
 import { backendOf } from '../../analysis/backends/backend.ts';
+import { isRolledByHand } from '../../analysis/backends/rollout.ts';
 import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import type { Delivery } from '../../analysis/delivery/delivery.ts';
 import { runsOn } from '../../analysis/delivery/hooks.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
-import { entriesOf } from '../../analysis/delivery/settings.ts';
+import { checksumKeysOf, entriesOf, hasReloader } from '../../analysis/delivery/settings.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
 import { standingOf } from '../../analysis/ownership/owners.ts';
 import { bundleManagersOf, isDeliveryManager } from '../../analysis/ownership/writers.ts';
 import { type Callout, calloutsIn } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
+import type { Workload } from '../../model/kinds.ts';
 import { formatObject, type KubeObject, keyOf, type Manifest, type ObjectRef, refKey } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
-import { formatRelease } from '../../model/release.ts';
+import { formatRelease, mayBeAfter, type Release } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { chartOf } from '../../model/versions.ts';
+import { templateOf } from '../../model/workloads.ts';
 import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
 import { docs } from './docs.ts';
 
@@ -23,6 +27,7 @@ type Cause = 'half-replaced' | 'empty-lookup' | 'generated';
 const USE_ISSUER =
   'Have cert-manager or the controller issue the certificate, or give the chart an existing one through its values.';
 const EFFECT = 'until every pod serves the new certificate, the new bundle does not verify it and calls fail';
+const BRIEF_EFFECT = 'its pods are replaced along with it, so calls can fail only during that rollout';
 
 /** What the last document of this identity that a first install applies holds, in both renders. */
 interface Rendered {
@@ -51,6 +56,28 @@ function renderedAs({ tool, render }: Delivery, object: KubeObject): Rendered | 
   return { manifest, differs, isUpgraded: runsOn(model.roleOf(manifest), 'upgrade') };
 }
 
+function rollsWithEachRender(snapshot: Snapshot, { render }: Delivery, callout: Callout): boolean {
+  const workloads = backendOf(snapshot, callout)?.workloads ?? [];
+  const rolls = (workload: Workload): boolean => {
+    const [first, second] = [render.manifests, render.second ?? []].map(
+      (manifests) => manifests.findLast(({ object }) => keyOf(object) === keyOf(workload))?.object,
+    );
+    const differs = first && second && !isDeepStrictEqual(templateOf(first), templateOf(second));
+    return !isRolledByHand(workload) && (differs || hasReloader(workload));
+  };
+  return workloads.length > 0 && workloads.every(rolls);
+}
+
+/** Whether the latest upgrade replaced the pods, and seems to have done so for a checksum. */
+function wasRolled(snapshot: Snapshot, callout: Callout, { current }: Release): boolean {
+  const { workloads = [], pods = [] } = backendOf(snapshot, callout) ?? {};
+  return (
+    workloads.length > 0 &&
+    workloads.every((workload) => checksumKeysOf(workload).length > 0 || hasReloader(workload)) &&
+    pods.some(({ metadata }) => mayBeAfter(metadata.creationTimestamp, current))
+  );
+}
+
 function inRender(snapshot: Snapshot, delivery: Delivery, callout: Callout): Diagnosis<Cause> | Unknown | undefined {
   const { tool, render } = delivery;
   const secret = servingSecretOf(snapshot, callout)?.secret;
@@ -65,16 +92,36 @@ function inRender(snapshot: Snapshot, delivery: Delivery, callout: Callout): Dia
     };
   }
   const random = [bundle, stored].flatMap((part) => (part?.differs ? [part] : []));
-  const usesLookup = random.some(({ manifest }) => manifest.usesLookup);
-  const replaced = random.filter(({ isUpgraded }) => isUpgraded);
   const { title, isHelm, hasSyncStatus } = modelOf(tool);
-  if (replaced.length === 0 || (usesLookup && isHelm)) return undefined;
+  const usesLookup = random.some(({ manifest }) => manifest.usesLookup);
+  // A bundle that is kept goes on signing, even if the serving certificate is issued anew.
+  const isBundleRenewed = bundle.manifest.keepsCertificate === false;
+  const isReused = ({ manifest }: Rendered): boolean =>
+    Boolean(isHelm && (isBundleRenewed ? manifest.usesLookup : usesLookup));
+  const replaced = random.filter((part) => part.isUpgraded && !isReused(part));
+  if (replaced.length === 0) {
+    const untested = random.find((part) => part.isUpgraded && part.manifest.isLookupUntested);
+    return (
+      untested && {
+        what: `whether an upgrade keeps the certificate in ${formatObject(untested.manifest.object)}`,
+        why: 'the chart calls lookup, and could not be rendered over its own objects',
+      }
+    );
+  }
 
   const names = (parts: Rendered[]): string => listSome(parts.map(({ manifest }) => formatObject(manifest.object)));
-  const kept = random.filter(({ isUpgraded }) => !isUpgraded);
+  const kept = random.filter((part) => !replaced.includes(part));
+  const unkept = replaced.filter(({ manifest }) => manifest.keepsCertificate === false);
   const evidence = [
     `two renders of the same input differ in the certificates of ${names(random)}`,
-    ...(usesLookup ? [`the chart reuses its certificate through lookup, which finds nothing under ${title}`] : []),
+    ...(usesLookup && !isHelm
+      ? [`the chart reuses its certificate through lookup, which finds nothing under ${title}`]
+      : []),
+    ...(unkept.length > 0
+      ? [
+          `the chart calls lookup, but with these values ${names(unkept)} gets a new certificate even where lookup finds the installed objects`,
+        ]
+      : []),
   ];
   const common = { object: callout.source, active: false, remedy: USE_ISSUER };
   if (kept.length > 0) {
@@ -90,12 +137,13 @@ function inRender(snapshot: Snapshot, delivery: Delivery, callout: Callout): Dia
   const when = hasSyncStatus
     ? 'Each fresh render makes a new certificate, so the Application falls out of sync and each sync replaces it'
     : 'Each upgrade replaces its certificate with a new one';
+  const isRolled = isHelm && rollsWithEachRender(snapshot, delivery, callout);
   return {
     ...common,
-    severity: 'warning',
+    severity: isRolled ? 'info' : 'warning',
     cause: usesLookup ? 'empty-lookup' : 'generated',
     message: `${when}.`,
-    evidence: [...evidence, EFFECT],
+    evidence: [...evidence, isRolled ? BRIEF_EFFECT : EFFECT],
   };
 }
 
@@ -107,11 +155,13 @@ function inCluster(snapshot: Snapshot, callout: Callout): Diagnosis<Cause> | und
   const common = { object: callout.source, severity: 'warning', active: false, remedy: USE_ISSUER } as const;
   if (among(release.reissued, callout.source)) {
     const minted = `revisions ${release.earlier?.number} and ${release.current?.number} each hold an authority that was made as they were rendered`;
+    const isRolled = wasRolled(snapshot, callout, release);
     return {
       ...common,
+      severity: isRolled ? 'info' : 'warning',
       cause: 'generated',
       message: `Each upgrade of ${formatRelease(release)} replaces its certificate with a new one.`,
-      evidence: [minted, EFFECT],
+      evidence: [minted, isRolled ? BRIEF_EFFECT : EFFECT],
     };
   }
   const secret = servingSecretOf(snapshot, callout)?.secret;
