@@ -32,7 +32,7 @@ const finding = {
   remedy: text.describe('A line that starts with "$ " is a command; an indented line is part of a manifest.'),
   location: z.looseObject({ file: text, line: z.int().min(1) }).optional(),
   inBaseline,
-} satisfies Shape<Omit<Finding, 'cause' | 'facts' | 'unchecked'>>;
+} satisfies Shape<Omit<Finding, 'cause' | 'culprit' | 'facts' | 'unchecked'>>;
 
 const unknown = { what: text, why: text, cluster, inBaseline } satisfies Shape<Omit<Unknown, 'code' | 'subject'>>;
 

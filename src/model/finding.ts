@@ -38,8 +38,15 @@ export interface Finding {
   inBaseline?: boolean;
   /** Which of its rule's cases this is, such as `scaled-to-zero`. Ask with `hasCause`. It is not part of the JSON. */
   cause: string;
+  /** Identifies what is at fault, such as a backend, a Secret or a release. It is not part of the JSON. */
+  culprit: string;
   /** What a planner needs to know. Read it with `factsOf`. It is not part of the JSON. */
   facts?: unknown;
+}
+
+/** The same for the findings of one cause. A risk is kept apart from an outage, so that the outage's repair stays small. */
+export function causeKey({ cluster, rule, cause, culprit, severity, active, inBaseline }: Finding): string {
+  return JSON.stringify([cluster, rule, cause, culprit, severity, active, inBaseline]);
 }
 
 export interface Unknown {

@@ -1,6 +1,13 @@
 import type { ObjectRef } from './objects.ts';
 
-type Command = { type: 'command'; words: readonly string[] };
+export type Command = {
+  type: 'command';
+  words: readonly string[];
+  /** The word that names its target, where one run may be given the targets of several such commands. */
+  joinable?: string;
+  /** In such a run its own change is not made, as that of another target is enough. */
+  isCovered?: boolean;
+};
 type ManifestSnippet = { type: 'manifest'; lines: readonly string[] };
 
 /** A string is prose, whatever it holds, so a name with a line break cannot pose as something to copy. */

@@ -1,8 +1,10 @@
+import { load } from 'js-yaml';
 import { expect, it } from 'vitest';
 import { base64, createCa } from '../../test/support/cluster/certificates.ts';
 import { webhookFixture } from '../../test/support/cluster/fixtures.ts';
+import { controlPlaneCondition } from '../analysis/restart/conditions.ts';
 import { renderText } from '../report/text/text.ts';
-import { diffOf } from './diff.ts';
+import { diffOf, toYaml } from './diff.ts';
 import { repairOf } from './repair.ts';
 import { statusesOf } from './status.ts';
 import { deleting, updating } from './step.ts';
@@ -60,4 +62,15 @@ it("prints a repair of two objects once, without a cluster's control codes", () 
   expect(text.match(/Delete them/g)).toHaveLength(1);
   expect(text).not.toContain('\u001b');
   expect(text).not.toMatch(/^ *\+ b/m);
+});
+
+it('folds the expression of an exemption, and keeps its value', () => {
+  const matchConditions = [{ name: 'webhook-doctor/control-plane', expression: controlPlaneCondition() }];
+  const patch = { webhooks: [{ name: 'a', matchConditions, sideEffects: 'None' }] };
+  expect(load(toYaml(patch))).toEqual(patch);
+  expect(
+    toYaml(patch)
+      .split('\n')
+      .filter((line) => line.length > 110),
+  ).toEqual([]);
 });

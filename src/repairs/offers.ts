@@ -1,8 +1,9 @@
 // Only a planner knows whether `fix` can repair something, so every offer of it is a planner's answer.
 import { isAdmission, REGISTERING_KINDS } from '../model/callout.ts';
 import { FAIL_OPEN_FLAG } from '../model/fail-open.ts';
-import type { Finding } from '../model/finding.ts';
-import { cached } from '../model/groups.ts';
+import { causeKey, type Finding } from '../model/finding.ts';
+import { cached, groupBy } from '../model/groups.ts';
+import { refKey } from '../model/objects.ts';
 import { commandLine, isCommand, parts, partsOf, type Remedy } from '../model/remedy.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { hasCause } from '../rules/causes.ts';
@@ -15,26 +16,64 @@ import type { Refusal, RepairTarget } from './repair.ts';
 // Whether a certificate would be issued does not depend on its key.
 const WITHOUT_A_KEY: Issuer = (secret) => ({ before: secret, after: secret, authority: '', names: [] });
 
+interface Answer {
+  /** The one that settles the finding. */
+  repair?: ReturnType<typeof planRepairs>['repairs'][number];
+  refusal?: Remedy;
+}
+
+function changedBy({ repair }: Answer): string[] {
+  return (repair?.steps ?? []).flatMap((step) => (step.action === 'wake' ? [] : refKey(step.object)));
+}
+
 /** A bare name means every object that has it. */
 function nameOf(snapshot: Snapshot, { object: { kind, name } }: Finding): string {
   const namesakes = REGISTERING_KINDS.filter((registering) => snapshot.get(registering, name));
   return namesakes.join() === kind ? name : `${kind}/${name}`;
 }
 
-/** Gives the remedy of a finding with what `fix NAME` would answer, or undefined where it has no repair for it. */
-function adviser(snapshot: Snapshot, result: RunResult): (finding: Finding) => Remedy | undefined {
+/** Gives what one run of `fix` with these names would do about a finding. */
+function planner(snapshot: Snapshot, result: RunResult): (names: string[], finding: Finding) => Answer {
   const plans = new Map<string, ReturnType<typeof planRepairs> & { faults: RepairTarget[] }>();
-  return (finding) => {
-    const name = nameOf(snapshot, finding);
-    const { faults, repairs, refusals } = cached(plans, name, () => {
-      const faults = faultsIn(snapshot, result, [name]);
+  return (names, finding) => {
+    const { faults, repairs, refusals } = cached(plans, names.join(' '), () => {
+      const faults = faultsIn(snapshot, result, names);
       return { faults, ...planRepairs(snapshot, faults, WITHOUT_A_KEY) };
     });
     const fault = faults.find((each) => each.finding.id === finding.id);
-    const repair = fault && repairs.find((each) => settles(each, fault));
-    if (!repair) return refusals.find((refusal) => refusal.fault === fault)?.remedy;
-    const action = repair.summary.replace(/^./, (letter) => letter.toLowerCase());
-    return [finding.remedy, `To ${action}, reversibly:`, commandLine('webhook-doctor', 'fix', name)];
+    return {
+      repair: fault && repairs.find((each) => settles(each, fault)),
+      refusal: refusals.find((refusal) => refusal.fault === fault)?.remedy,
+    };
+  };
+}
+
+/** Gives the remedy of a finding with what `fix NAME` would answer, or undefined where it has no repair for it. */
+function adviser(snapshot: Snapshot, result: RunResult): (finding: Finding) => Remedy | undefined {
+  const ask = planner(snapshot, result);
+  const askAlone = (finding: Finding): Answer => ask([nameOf(snapshot, finding)], finding);
+  const byCause = groupBy(result.findings, causeKey);
+  const jointNames = new Map<string, string[] | undefined>();
+  const namesForOneRun = (findings: Finding[]): string[] | undefined => {
+    const offered = findings.filter((finding) => askAlone(finding).repair);
+    const names = [...new Set(offered.map((finding) => nameOf(snapshot, finding)))];
+    return offered.every((finding) => ask(names, finding).repair) ? names : undefined;
+  };
+  return (finding) => {
+    const { repair, refusal } = askAlone(finding);
+    if (!repair) return refusal;
+    const name = nameOf(snapshot, finding);
+    const key = causeKey(finding);
+    const names = cached(jointNames, key, () => namesForOneRun(byCause.get(key) ?? []));
+    const together = names && changedBy(ask(names, finding));
+    const isCovered = together && !changedBy({ repair }).some((object) => together.includes(object));
+    const offer = [
+      `To ${repair.summary.replace(/^./, (letter) => letter.toLowerCase())}, reversibly:`,
+      { ...commandLine('webhook-doctor', 'fix', name), joinable: names && name, isCovered },
+    ];
+    // A manifest can fill the screen, so the command goes before it.
+    const hasManifest = partsOf(finding.remedy).some((part) => typeof part !== 'string' && !isCommand(part));
+    return hasManifest ? [offer, 'Or make the change by hand.', finding.remedy] : [finding.remedy, offer];
   };
 }
 
@@ -59,7 +98,7 @@ function lastResort({ finding, callout }: RepairTarget, remedy: Remedy): Remedy 
   if (!isOutage || isOffered) return [];
   return [
     'As a last resort, this admits its requests unchecked until it is undone:',
-    commandLine('webhook-doctor', 'fix', callout.name, FAIL_OPEN_FLAG),
+    { ...commandLine('webhook-doctor', 'fix', callout.name, FAIL_OPEN_FLAG), joinable: callout.name },
   ];
 }
 

@@ -1,4 +1,4 @@
-import { commandLine, isCommand, partsOf, type Remedy } from '../model/remedy.ts';
+import { isCommand, partsOf, type Remedy } from '../model/remedy.ts';
 import type { Report } from '../model/report.ts';
 
 /** How the user picked the cluster. */
@@ -21,7 +21,8 @@ const ARGOCD_VERBS = ['scan', 'explain', 'fix', 'plan', 'wait'];
 /** Makes each command name the cluster that was examined, so that pasting it cannot hit the current one. */
 export function addressCommands(remedy: Remedy, { kubeconfig, context, argocdContext }: ClusterChoice): Remedy {
   return partsOf(remedy).map((part) => {
-    const [program = '', verb = '', ...rest] = isCommand(part) ? part.words : [];
+    if (!isCommand(part)) return part;
+    const [program = '', verb = '', ...rest] = part.words;
     const flag = CONTEXT_FLAGS.get(program);
     if (!flag || OFFLINE_VERBS[program]?.includes(verb)) return part;
     const asksArgocd = argocdContext && program === 'webhook-doctor' && ARGOCD_VERBS.includes(verb);
@@ -30,7 +31,7 @@ export function addressCommands(remedy: Remedy, { kubeconfig, context, argocdCon
       ...(context ? [flag, context] : []),
       ...(asksArgocd ? ['--argocd-context', argocdContext] : []),
     ];
-    return commandLine(program, ...flags, verb, ...rest);
+    return { ...part, words: [program, ...flags, verb, ...rest] };
   });
 }
 
@@ -44,5 +45,9 @@ export function addressRemedies(report: Report, choice: ClusterChoice): Report {
     next: symptom.next && addressCommands(symptom.next, choice),
   }));
   const summary = report.summary?.map((line) => addressCommands(line, choice));
-  return { ...report, findings, symptoms, summary };
+  const repairs = report.repairs?.map((repair) => ({
+    ...repair,
+    why: repair.why && addressCommands(repair.why, choice),
+  }));
+  return { ...report, findings, symptoms, summary, repairs };
 }

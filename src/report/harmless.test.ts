@@ -8,7 +8,6 @@ import { renderJson } from './json.ts';
 import { renderMarkdown } from './markdown.ts';
 import { renderSarif } from './sarif.ts';
 import { renderText } from './text/text.ts';
-import { groupFindings } from './verdict.ts';
 
 const TOKEN = '9f86d081884c7d659a2feaa0c55ad015';
 const PIECES = [
@@ -120,13 +119,4 @@ describe('a remedy', () => {
     expect(remedyText(shown.remedy)).toContain('holds a credential');
     expect(shown.diff).toEqual(['- path: /validate/REDACTED']);
   });
-});
-
-it('does not list what one webhook blocks as admitted by its neighbour', () => {
-  const [finding] = reportWith('a').findings;
-  const open = { ...finding, webhook: 'open', blocks: ['Nothing: configmaps'], unchecked: ['configmaps'] };
-  expect(groupFindings([open, { ...finding, blocks: ['secrets'] }]).map(({ blocks }) => blocks)).toEqual([
-    ['secrets', 'But open fails open. Admitted without it: configmaps'],
-  ]);
-  expect(groupFindings([open])[0].blocks).toEqual(open.blocks);
 });

@@ -57,8 +57,8 @@ export const REMEDY_FIELDS: ReadonlySet<string> = new Set(['remedy', 'next', 'wh
 const TEXT_FIELDS = new Set([...REMEDY_FIELDS, 'summary', 'notes']);
 
 function harmlessField(field: string, value: unknown, isLocal?: IsLocal): unknown {
-  // They are for the planners, and no format shows them.
-  if (field === 'facts') return value;
+  // No format shows these, and a mask could make two culprits one.
+  if (field === 'facts' || field === 'culprit') return value;
   if (Array.isArray(value) && !REMEDY_FIELDS.has(field))
     return value.map((item) => harmlessField(field, item, isLocal));
   if (TEXT_FIELDS.has(field) && value instanceof Object) return harmlessRemedy(value as Remedy, isLocal);

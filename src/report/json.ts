@@ -17,7 +17,7 @@ export function toJsonText(document: unknown, indent: number = 2): string {
 export function renderJson(report: Report): string {
   const { silenced, callouts, changes, calls, symptoms, repairs } = report;
   const findings = report.findings.map(
-    ({ cause: _cause, facts: _facts, unchecked: _unchecked, ...finding }) => finding,
+    ({ cause: _cause, culprit: _culprit, facts: _facts, unchecked: _unchecked, ...finding }) => finding,
   );
   const unknown = report.unknown.map(({ code: _code, subject: _subject, ...entry }) => entry);
   const sections = { findings, unknown, silenced, callouts, changes, calls, symptoms, repairs };

@@ -1,11 +1,13 @@
-import { formatRef } from '../model/objects.ts';
+import { firstLines } from '../model/phrases.ts';
 import { remedyText } from '../model/remedy.ts';
 import type { RepairStatus, Report, Verdict } from '../model/report.ts';
-import { type Block, badgesOf, detailsOf, remedyBlocks } from './finding-parts.ts';
+import { type FindingGroup, groupFindings } from './finding-groups.ts';
+import { type Block, badgesOf, detailsOf, headingOf, messagesOf, remedyBlocks } from './finding-parts.ts';
+import { jointRemedy } from './joint-remedy.ts';
 import { distinctRepairs, repairBlocks } from './repair-parts.ts';
 import { type Table, tablesOf } from './tables.ts';
 import { printable } from './text/style.ts';
-import { closingLines, type FindingGroup, groupFindings, verdictOf } from './verdict.ts';
+import { closingLines, verdictOf } from './verdict.ts';
 
 // GitHub refuses a comment of more than 65,536 characters.
 const MAX_COMMENT = 60_000;
@@ -45,19 +47,19 @@ function renderRepair(repair: RepairStatus): string {
 }
 
 function renderFinding(finding: FindingGroup, inFleet: boolean): string {
-  const { severity, rule, object, message, remedy } = finding;
+  const { severity, rule } = finding;
   const details = detailsOf(finding, inFleet).map(([label, values]) =>
     values.length === 1
       ? `- **${label}:** ${literal(values.join())}`
-      : [`- **${label}:**`, ...values.map((value) => `  - ${literal(value)}`)].join('\n'),
+      : [`- **${label}:**`, ...firstLines(values, MAX_ROWS).map((value) => `  - ${literal(value)}`)].join('\n'),
   );
   const badges = badgesOf(finding).map((badge) => ` (${badge})`);
   return [
-    `### ${MARKS[severity]} \`${rule}\` ${literal(formatRef(object))}${badges.join('')}`,
-    literal(message),
+    `### ${MARKS[severity]} \`${rule}\` ${literal(headingOf(finding))}${badges.join('')}`,
+    ...firstLines(messagesOf(finding), MAX_ROWS).map(literal),
     details.join('\n'),
     '**Fix**',
-    ...remedyBlocks(remedy).map(renderBlock),
+    ...remedyBlocks(jointRemedy(finding)).map(renderBlock),
   ]
     .filter(Boolean)
     .join('\n\n');

@@ -1,8 +1,7 @@
 import { uniqueBy } from '../model/groups.ts';
-import { remedyText } from '../model/remedy.ts';
 import type { RepairStatus } from '../model/report.ts';
 import { traitsOf } from '../repairs/actions.ts';
-import type { Block } from './finding-parts.ts';
+import { type Block, remedyBlocks } from './finding-parts.ts';
 
 /** A repair that changes several objects is told once. */
 export function distinctRepairs(repairs: readonly RepairStatus[] = []): RepairStatus[] {
@@ -22,7 +21,9 @@ export function repairBlocks(repair: RepairStatus): Block[] {
   return [
     ...causes.flatMap((cause) => part('prose', cause)),
     ...part('diff', diff.join('\n')),
-    ...[...notes, why && remedyText(why), patch && patchAdvice(repair)].flatMap((text) => part('prose', text)),
+    ...notes.flatMap((note) => part('prose', note)),
+    ...remedyBlocks(why ?? []),
+    ...part('prose', patch && patchAdvice(repair)),
     ...part('manifest', patch),
   ];
 }

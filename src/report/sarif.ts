@@ -1,4 +1,4 @@
-import type { Log, ReportingDescriptor, Result, Location as SarifLocation } from 'sarif';
+import type { Log, PhysicalLocation, ReportingDescriptor, Result, Location as SarifLocation } from 'sarif';
 import type { Finding } from '../model/finding.ts';
 import { formatRef } from '../model/objects.ts';
 import { remedyText } from '../model/remedy.ts';
@@ -8,6 +8,8 @@ import type { Rule } from '../rules/rule.ts';
 import { toJsonText } from './json.ts';
 
 const LEVELS = { error: 'error', warning: 'warning', info: 'note' } as const;
+// GitHub's limit for a rule's description.
+const MAX_DESCRIPTION = 1024;
 
 function uriOf(file: string): string {
   const path = file.replaceAll('\\', '/').replace(/^\.\//, '');
@@ -21,13 +23,35 @@ function message(text: string): { text: string } {
   return { text: text.replace(/[[\]]/g, '\\$&').replace(/\{\d+\}/g, '{$&}') };
 }
 
-function locationOf({ location, object, webhook, cluster }: Finding): SarifLocation {
+/** What stands for standard input in a location, or a chart's address: neither is a file in a repository. */
+const NOT_A_FILE = /^<stdin>|^[a-z][a-z0-9+.-]+:\/\//i;
+
+function isInFile({ location }: Finding): boolean {
+  return location !== undefined && !NOT_A_FILE.test(location.file);
+}
+
+/**
+ * GitHub refuses a whole log in which a result has no path, or one with a scheme other than `file`. So an object that is
+ * in no file gets a relative path that names it, and that is the same in every run.
+ */
+function physicalLocationOf(finding: Finding): PhysicalLocation {
+  const { location, cluster, object } = finding;
+  const line = Math.max(location?.line ?? 1, 1);
+  const region = { startLine: line, startColumn: 1, endLine: line, endColumn: 2 };
+  if (location && isInFile(finding)) return { artifactLocation: { uri: uriOf(location.file) }, region };
+  const source = cluster && !location ? ['clusters', cluster] : ['manifests'];
+  const segments = [...source, object.kind, object.namespace, object.name].flatMap((segment) => segment || []);
+  return {
+    artifactLocation: { uri: uriOf(segments.map((segment) => segment.replace(/[/\\:]|^\./g, '_')).join('/')) },
+    region,
+  };
+}
+
+function locationOf(finding: Finding): SarifLocation {
+  const { object, webhook, cluster } = finding;
   const fullyQualifiedName = [cluster, formatRef(object), webhook].filter(Boolean).join(' ');
   return {
-    physicalLocation: location && {
-      artifactLocation: { uri: uriOf(location.file) },
-      region: { startLine: Math.max(location.line, 1) },
-    },
+    physicalLocation: physicalLocationOf(finding),
     logicalLocations: [{ name: object.name, fullyQualifiedName, kind: 'resource' }],
   };
 }
@@ -41,7 +65,8 @@ function resultOf(finding: Finding): Result {
     level: LEVELS[severity],
     message: message(remedyText([`${subject}: ${finding.message}`, evidence.map((line) => `- ${line}`), remedy])),
     locations: [locationOf(finding)],
-    partialFingerprints: { 'findingId/v1': id },
+    // GitHub follows an alert by the line hash, which its upload action works out only where there is a file.
+    partialFingerprints: { 'findingId/v1': id, ...(isInFile(finding) ? {} : { primaryLocationLineHash: `${id}:1` }) },
     baselineState: inBaseline === undefined ? undefined : inBaseline ? 'unchanged' : 'new',
     properties: { active, cluster, owner, blocks },
   };
@@ -51,7 +76,9 @@ function descriptorOf({ id, docs }: Rule): ReportingDescriptor {
   return {
     id,
     shortDescription: { text: docs.summary },
-    fullDescription: { text: docs.fires },
+    fullDescription: {
+      text: docs.fires.length > MAX_DESCRIPTION ? `${docs.fires.slice(0, MAX_DESCRIPTION - 1)}…` : docs.fires,
+    },
     help: { text: docs.repair },
   };
 }

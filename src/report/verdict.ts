@@ -1,36 +1,8 @@
-import type { Finding, Owner, Severity } from '../model/finding.ts';
-import { groupBy } from '../model/groups.ts';
-import { refKey } from '../model/objects.ts';
+import type { Owner, Severity } from '../model/finding.ts';
 import { count } from '../model/phrases.ts';
-import { type Remedy, remedyText } from '../model/remedy.ts';
+import type { Remedy } from '../model/remedy.ts';
 import type { CalloutStatus, Report, Verdict } from '../model/report.ts';
-
-/** Findings that say the same of several webhooks in one configuration. A reader needs it once. */
-export interface FindingGroup extends Finding {
-  webhooks: string[];
-}
-
-/** Where some webhooks block and others fail open, what is blocked comes first, and the rest names its webhook. */
-function blocksOf(members: readonly Finding[]): string[] {
-  const blocked = members.flatMap(({ blocks = [], unchecked }) => (unchecked ? [] : blocks));
-  if (blocked.length === 0) return members.flatMap(({ blocks = [] }) => blocks);
-  const admitted = members.flatMap(({ webhook, unchecked = [] }) =>
-    unchecked.map((request) => `But ${webhook} fails open. Admitted without it: ${request}`),
-  );
-  return [...blocked, ...admitted];
-}
-
-export function groupFindings(findings: readonly Finding[]): FindingGroup[] {
-  const groups = groupBy(findings, ({ cluster, rule, object, severity, active, message, remedy, inBaseline }) =>
-    JSON.stringify([cluster, rule, refKey(object), severity, active, message, remedyText(remedy), inBaseline]),
-  );
-  return [...groups.values()].map((members) => ({
-    ...(members[0] as Finding),
-    webhooks: members.flatMap(({ webhook }) => webhook || []),
-    evidence: [...new Set(members.flatMap(({ evidence }) => evidence))],
-    blocks: [...new Set(blocksOf(members))],
-  }));
-}
+import { groupFindings } from './finding-groups.ts';
 
 /** How much was proven, for a report that has no fault to name and cannot vouch for the rest. */
 export function extentOf(callouts: readonly Pick<CalloutStatus, 'state'>[] | undefined): string {
@@ -45,7 +17,7 @@ function isWhollyProven({ unknown, callouts = [] }: Report): boolean {
 }
 
 /**
- * The one line that comes first in every format. It leaves out the findings that a baseline had.
+ * The one line that comes first in every format. It counts causes, and leaves out the findings that a baseline had.
  * `whole` is the report that this one is a part of, whose unknowns keep each part from an all-clear.
  */
 export function verdictOf(report: Report, whole: Report = report): Verdict {

@@ -1,10 +1,11 @@
 import type { Exemption } from '../analysis/restart/exemption.ts';
+import { foldExpression } from '../model/fold-expression.ts';
 import { manifestSnippet, type Remedy } from '../model/remedy.ts';
 
 function itemLines({ addition }: Exemption): string[] {
   if (addition.field === 'matchConditions') {
     const { name, expression } = addition.condition;
-    return [`  - name: ${name}`, `    expression: '${expression.replaceAll("'", "''")}'`];
+    return [`  - name: ${name}`, '    expression: >-', ...foldExpression(expression).map((line) => `      ${line}`)];
   }
   const { key, operator, values } = addition.requirement;
   return [`    - { key: ${JSON.stringify(key)}, operator: ${operator}, values: ${JSON.stringify(values)} }`];

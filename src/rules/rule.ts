@@ -9,6 +9,7 @@ import { groupBy } from '../model/groups.ts';
 import type { KubeObject, Location, ObjectRef } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { ChainLink } from '../model/topology.ts';
+import type { Culprit } from './culprit.ts';
 
 export interface RuleDocs {
   /** One line. */
@@ -34,6 +35,8 @@ export interface RuleContext {
 interface Statement<Cause, Facts> extends Pick<Finding, 'severity' | 'active' | 'message' | 'evidence' | 'remedy'> {
   cause: Cause;
   facts?: Facts;
+  /** Where the rule's own `culprit` does not fit this case. */
+  culprit?: Culprit;
   /** Where the object's own labels and annotations do not tell. A whole release will do. */
   owner?: Owner;
   /** For a callout, the runner adds what it intercepts and what is stuck behind it. */
@@ -71,6 +74,8 @@ export interface RuleDeclaration<Id extends string = RuleId> {
   /** The errors for which `explain` suspects it, by its rank among their suspects. 1 is the likeliest. */
   suspectFor?: Record<number, readonly (CallFailure | Clue['type'])[]>;
   ruledOutBy?: readonly Observation[];
+  /** What its findings share when they have one cause. By default a callout's backend, the release for other advice, or the object. */
+  culprit?: Culprit;
   /** `plan` shows its findings even where the old version had them too. */
   judgesChange?: boolean;
   reads?: readonly Read[];

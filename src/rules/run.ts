@@ -9,6 +9,7 @@ import { type KubeObject, type ObjectRef, refKey, refOf } from '../model/objects
 import { listSome } from '../model/phrases.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { CauseOf, FactsOf } from './causes.ts';
+import { culpritKey } from './culprit.ts';
 import { failedOpen } from './failed-open.ts';
 import { RULES } from './index.ts';
 import type { Diagnosis, RuleContext } from './rule.ts';
@@ -54,6 +55,7 @@ export function toFinding<Id extends RuleId>(
   const { cluster, locations } = snapshot.data;
   const webhook = callout?.webhook?.name;
   const owner = diagnosis.owner ?? (source && ownerOf(snapshot, source));
+  const culprit = diagnosis.culprit ?? RULES.find(({ id }) => id === rule)?.culprit;
   const identity = [rule, calloutId(object, webhook), diagnosis.variant ?? ''].join('\n');
   const blocks = [
     ...new Set([...(callout ? blockedBy(snapshot, callout, diagnosis) : []), ...(diagnosis.blocks ?? [])]),
@@ -74,6 +76,7 @@ export function toFinding<Id extends RuleId>(
     remedy,
     location: diagnosis.location ?? locations?.[calloutId(object, webhook)] ?? locations?.[refKey(object)],
     cause,
+    culprit: culpritKey(snapshot, { object, owner, severity }, callout, culprit),
     facts,
   };
 }

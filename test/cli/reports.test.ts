@@ -83,6 +83,23 @@ describe('-o sarif', () => {
     expect(isSarif({ ...log, runs: [{ ...log.runs[0], results: [{ level: 'info' }] }] })).toBe(false);
   });
 
+  it.each([
+    ['a cluster', ['demo', 'leftover-webhook'], /^clusters\/leftover-webhook\/\w+\/[\w.-]+$/],
+    ['standard input', ['lint', '-'], /^manifests\/ValidatingWebhookConfiguration\/looping$/],
+  ])('gives each result from %s the path, region and fingerprint that GitHub requires', async (_, args, path) => {
+    const input = looping.objects.map((object) => JSON.stringify(object)).join('\n---\n');
+    const [{ results, tool }] = JSON.parse((await runProduct([...args, '-o', 'sarif'], { cwd, input })).stdout).runs;
+    expect(results.length).toBeGreaterThan(1);
+    for (const { locations, partialFingerprints } of results) {
+      const { artifactLocation, region } = locations[0].physicalLocation;
+      expect(artifactLocation.uri).toMatch(path);
+      expect(Object.keys(region)).toEqual(['startLine', 'startColumn', 'endLine', 'endColumn']);
+      expect(partialFingerprints.primaryLocationLineHash).toBe(`${partialFingerprints['findingId/v1']}:1`);
+    }
+    for (const { shortDescription, fullDescription } of tool.driver.rules)
+      expect(Math.max(shortDescription.text.length, fullDescription.text.length)).toBeLessThanOrEqual(1024);
+  });
+
   it('points each result at its rule, file and line', async () => {
     const [sarif, { json }] = [
       JSON.parse((await lint('-o', 'sarif')).stdout),
@@ -96,7 +113,7 @@ describe('-o sarif', () => {
     expect(results.map(({ locations }) => locations[0].physicalLocation)).toEqual(
       json.findings.map(({ location }) => ({
         artifactLocation: { uri: 'broken%20app.yaml' },
-        region: { startLine: location.line },
+        region: { startLine: location.line, startColumn: 1, endLine: location.line, endColumn: 2 },
       })),
     );
     expect(new Set(results.map(({ level }) => level))).toEqual(new Set(['error', 'note']));

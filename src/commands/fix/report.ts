@@ -10,7 +10,8 @@ import type { FixRecord } from '../../repairs/journal/format.ts';
 import { hasWritten, isAbout, isTemporary, isUndoable, type Repair } from '../../repairs/repair.ts';
 import { statusesOf } from '../../repairs/status.ts';
 import { stateOf, unproven, unreadRegistrations } from '../../report/diagnose.ts';
-import { extentOf, groupFindings } from '../../report/verdict.ts';
+import { groupFindings } from '../../report/finding-groups.ts';
+import { extentOf } from '../../report/verdict.ts';
 import type { RunResult } from '../../rules/run.ts';
 import { describeCluster, type RepairResult } from '../repair-context.ts';
 

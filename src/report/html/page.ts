@@ -1,13 +1,14 @@
 import { createHash } from 'node:crypto';
 import { SEVERITIES } from '../../model/finding.ts';
-import { formatRef } from '../../model/objects.ts';
 import { remedyText } from '../../model/remedy.ts';
 import type { Report } from '../../model/report.ts';
 import type { Chain, ChainLink, Topology } from '../../model/topology.ts';
-import { type Block, badgesOf, detailsOf, remedyBlocks } from '../finding-parts.ts';
+import { type FindingGroup, groupFindings } from '../finding-groups.ts';
+import { type Block, badgesOf, detailsOf, headingOf, messagesOf, remedyBlocks } from '../finding-parts.ts';
+import { jointRemedy } from '../joint-remedy.ts';
 import { distinctRepairs, repairBlocks } from '../repair-parts.ts';
 import { type Table, tablesOf } from '../tables.ts';
-import { closingLines, type FindingGroup, groupFindings, verdictOf } from '../verdict.ts';
+import { closingLines, verdictOf } from '../verdict.ts';
 import { SCRIPT, STYLE } from './assets.ts';
 import { html, Markup } from './markup.ts';
 import { startupPicture } from './startup-picture.ts';
@@ -21,13 +22,13 @@ function renderBlock({ type, text }: Block): Markup {
 }
 
 function findingCard(finding: FindingGroup, inFleet: boolean): Markup {
-  const { severity, rule, object, message, remedy } = finding;
+  const { severity, rule } = finding;
   const badges = [severity, ...badgesOf(finding)].map((badge) => html`<span class="badge">${badge}</span>`);
   const details = detailsOf(finding, inFleet).map(
     ([label, values]) => html`<dt>${label}</dt><dd>${values.map((value) => html`<p>${value}</p>`)}</dd>`,
   );
-  return html`<article class="${severity}" data-rule="${rule}"><h3>${badges} <code>${rule}</code> ${formatRef(object)}</h3>
-<p>${message}</p><dl>${details}<dt>Fix</dt><dd>${remedyBlocks(remedy).map(renderBlock)}</dd></dl></article>\n`;
+  return html`<article class="${severity}" data-rule="${rule}"><h3>${badges} <code>${rule}</code> ${headingOf(finding)}</h3>
+${messagesOf(finding).map((message) => html`<p>${message}</p>`)}<dl>${details}<dt>Fix</dt><dd>${remedyBlocks(jointRemedy(finding)).map(renderBlock)}</dd></dl></article>\n`;
 }
 
 function findingsSection(report: Report): Markup | false {

@@ -1,10 +1,10 @@
 import type { Severity, Unknown } from '../../model/finding.ts';
 import { groupBy } from '../../model/groups.ts';
-import { formatRef } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Report } from '../../model/report.ts';
-import { badgesOf, detailsOf } from '../finding-parts.ts';
-import { type FindingGroup, groupFindings } from '../verdict.ts';
+import { type FindingGroup, groupFindings } from '../finding-groups.ts';
+import { badgesOf, detailsOf, headingOf, messagesOf } from '../finding-parts.ts';
+import { jointRemedy } from '../joint-remedy.ts';
 import { labelled, marked, spaced, type TextStyle, type Tone } from './style.ts';
 
 const MARKS: Record<Severity, [Tone, string]> = { error: ['red', '✗'], warning: ['yellow', '!'], info: ['cyan', 'i'] };
@@ -16,15 +16,15 @@ function shortened(items: readonly string[], style: TextStyle): readonly string[
 }
 
 function renderFinding(finding: FindingGroup, style: TextStyle, inFleet: boolean): string[] {
-  const { rule, severity, object } = finding;
+  const { rule, severity } = finding;
   const [tone, mark] = MARKS[severity];
-  const heading = [formatRef(object), ...badgesOf(finding).map((badge) => `(${badge})`)].join('  ');
+  const heading = [headingOf(finding), ...badgesOf(finding).map((badge) => `(${badge})`)].join('  ');
   const fits = mark.length + rule.length + 2 + 40 <= style.width;
   return [
     ...(fits ? marked(style, tone, `${mark} ${rule} `, heading) : marked(style, tone, mark, `${rule} ${heading}`)),
-    ...labelled(style, 'Cause', [finding.message]),
+    ...labelled(style, 'Cause', shortened(messagesOf(finding), style)),
     ...detailsOf(finding, inFleet).flatMap(([label, values]) => labelled(style, label, shortened(values, style))),
-    ...labelled(style, 'Fix', finding.remedy),
+    ...labelled(style, 'Fix', jointRemedy(finding)),
   ];
 }
 

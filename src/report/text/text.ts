@@ -1,6 +1,7 @@
 import { count } from '../../model/phrases.ts';
 import type { Report, Verdict } from '../../model/report.ts';
-import { closingLines, groupFindings, verdictOf } from '../verdict.ts';
+import { groupFindings } from '../finding-groups.ts';
+import { closingLines, verdictOf } from '../verdict.ts';
 import { calloutsSection } from './callouts.ts';
 import { callsSection } from './calls.ts';
 import { changesSection } from './changes.ts';

@@ -136,6 +136,7 @@ function closedByPolicy(snapshot: Snapshot, callout: Callout, backend: Backend):
 
 export const backendUnreachable: Rule<'backend-unreachable', Cause> = defineCauseRule({
   id: 'backend-unreachable',
+  culprit: 'port',
   docs,
   order: 5,
   suspectFor: {

@@ -114,6 +114,7 @@ function nearExpiry(
 
 export const certificateExpiry: Rule<'certificate-expiry', Cause> = defineCauseRule({
   id: 'certificate-expiry',
+  culprit: 'secret',
   docs,
   order: 9,
   link: 'Certificate',

@@ -117,6 +117,7 @@ function oddSecret(trust: Trust): CalloutDiagnosis<Cause> | undefined {
 
 export const certificateMismatch: Rule<'certificate-mismatch', Cause> = defineCauseRule({
   id: 'certificate-mismatch',
+  culprit: 'secret',
   docs,
   order: 8,
   link: 'Certificate',

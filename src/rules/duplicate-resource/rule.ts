@@ -138,6 +138,7 @@ function repeatedIn(release: Release): Diagnosis<Cause>[] {
 
 export const duplicateResource: Rule<'duplicate-resource', Cause> = {
   id: 'duplicate-resource',
+  culprit: 'release',
   docs,
   order: 16,
   suspectFor: { 1: ['duplicate'], 2: ['exists'] },

@@ -64,6 +64,7 @@ function immutable({ manifest: { object, location }, why }: Change): Diagnosis<C
     severity: 'error',
     active: false,
     cause: 'immutable',
+    culprit: 'object',
     message: 'The new version changes a field that cannot change, so the upgrade fails here.',
     evidence: [why],
     remedy: 'Keep the old value, or give the object a new name, so that it is replaced.',
@@ -87,6 +88,7 @@ function examine(model: DeliveryModel, change: Change, isPlanned: boolean): Diag
 
 export const fieldConflict: Rule<'field-conflict', Cause> = {
   id: 'field-conflict',
+  culprit: 'release',
   docs,
   order: 19,
   suspectFor: { 1: ['conflict'], 2: ['bad-bundle'], 4: ['unknown-authority'] },

@@ -110,6 +110,7 @@ function outliving({ tool, render: { manifests } }: Delivery, { after }: Transit
 
 export const hookLeftover: Rule<'hook-leftover', Cause, LeftoverFacts> = {
   id: 'hook-leftover',
+  culprit: 'release',
   docs,
   order: 17,
   suspectFor: { 1: ['exists'] },

@@ -90,6 +90,7 @@ function diagnosisOf(snapshot: Snapshot, callout: Callout, orphan: Orphan): Diag
 
 export const orphanedWebhook: Rule<'orphaned-webhook', Cause, Removal> = {
   id: 'orphaned-webhook',
+  culprit: 'release',
   docs,
   order: 1,
   link: 'Configuration',

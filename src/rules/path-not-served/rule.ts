@@ -36,6 +36,7 @@ function pathOf(callout: Callout): string {
 
 export const pathNotServed: Rule<'path-not-served', Cause> = defineCauseRule({
   id: 'path-not-served',
+  culprit: 'path',
   docs,
   order: 6,
   suspectFor: { 1: ['not-found', 'server-error', 'not-a-review'], 2: ['rejected'] },

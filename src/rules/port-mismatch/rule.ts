@@ -46,6 +46,7 @@ function unresolvedName(backend: Backend, service: Service): Mismatch | undefine
 
 export const portMismatch: Rule<'port-mismatch', Cause> = defineCauseRule({
   id: 'port-mismatch',
+  culprit: 'port',
   docs,
   order: 3,
   link: 'Service',

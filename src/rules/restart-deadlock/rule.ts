@@ -38,14 +38,16 @@ function shapeOf({ cycle }: Deadlock): { cause: Cause; how: string } {
 function remedyFor(snapshot: Snapshot, deadlock: Deadlock): Remedy {
   const { exemptions, moreExemptions, inSmallestCut, cutAt } = deadlock;
   const elsewhere = listSome(cutAt.map(({ name }) => name));
-  const command = snapshot.isLive ? [] : ['For manifests that you cannot edit, "webhook-doctor harden" adds it.'];
+  const command = snapshot.isLive
+    ? []
+    : ['For manifests that you cannot edit, "webhook-doctor harden" adds the exemption.'];
   return [
+    ...command,
     ...(inSmallestCut || !elsewhere ? [] : [`An exemption on ${elsewhere} is enough. To break it here instead:`]),
     `Exempt ${listSome(exemptions.map(({ covers }) => covers))}, by adding to this webhook:`,
     exemptionYaml(exemptions),
     ...(moreExemptions > 0 ? [`It needs ${moreExemptions} more of these, for other workloads.`] : []),
     ...new Set(exemptions.map(({ openTo }) => openTo)),
-    ...command,
   ];
 }
 
@@ -77,6 +79,8 @@ function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): 
     severity: 'error',
     active,
     cause,
+    // All webhooks on one cycle share its smallest cut.
+    culprit: cause === 'mutual' && deadlock.cutAt.length > 0 ? deadlock.cutAt.map(({ object }) => object) : 'backend',
     message: active
       ? `Deadlocked: it fails closed and ${how}. This will not clear by itself.`
       : `It fails closed and ${how}. ${outlook}`,

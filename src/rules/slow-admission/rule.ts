@@ -78,6 +78,7 @@ function overrun(
     severity: breaksFailOpen ? 'warning' : 'info',
     active: false,
     cause: 'timeouts-add-up',
+    culprit: 'object',
     message: `The timeouts on a ${request.operation} of ${formatResource(request)} add up to ${seconds} s, past its deadline of ${DEADLINE_SECONDS} s${breaksFailOpen ? '. If these hang, the write fails although each of them fails open' : ''}.`,
     evidence: path
       .slice(0, MAX_SAMPLES)

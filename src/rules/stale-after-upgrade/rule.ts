@@ -47,7 +47,7 @@ function matters(context: RuleContext, { reader, reads }: StrandedSettings): boo
 }
 
 function describe({ reader, reads, settings }: StrandedSettings, upgrade: string): Diagnosis<Cause> {
-  const common = { object: reader, severity: 'warning', active: false } as const;
+  const common = { object: reader, culprit: settings, severity: 'warning', active: false } as const;
   if (reads === 'hook') {
     const others = settings.filter((changed) => refKey(changed) !== refKey(reader));
     return {
@@ -136,6 +136,7 @@ function inRender(
       ...common,
       severity: 'warning',
       cause: 'hook-not-rerun',
+      culprit: 'release',
       message: `It runs only on install, so no later change to ${isLasting ? 'it' : settings} will take effect.`,
       evidence: [`its hook events: ${role.events.join(', ')}`],
       remedy: `${RERUN_HOOK} ${HARDEN}`,

@@ -134,6 +134,7 @@ function examine(context: RuleContext, { workload, backend, callouts }: Served):
 
 export const versionSkew: Rule<'version-skew', Cause> = {
   id: 'version-skew',
+  culprit: 'release',
   docs,
   order: 14,
   suspectFor: { 2: ['not-a-review', 'missing'], 3: ['not-found', 'rejected', 'server-error'] },

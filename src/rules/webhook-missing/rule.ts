@@ -93,6 +93,7 @@ function unreadLogs(context: RuleContext): Unknown[] {
 
 export const webhookMissing: Rule<'webhook-missing', Cause> = {
   id: 'webhook-missing',
+  culprit: 'release',
   docs,
   order: 15,
   suspectFor: { 1: ['missing'] },

@@ -121,6 +121,7 @@ function kubeletPort(
 
 export const wrongBackend: Rule<'wrong-backend', Cause> = defineCauseRule({
   id: 'wrong-backend',
+  culprit: 'port',
   docs,
   order: 4,
   link: 'Service',
