@@ -11,14 +11,14 @@ import type { RunResult } from '../rules/run.ts';
 import { faultsIn } from './faults.ts';
 import { isOffLimits, planRepairs, settles } from './plan.ts';
 import type { Issuer } from './planners/planner.ts';
-import type { Refusal, RepairTarget } from './repair.ts';
+import type { Refusal, Repair, RepairTarget } from './repair.ts';
 
 // Whether a certificate would be issued does not depend on its key.
 const WITHOUT_A_KEY: Issuer = (secret) => ({ before: secret, after: secret, authority: '', names: [] });
 
 interface Answer {
   /** The one that settles the finding. */
-  repair?: ReturnType<typeof planRepairs>['repairs'][number];
+  repair?: Repair;
   refusal?: Remedy;
 }
 
