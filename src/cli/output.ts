@@ -89,7 +89,8 @@ export function feedbackFor({ output }: ReportFlags): Feedback {
 
 /** Prints the report, and sets the exit status to 1 if it reaches `--fail-on`. */
 export function emitReport(made: Report, flags: ReportFlags): void {
-  const report = showable(made);
+  // Only HTML draws the graphs, which can be most of a report.
+  const report = showable(flags.output === 'html' ? made : { ...made, topologies: undefined });
   const compared = flags.earlierReport ? againstBaseline(report, showable(flags.earlierReport)) : report;
   print(withoutDirectives(FORMATS[flags.output](addressRemedies(compared, flags), flags)));
   if (fails(compared, flags.failOn)) process.exitCode = 1;

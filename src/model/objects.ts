@@ -86,8 +86,9 @@ export function apiVersionOf(group: string, version: string): string {
 
 export function refOf(object: KubeObject): ObjectRef {
   const { name, generateName, namespace } = object.metadata;
-  const ref = { group: groupOf(object.apiVersion), kind: object.kind, name: name || (generateName ?? '') };
-  return namespace ? { ...ref, namespace } : ref;
+  const ref: ObjectRef = { group: groupOf(object.apiVersion), kind: object.kind, name: name || (generateName ?? '') };
+  if (namespace) ref.namespace = namespace;
+  return ref;
 }
 
 export function refKey(ref: ObjectRef): string {

@@ -7,7 +7,7 @@ import {
   selectsEverything,
   unmetRequirement,
 } from '../../model/selectors.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
+import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { type AdmissionRequest, isForNamespace, NAMESPACE_NAME_LABEL } from './request.ts';
 
 /** What one stage of matching says. `passed` may carry a remark on what it assumed. */
@@ -27,13 +27,17 @@ function splitByName({ matchLabels, matchExpressions }: LabelSelector): [LabelSe
   return [part(true), part(false)];
 }
 
-function testNamespace(
-  selector: LabelSelector,
-  name: string,
-  labels: Labels | undefined,
-  remark?: string,
-): MatchResult {
-  const unmet = unmetRequirement(selector, { ...labels, [NAMESPACE_NAME_LABEL]: name });
+function withName(name: string, labels?: Labels): Labels {
+  return { ...labels, [NAMESPACE_NAME_LABEL]: name };
+}
+
+const namespaceLabels = perSnapshot(
+  (snapshot) =>
+    new Map(snapshot.all('Namespace').map(({ metadata: { name, labels } }) => [name, withName(name, labels)])),
+);
+
+function testNamespace(selector: LabelSelector, name: string, labels: Labels, remark?: string): MatchResult {
+  const unmet = unmetRequirement(selector, labels);
   if (!unmet) return { verdict: 'passed', why: remark };
   const why = `namespace ${name} does not meet ${formatRequirement(unmet)} in its namespaceSelector`;
   return { verdict: 'skipped', why: remark ? `${why}; ${remark}` : why };
@@ -44,20 +48,26 @@ export function matchNamespaceSelector(webhook: Webhook, request: AdmissionReque
   const name = request.namespace ?? '';
   if ((!name && !isForNamespace(request)) || selectsEverything(selector)) return PASSED;
   if (isForNamespace(request) && !request.subresource && request.object) {
-    return testNamespace(selector, name, request.object.metadata.labels);
+    return testNamespace(selector, name, withName(name, request.object.metadata.labels));
   }
-  const namespace = snapshot.lookup('Namespace', name);
-  if (namespace.state === 'found') return testNamespace(selector, name, namespace.object.metadata.labels);
+  const labels = namespaceLabels(snapshot).get(name);
+  if (labels) return testNamespace(selector, name, labels);
 
+  const namespace = snapshot.lookup('Namespace', name);
   const [onName, onLabels] = splitByName(selector);
-  const byName = testNamespace(onName, name, {});
+  const byName = testNamespace(onName, name, withName(name));
   if (byName.verdict === 'skipped' || selectsEverything(onLabels)) return byName;
   if (namespace.state === 'unknown' && snapshot.isLive) {
     const why = `its namespaceSelector needs the labels of namespace ${name}, which are not known: ${namespace.why}`;
     return { verdict: 'unknown', why };
   }
   const lack = snapshot.isLive ? 'does not exist yet' : 'is not in the input';
-  return testNamespace(selector, name, {}, `namespace ${name} ${lack}, so it is taken to have only its name label`);
+  return testNamespace(
+    selector,
+    name,
+    withName(name),
+    `namespace ${name} ${lack}, so it is taken to have only its name label`,
+  );
 }
 
 function hasMetadata(object: KubeObject | undefined, request: AdmissionRequest): object is KubeObject {

@@ -114,6 +114,7 @@ class Timeline {
   readonly #servedBefore: Set<string>;
   readonly #rollouts = new Map<string, Rollout | undefined>();
   readonly #backends = new Map<string, KubeObject[]>();
+  readonly #backendKeys = new Map<Callout, { service?: string; workloads: string[] }>();
 
   constructor(transition: Transition, snapshot: Snapshot) {
     this.#transition = transition;
@@ -159,11 +160,13 @@ class Timeline {
   }
 
   #troubleOf(callout: Callout): Trouble | undefined {
-    const [service, ...rest] = this.#backendOf(callout);
+    const { service, workloads } = cached(this.#backendKeys, callout, () => {
+      const [first, ...rest] = this.#backendOf(callout);
+      return { service: first && keyOf(first), workloads: rest.filter(isWorkload).map(keyOf) };
+    });
     if (!service) return undefined;
-    const workloads = rest.filter(isWorkload).map(keyOf);
     const running = workloads.filter((key) => this.#state.has(key));
-    const missing = this.#state.has(keyOf(service)) ? (running.length === 0 ? workloads : []) : [keyOf(service)];
+    const missing = this.#state.has(service) ? (running.length === 0 ? workloads : []) : [service];
     if (missing.length > 0) return missing.some((key) => this.#transition.after.has(key)) ? 'unborn' : 'removed';
     const rollouts = running.map((key) => this.#rollouts.get(key));
     if (rollouts.length === 0 || rollouts.includes(undefined)) return undefined;

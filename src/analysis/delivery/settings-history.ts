@@ -36,25 +36,23 @@ export async function strandedEarlier(
   earlier: PastRevision,
   older: AsyncIterable<PastRevision>,
 ): Promise<StrandedSettings[]> {
-  const readersOf = (all: StrandedSettings[]): string[] => all.map(({ reader }) => refKey(reader));
+  const readersOf = (all: StrandedSettings[]): Set<string> => new Set(all.map(({ reader }) => refKey(reader)));
   const known = readersOf(strandedBetween(earlier, current));
-  let open = unrolled(earlier, current).filter((key) => !known.includes(key));
-  if (open.length === 0) return [];
+  let open = new Set(unrolled(earlier, current).filter((key) => !known.has(key)));
+  if (open.size === 0) return [];
   const found = new Map<string, StrandedSettings>();
   let next = earlier;
   for await (const previous of older) {
-    open = unrolled(previous, next).filter((key) => open.includes(key));
+    open = new Set(unrolled(previous, next).filter((key) => open.has(key)));
     // After a change that was taken back, the pods may never have left the present settings.
     const differing = readersOf(strandedBetween(previous, current));
-    const reverted = open.filter((key) => found.has(key) && !differing.includes(key));
-    for (const key of reverted) found.delete(key);
-    open = open.filter((key) => !reverted.includes(key));
+    for (const key of open) if (!differing.has(key) && found.delete(key)) open.delete(key);
     for (const stranded of strandedBetween(previous, next)) {
       const key = refKey(stranded.reader);
       const since = { number: next.number, deployedAt: next.deployedAt, storedAt: next.storedAt };
-      if (open.includes(key) && !found.has(key)) found.set(key, { ...stranded, since });
+      if (open.has(key) && !found.has(key)) found.set(key, { ...stranded, since });
     }
-    if (open.length === 0) break;
+    if (open.size === 0) break;
     next = previous;
   }
   return [...found.values()];

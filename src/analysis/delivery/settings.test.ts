@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { workloadObject } from '../../../test/support/cluster/fixtures.ts';
 import { asHook, configMap, job, manifestsOf } from '../../../test/support/delivering.ts';
 import { helmRoleOf } from './helm.ts';
-import { hasUpgradeTwin, strandedSettings } from './settings.ts';
+import { strandedSettings, upgradeTwinsIn } from './settings.ts';
 
 describe('settings that are a hook of the install alone', () => {
   const stranded = (kind, source, reads = true) => {
@@ -31,5 +31,5 @@ it.each([
   ['an ordinary Job', job('again'), false],
 ])('judges whether %s stands in for an install hook', (_, other, expected) => {
   const task = asHook(job('setup'), 'post-install');
-  expect(hasUpgradeTwin(task, manifestsOf([task, other]), helmRoleOf)).toBe(expected);
+  expect(upgradeTwinsIn(manifestsOf([task, other]), helmRoleOf)(task)).toBe(expected);
 });

@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { calloutsIn } from '../../model/callout.ts';
-import { uniqueBy } from '../../model/groups.ts';
+import { cached, uniqueBy } from '../../model/groups.ts';
 import type { Workload } from '../../model/kinds.ts';
 import {
   groupOf,
@@ -134,20 +134,27 @@ export interface Upgrade {
   roleOf: (manifest: Manifest) => Role;
 }
 
-/** Whether an upgrade runs a Job that does the same work as this one. */
-export function hasUpgradeTwin(task: KubeObject, manifests: readonly Manifest[], roleOf: Upgrade['roleOf']): boolean {
-  const own = settingsUsedBy(task).map(({ settings }) => refKey(settings));
-  return manifests.some((manifest) => {
-    const { object } = manifest;
-    if (object.kind !== task.kind || !runsOn(roleOf(manifest), 'upgrade')) return false;
-    if (keyOf(object) === keyOf(task)) return true;
-    // An ordinary Job does not run again.
-    if (task.kind !== 'Job' || roleOf(manifest).type !== 'hook') return false;
-    return (
-      isDeepStrictEqual(workOf(object), workOf(task)) ||
-      settingsUsedBy(object).some(({ settings }) => own.includes(refKey(settings)))
-    );
-  });
+/** Gives a test of whether an upgrade runs this object, or a Job that does the same work. */
+export function upgradeTwinsIn(
+  manifests: readonly Manifest[],
+  roleOf: Upgrade['roleOf'],
+): (task: KubeObject) => boolean {
+  const upgraded = manifests.filter((manifest) => runsOn(roleOf(manifest), 'upgrade'));
+  const keys = new Set(upgraded.map(({ object }) => keyOf(object)));
+  // An ordinary Job does not run again.
+  const jobs = upgraded
+    .filter((manifest) => manifest.object.kind === 'Job' && roleOf(manifest).type === 'hook')
+    .map(({ object }) => object);
+  const read = new Set(jobs.flatMap(settingsKeysOf));
+  return (task) =>
+    keys.has(keyOf(task)) ||
+    (task.kind === 'Job' &&
+      (settingsKeysOf(task).some((key) => read.has(key)) ||
+        jobs.some((job) => isDeepStrictEqual(workOf(job), workOf(task)))));
+}
+
+function settingsKeysOf(workload: Workload): string[] {
+  return settingsUsedBy(workload).map(({ settings }) => refKey(settings));
 }
 
 /** The settings that an upgrade changes without their reader taking them in. */
@@ -157,21 +164,20 @@ export function strandedSettings({ previous, next, again = [], roleOf }: Upgrade
       manifests.filter((manifest) => runsOn(roleOf(manifest), 'install')).map(({ object }) => [keyOf(object), object]),
     );
   const [before, after, repeated] = [index(previous), index(next), index(again)];
+  const changes = new Map<string, Set<string>>();
   const isChanged = ({ settings, key }: Omit<SettingsUse, 'reads'>): boolean => {
     const id = refKey(settings);
-    const random = changedKeys(after.get(id), repeated.get(id));
-    return changedKeys(before.get(id), after.get(id)).some(
-      (changed) => !random.includes(changed) && (key ?? changed) === changed,
-    );
+    const changed = cached(changes, id, () => {
+      const random = new Set(changedKeys(after.get(id), repeated.get(id)));
+      return new Set(changedKeys(before.get(id), after.get(id)).filter((each) => !random.has(each)));
+    });
+    return key === undefined || key === null ? changed.size > 0 : changed.has(key);
   };
   const upgraded = new Set(
     next.filter((manifest) => runsOn(roleOf(manifest), 'upgrade')).map(({ object }) => keyOf(object)),
   );
-  const isRead = (settings: ObjectRef): boolean =>
-    next.some(
-      ({ object }) =>
-        isRolling(object) && settingsUsedBy(object).some((use) => refKey(use.settings) === refKey(settings)),
-    );
+  const read = new Set(next.flatMap(({ object }) => (isRolling(object) ? settingsKeysOf(object) : [])));
+  const hasUpgradeTwin = upgradeTwinsIn(next, roleOf);
   const distinct = (uses: SettingsUse[]): ObjectRef[] =>
     uniqueBy(
       uses.map(({ settings }) => settings),
@@ -191,10 +197,12 @@ export function strandedSettings({ previous, next, again = [], roleOf }: Upgrade
       if (atStart.length > 0) return [{ reader, reads: 'at-start', settings: distinct(atStart) }];
       return uses.length > 0 ? [{ reader, reads: 'mounted', settings: distinct(uses) }] : [];
     }
-    if (role.type !== 'hook' || !runsOnlyOnInstall(role) || hasUpgradeTwin(object, next, roleOf)) return [];
+    if (role.type !== 'hook' || !runsOnlyOnInstall(role) || hasUpgradeTwin(object)) return [];
     // A Secret is made such a hook on purpose, to generate a password once.
     if (object.kind === 'ConfigMap')
-      return isChanged({ settings: reader }) && isRead(reader) ? [{ reader, reads: 'hook', settings: [reader] }] : [];
+      return isChanged({ settings: reader }) && read.has(refKey(reader))
+        ? [{ reader, reads: 'hook', settings: [reader] }]
+        : [];
     const isEdited =
       object.kind === 'Job'
         ? !isDeepStrictEqual(instructionsOf(old), instructionsOf(object))

@@ -1,8 +1,8 @@
 import { cached } from '../../model/groups.ts';
-import { groupOf, isDefinition, type KubeObject, keyOf, type Manifest } from '../../model/objects.ts';
-import { resourceOfDefinition } from '../../model/resources.ts';
+import { type KubeObject, keyOf, type Manifest } from '../../model/objects.ts';
 import { expires, fieldConflict, immutableConflict, leftoverConflict, namelessConflict } from './conflicts.ts';
 import type { ContestedField } from './contested.ts';
+import { Dependants } from './dependants.ts';
 import { acceptedBy } from './duplicates.ts';
 import { isPatchedTwoWay, needsVersion, whyNotAdopted } from './helm.ts';
 import { isDeletedOnSuccess, isRecreated, runsOn } from './hooks.ts';
@@ -25,16 +25,6 @@ export interface Scenario {
   contested?: (live: KubeObject, wanted: KubeObject) => ContestedField[];
 }
 
-/** Whether deleting `parent` takes `object` with it. */
-function dependsOn(object: KubeObject, parent: KubeObject): boolean {
-  const { name } = parent.metadata;
-  if (parent.kind === 'Namespace' && object.metadata.namespace === name) return true;
-  const defined = isDefinition(parent) ? resourceOfDefinition(parent) : undefined;
-  if (defined?.kind === object.kind && defined.group === groupOf(object.apiVersion)) return true;
-  const owners = object.metadata.ownerReferences ?? [];
-  return owners.length > 0 && owners.every((owner) => owner.kind === parent.kind && owner.name === name);
-}
-
 class Simulation {
   readonly #scenario: Scenario;
   readonly #settings: Settings;
@@ -47,6 +37,7 @@ class Simulation {
   readonly #stored = new Map<string, Manifest>();
   readonly #fates = new Map<string, Fate>();
   readonly #writes: Write[] = [];
+  #dependants?: Dependants;
   #hasWaited = false;
 
   constructor(scenario: Scenario) {
@@ -207,6 +198,7 @@ class Simulation {
     }
     Object.assign(fate, { manifest, stage, written: true });
     this.#state.set(key, object);
+    this.#dependants?.add(key, object);
     this.#record({ verb: existing ? 'UPDATE' : 'CREATE', manifest, object, stage });
   }
 
@@ -227,8 +219,8 @@ class Simulation {
     this.#fateOf(manifest).deletion = deletion;
     this.#state.delete(keyOf(object));
     this.#record({ verb: 'DELETE', manifest, object, stage });
-    for (const [key, dependant] of this.#state) {
-      if (!dependsOn(dependant, object)) continue;
+    this.#dependants ??= new Dependants(this.#state);
+    for (const key of this.#dependants.keysUnder(object)) {
       this.#state.delete(key);
       const known = this.#fates.get(key)?.manifest ?? this.#stored.get(key);
       const why = `it goes with ${object.kind} ${object.metadata.name}`;

@@ -2,7 +2,7 @@ import { webhooksOf } from '../../model/callout.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { type Dependencies, dependenciesOf } from './dependencies.ts';
 import {
-  cyclesIn,
+  edgesOnCycles,
   holdingEdges,
   isServiceProvider,
   neverStarting,
@@ -34,7 +34,7 @@ export interface BlockedSet {
 export function blockedSetOf(edges: RestartEdge[]): BlockedSet {
   const down = neverStarting(edges);
   const holding = holdingEdges(edges, down);
-  return { edges, down, holding, onCycle: new Set(cyclesIn(holding).flat()) };
+  return { edges, down, holding, onCycle: new Set(edgesOnCycles(holding)) };
 }
 
 /** A controller's own complaint settles a match that could not be decided. */
@@ -75,6 +75,6 @@ export const analyseRestart: (snapshot: Snapshot) => RestartAnalysis = perSnapsh
   };
   return {
     nodes: nodes.map((node) => ({ ...node, outcome: outcomeOf(node), active: now.down.has(node.id) })),
-    edges: graph.edges.map((edge) => ({ ...edge, onCycle: restart.onCycle.has(edge), active: now.onCycle.has(edge) })),
+    edges: graph.edges.map((edge) => ({ onCycle: restart.onCycle.has(edge), active: now.onCycle.has(edge), ...edge })),
   };
 });

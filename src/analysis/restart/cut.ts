@@ -1,28 +1,104 @@
-import { groupBy } from '../../model/groups.ts';
-import { cyclesIn, holdingEdges, isServiceProvider, neverStarting, type RestartEdge } from './graph.ts';
+import { cached } from '../../model/groups.ts';
+import { componentsOf } from './components.ts';
+import { type Arc, isServiceProvider, neverStarting, numbered, type RestartEdge } from './graph.ts';
 
 // Trying each edge of the cut again costs a pass over the graph.
 const PRUNING_BUDGET = 200_000;
 
-/** The admission edges to lift so that a node starts before anything else in its cycle. Undefined if that cannot be. */
-function priceOf(
-  id: string,
-  outgoing: Map<string, RestartEdge[]>,
-  canLift: (edge: RestartEdge) => boolean,
-): RestartEdge[] | undefined {
-  const edges = outgoing.get(id) ?? [];
-  // Below a Service the graph has no cycle but through an admission edge, and is at most five deep.
-  const priced = (edge: RestartEdge): RestartEdge[] | undefined => {
-    if (edge.type !== 'admission') return priceOf(edge.to, outgoing, canLift);
-    return canLift(edge) ? [edge] : undefined;
-  };
-  const needs = edges.filter((edge) => !isServiceProvider(edge)).map(priced);
-  if (edges.some(isServiceProvider)) needs.push(cheapest(edges.filter(isServiceProvider).map(priced)));
-  return needs.every((need) => need !== undefined) ? [...new Set(needs.flat())] : undefined;
+/** What it takes to start a node before anything else in its cycle: lifting the admission edges of these nodes. */
+interface Price {
+  nodes: Set<number>;
+  edges: number;
+  /** The provider that it counts on. */
+  provider?: Arc;
 }
 
-function cheapest(prices: (RestartEdge[] | undefined)[]): RestartEdge[] | undefined {
-  return prices.filter((price) => price !== undefined).sort((a, b) => a.length - b.length)[0];
+function cheapest<T extends { price?: Price }>(offers: T[]): T | undefined {
+  return offers.filter(({ price }) => price).sort((a, b) => (a.price?.edges ?? 0) - (b.price?.edges ?? 0))[0];
+}
+
+/** The edges that still hold, from which a lifted edge takes with it all that then starts. */
+class Holding {
+  readonly #outgoing: Arc[][];
+  readonly #incoming: Arc[][];
+  readonly #isAdmission: boolean[];
+  readonly #canLift: boolean[];
+
+  constructor(edges: RestartEdge[], canLift: (edge: RestartEdge) => boolean) {
+    ({ outgoing: this.#outgoing, incoming: this.#incoming } = numbered(edges));
+    this.#isAdmission = edges.map(({ type }) => type === 'admission');
+    this.#canLift = edges.map(canLift);
+  }
+
+  lift(lifted: Arc[]): void {
+    const ended = [...lifted];
+    for (const gone of ended) {
+      const left = this.#outgoing[gone.from] ?? [];
+      const place = left.indexOf(gone);
+      if (place < 0) continue;
+      left.splice(place, 1);
+      if (left.length > 0) continue;
+      for (const arc of this.#incoming[gone.from] ?? []) {
+        if (arc.edge.type !== 'provider') ended.push(arc);
+        else ended.push(...(this.#outgoing[arc.from] ?? []).filter(({ edge }) => edge.type === 'provider'));
+      }
+    }
+  }
+
+  /** For each cycle, the admission edges that keep its cheapest backend from starting first. */
+  cheapestStarts(): Arc[] {
+    const outgoing = this.#outgoing;
+    const components = componentsOf(outgoing);
+    const isOnCycle = ({ from, to }: Arc): boolean => components[from] === components[to];
+    // Ties go by the order of the edges.
+    const firstCall = outgoing.map(() => Number.POSITIVE_INFINITY);
+    const firstEdge = [...firstCall];
+    const own = outgoing.map((arcs, node) => {
+      const needs = { admissions: 0, canLift: true, others: [] as Arc[] };
+      const cycle = components[node] ?? 0;
+      for (const arc of arcs) {
+        const { index, to } = arc;
+        if (components[to] !== cycle) continue;
+        if (index < (firstEdge[cycle] ?? 0)) firstEdge[cycle] = index;
+        if (this.#isAdmission[index]) {
+          needs.admissions++;
+          if (!this.#canLift[index]) needs.canLift = false;
+          if (index < (firstCall[to] ?? 0)) firstCall[to] = index;
+        } else needs.others.push(arc);
+      }
+      return needs;
+    });
+
+    const prices = new Map<number, Price | undefined>();
+    // Below a Service the graph has no cycle but through an admission edge, and is at most five deep.
+    const priceOf = (node: number): Price | undefined =>
+      cached(prices, node, () => {
+        const offers = (own[node]?.others ?? []).map((arc) => ({ arc, price: priceOf(arc.to) }));
+        const providers = offers.filter(({ arc }) => isServiceProvider(arc.edge));
+        const chosen = cheapest(providers);
+        const needs = offers.filter((offer) => offer === chosen || !isServiceProvider(offer.arc.edge));
+        if (!own[node]?.canLift || (providers.length > 0 && !chosen) || needs.some(({ price }) => !price))
+          return undefined;
+        const nodes = new Set([node, ...needs.flatMap(({ price }) => [...(price?.nodes ?? [])])]);
+        const edges = [...nodes].reduce((sum, each) => sum + (own[each]?.admissions ?? 0), 0);
+        return { nodes, edges, provider: chosen?.arc };
+      });
+    const arcsOf = (node: number): Arc[] => {
+      const needs = (outgoing[node] ?? []).filter((arc) => isOnCycle(arc) && !isServiceProvider(arc.edge));
+      return needs
+        .concat(priceOf(node)?.provider ?? [])
+        .flatMap((arc) => (this.#isAdmission[arc.index] ? arc : arcsOf(arc.to)));
+    };
+
+    const cycles = new Map<number, { node: number; price?: Price }[]>();
+    const services = [...firstCall.keys()].filter((node) => Number.isFinite(firstCall[node]));
+    for (const node of services.sort((a, b) => (firstCall[a] ?? 0) - (firstCall[b] ?? 0)))
+      cached(cycles, components[node] ?? 0, () => []).push({ node, price: priceOf(node) });
+    return [...cycles]
+      .sort(([a], [b]) => (firstEdge[a] ?? 0) - (firstEdge[b] ?? 0))
+      .flatMap(([, offers]) => cheapest(offers) ?? [])
+      .flatMap(({ node }) => arcsOf(node));
+  }
 }
 
 function withoutSpare(edges: RestartEdge[], cut: Set<RestartEdge>): RestartEdge[] {
@@ -46,27 +122,23 @@ function withoutSpare(edges: RestartEdge[], cut: Set<RestartEdge>): RestartEdge[
  */
 function greedyCut(edges: RestartEdge[], canLift: (edge: RestartEdge) => boolean): RestartEdge[] {
   const cut = new Set<RestartEdge>();
-  for (let holding = edges; holding.length > 0; ) {
-    const lifted = cyclesIn(holding).flatMap((cycle) => {
-      const outgoing = groupBy(cycle, ({ from }) => from);
-      const services = new Set(cycle.filter(({ type }) => type === 'admission').map(({ to }) => to));
-      return cheapest([...services].map((id) => priceOf(id, outgoing, canLift))) ?? [];
-    });
-    if (lifted.length === 0) break;
-    for (const edge of lifted) cut.add(edge);
-    const left = holding.filter((edge) => !cut.has(edge));
-    holding = holdingEdges(left, neverStarting(left));
+  const holding = new Holding(edges, canLift);
+  for (let lifted = holding.cheapestStarts(); lifted.length > 0; lifted = holding.cheapestStarts()) {
+    for (const { edge } of lifted) cut.add(edge);
+    holding.lift(lifted);
   }
   return withoutSpare(edges, cut);
 }
 
 /** The admission edges to lift. Those that join the same two nodes go together or not at all, so one stands for them. */
 export function cutOf(edges: RestartEdge[], canLift: (edge: RestartEdge) => boolean): RestartEdge[] {
-  const bundles = new Map(
-    [...groupBy(edges, ({ from, to }) => `${from} ${to}`).values()].flatMap((bundle) =>
-      bundle.slice(0, 1).map((first) => [first, bundle] as const),
-    ),
-  );
-  const liftable = new Set([...bundles].filter(([, bundle]) => bundle.every(canLift)).map(([first]) => first));
-  return greedyCut([...bundles.keys()], (edge) => liftable.has(edge)).flatMap((edge) => bundles.get(edge) ?? []);
+  const byEnds = new Map<string, Map<string, RestartEdge[]>>();
+  const bundleOf = ({ from, to }: RestartEdge): RestartEdge[] =>
+    cached(
+      cached(byEnds, from, () => new Map<string, RestartEdge[]>()),
+      to,
+      () => [],
+    );
+  const firsts = edges.filter((edge) => bundleOf(edge).push(edge) === 1);
+  return greedyCut(firsts, (edge) => bundleOf(edge).every(canLift)).flatMap(bundleOf);
 }

@@ -5,7 +5,7 @@ import { isProviderManaged } from '../ownership/managed.ts';
 import { type BlockedSet, blockedSetOf, blockedSetsOf } from './analysis.ts';
 import { cutOf } from './cut.ts';
 import { type Exemption, exemptionFor } from './exemption.ts';
-import { type RestartEdge, type RestartNode, reach } from './graph.ts';
+import { type RestartEdge, type RestartNode, searchAlong } from './graph.ts';
 
 /** One webhook on a cycle. */
 export interface Deadlock {
@@ -100,13 +100,13 @@ function cycleThrough(own: RestartEdge[], reached: Map<string, RestartEdge | und
 
 function deadlocksIn(snapshot: Snapshot, blocked: BlockedSet, active: boolean): Deadlock[] {
   const { nodes } = blockedSetsOf(snapshot).graph;
-  const outgoing = groupBy(blocked.onCycle, ({ from }) => from);
-  const incoming = groupBy(blocked.holding, ({ to }) => to);
+  const neededBy = searchAlong(blocked.onCycle, 'to');
+  const waitingFor = searchAlong(blocked.holding, 'from');
   const lifted = groupBy(edgesToLift(snapshot, blocked), ({ callout }) => callout ?? '');
   const admissions = [...blocked.onCycle].filter(({ type }) => type === 'admission');
   return [...groupBy(admissions, ({ to }) => to)].flatMap(([service, edges]) => {
-    const reached = reach(service, outgoing, 'to');
-    const staysDown = [...reach(service, incoming, 'from').keys()].flatMap((id) => nodes.get(id) ?? []);
+    const reached = neededBy(service);
+    const staysDown = [...waitingFor(service).keys()].flatMap((id) => nodes.get(id) ?? []);
     const cutAt = [...lifted].flatMap(([id, share]) =>
       share.some(({ to }) => reached.has(to)) ? (webhookById(snapshot).get(id) ?? []) : [],
     );

@@ -1,5 +1,6 @@
-import { groupBy } from '../../model/groups.ts';
+import { cached, groupBy } from '../../model/groups.ts';
 import type { ObjectRef } from '../../model/objects.ts';
+import { componentsOf } from './components.ts';
 import type { StartupWrite } from './startup-order.ts';
 
 export interface RestartNode {
@@ -79,49 +80,73 @@ export function holdingEdges(edges: readonly RestartEdge[], down: ReadonlySet<st
   );
 }
 
-/** Depth first and without recursion, since a chain may be thousands long. Each node comes after all it leads to. */
-function postOrder(start: string, next: (id: string) => string[], seen: Set<string>): string[] {
-  if (seen.has(start)) return [];
-  seen.add(start);
-  const order: string[] = [];
-  const path = [{ id: start, left: next(start) }];
-  for (let top = path.at(-1); top; top = path.at(-1)) {
-    const id = top.left.pop();
-    if (id === undefined) {
-      order.push(top.id);
-      path.pop();
-    } else if (!seen.has(id)) {
-      seen.add(id);
-      path.push({ id, left: next(id) });
-    }
+/** An edge between numbered nodes. `index` is its place among the edges. */
+export interface Arc {
+  edge: RestartEdge;
+  index: number;
+  from: number;
+  to: number;
+}
+
+interface NumberedGraph {
+  numbers: Map<string, number>;
+  arcs: Arc[];
+  outgoing: Arc[][];
+  incoming: Arc[][];
+}
+
+/** For searches that pass over the edges many times, where looking up each name would cost the most. */
+export function numbered(edges: Iterable<RestartEdge>): NumberedGraph {
+  const graph: NumberedGraph = { numbers: new Map(), arcs: [], outgoing: [], incoming: [] };
+  const { numbers, arcs, outgoing, incoming } = graph;
+  const add = (): number => {
+    incoming.push([]);
+    return outgoing.push([]) - 1;
+  };
+  const numberOf = (id: string): number => numbers.get(id) ?? cached(numbers, id, add);
+  for (const edge of edges) {
+    const arc = { edge, index: arcs.length, from: numberOf(edge.from), to: numberOf(edge.to) };
+    arcs.push(arc);
+    outgoing[arc.from]?.push(arc);
+    incoming[arc.to]?.push(arc);
   }
-  return order;
+  return graph;
 }
 
-/** The edges that lie on a cycle, grouped by strongly connected component (Kosaraju's algorithm). */
-export function cyclesIn(edges: readonly RestartEdge[]): RestartEdge[][] {
-  const outgoing = groupBy(edges, ({ from }) => from);
-  const incoming = groupBy(edges, ({ to }) => to);
-  const forward = (id: string): string[] => outgoing.get(id)?.map(({ to }) => to) ?? [];
-  const backward = (id: string): string[] => incoming.get(id)?.map(({ from }) => from) ?? [];
-  const visited = new Set<string>();
-  const order = [...outgoing.keys()].flatMap((id) => postOrder(id, forward, visited));
-  const placed = new Set<string>();
-  const rootOf = new Map<string, string>();
-  for (const root of order.reverse()) for (const id of postOrder(root, backward, placed)) rootOf.set(id, root);
-  const inner = edges.filter(({ from, to }) => rootOf.get(from) === rootOf.get(to));
-  return [...groupBy(inner, ({ from }) => rootOf.get(from) ?? '').values()];
+/** The edges that lie on a cycle, with those of one strongly connected component together. */
+export function edgesOnCycles(edges: readonly RestartEdge[]): RestartEdge[] {
+  const { arcs, outgoing } = numbered(edges);
+  const components = componentsOf(outgoing);
+  const inner = arcs.filter(({ from, to }) => components[from] === components[to]);
+  return [...groupBy(inner, ({ from }) => String(components[from])).values()].flat().map(({ edge }) => edge);
 }
 
-/** Breadth first from `start`: for each node in the order reached, the edge that led to it. */
-export function reach(
-  start: string,
-  adjacent: ReadonlyMap<string, RestartEdge[]>,
+/** Gives a search that goes breadth first from a node: for each node in the order reached, the edge that led to it. */
+export function searchAlong(
+  edges: Iterable<RestartEdge>,
   end: 'from' | 'to',
-): Map<string, RestartEdge | undefined> {
-  const reached = new Map<string, RestartEdge | undefined>([[start, undefined]]);
-  for (const id of reached.keys()) {
-    for (const edge of adjacent.get(id) ?? []) if (!reached.has(edge[end])) reached.set(edge[end], edge);
-  }
-  return reached;
+): (start: string) => Map<string, RestartEdge | undefined> {
+  const { numbers, outgoing, incoming } = numbered(edges);
+  const adjacent = end === 'to' ? outgoing : incoming;
+  const neighbours = adjacent.map((arcs) => Int32Array.from(arcs.map((arc) => arc[end])));
+  return (start) => {
+    const reached = new Map<string, RestartEdge | undefined>([[start, undefined]]);
+    const first = numbers.get(start);
+    if (first === undefined) return reached;
+    const seen = new Uint8Array(numbers.size).fill(1, first, first + 1);
+    const queue = [first];
+    for (const node of queue) {
+      if (queue.length === numbers.size) break;
+      const nodes = neighbours[node] ?? [];
+      for (let index = 0; index < nodes.length; index++) {
+        const next = nodes[index] ?? first;
+        const edge = seen[next] ? undefined : adjacent[node]?.[index]?.edge;
+        if (!edge) continue;
+        seen[next] = 1;
+        queue.push(next);
+        reached.set(edge[end], edge);
+      }
+    }
+    return reached;
+  };
 }

@@ -9,7 +9,7 @@ import {
 } from '../../analysis/delivery/hooks.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { needsOf } from '../../analysis/delivery/needs.ts';
-import { entriesOf, hasUpgradeTwin, runsOnlyOnInstall, settingsUsedBy } from '../../analysis/delivery/settings.ts';
+import { entriesOf, runsOnlyOnInstall, settingsUsedBy, upgradeTwinsIn } from '../../analysis/delivery/settings.ts';
 import { isWebhookConfiguration } from '../../model/callout.ts';
 import type { Workload } from '../../model/kinds.ts';
 import { formatObject, isDefinition, type KubeObject, keyOf, type Manifest, refKey } from '../../model/objects.ts';
@@ -80,8 +80,9 @@ function addUpgradeEvents(draft: Draft, manifest: Manifest, why: string): void {
 export function rerunSettingsHooks(draft: Draft): void {
   const roleOf = roleIn(draft);
   const { manifests } = draft;
+  const hasUpgradeTwin = upgradeTwinsIn(manifests, roleOf);
   const isLeftOut = (manifest: Manifest): boolean =>
-    runsOnlyOnInstall(roleOf(manifest)) && !hasUpgradeTwin(manifest.object, manifests, roleOf);
+    runsOnlyOnInstall(roleOf(manifest)) && !hasUpgradeTwin(manifest.object);
   const isLasting = (manifest: Manifest): boolean => {
     const role = roleOf(manifest);
     return role.type === 'hook' && !isDeletedOnSuccess(role);

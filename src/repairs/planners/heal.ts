@@ -1,9 +1,8 @@
 import { type BlockedSet, blockedSetOf, blockedSetsOf } from '../../analysis/restart/analysis.ts';
 import { smallestCut } from '../../analysis/restart/deadlocks.ts';
 import type { Exemption } from '../../analysis/restart/exemption.ts';
-import { type RestartNode, reach } from '../../analysis/restart/graph.ts';
+import { type RestartNode, searchAlong } from '../../analysis/restart/graph.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
-import { groupBy } from '../../model/groups.ts';
 import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { keyOf, refKey } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
@@ -68,8 +67,8 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
   const onCycle = new Set([...now.onCycle].map(({ from }) => from));
   const freed = [...graph.nodes.values()].filter(({ id }) => now.down.has(id) && !down.has(id));
   const due = new Set(toRequeue(freed, exemptions).map(refKey));
-  const cycles = groupBy(now.onCycle, ({ from }) => from);
-  const dependants = groupBy(now.holding, ({ to }) => to);
+  const cycles = searchAlong(now.onCycle, 'to');
+  const dependants = searchAlong(now.holding, 'from');
 
   const serviceOf = new Map(freed.flatMap(({ id, callouts }) => callouts.map((callout) => [callout, id])));
   const shares = webhooksOf(snapshot).flatMap((callout) => {
@@ -79,10 +78,10 @@ export function planHeal(snapshot: Snapshot, { isDue, canEdit }: Permissions): H
       ...exemptions.filter((exemption) => exemption.callout === callout.id),
       ...exemptionsForLeases(snapshot, callout),
     ];
-    const cycle = reach(service, cycles, 'to');
+    const cycle = cycles(service);
     const requeued = subjectsOf(freed.filter(({ id }) => cycle.has(id) && onCycle.has(id) && due.has(id)));
     const additions = [...own, ...requeueExemption(snapshot, callout, requeued)].map((one) => named(one, HEAL_PREFIX));
-    return additions.length > 0 ? [{ callout, own, additions, cycle, behind: reach(service, dependants, 'from') }] : [];
+    return additions.length > 0 ? [{ callout, own, additions, cycle, behind: dependants(service) }] : [];
   });
   const steps = groupsOf(shares, ({ callout }) => keyOf(callout.source)).map((siblings) => {
     const awaited = freed.filter(({ id }) => siblings.some(({ cycle }) => cycle.has(id)));

@@ -5,17 +5,18 @@ import { modelOf } from '../../analysis/delivery/models.ts';
 import {
   checksumKeysOf,
   hasReloader,
-  hasUpgradeTwin,
   isHashedName,
   isRolling,
   runsOnlyOnInstall,
   settingsUsedBy,
   strandedSettings,
+  upgradeTwinsIn,
 } from '../../analysis/delivery/settings.ts';
 import { isWebhookConfiguration } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
+import { cached } from '../../model/groups.ts';
 import type { Pod, Workload } from '../../model/kinds.ts';
-import { formatRef, keyOf, type Manifest, type ObjectRef, refKey } from '../../model/objects.ts';
+import { formatRef, type KubeObject, keyOf, type Manifest, type ObjectRef, refKey } from '../../model/objects.ts';
 import { count, formatTime, listSome } from '../../model/phrases.ts';
 import { formatRelease, isBefore, isBeforeStoring, type Release, type StrandedSettings } from '../../model/release.ts';
 import { kubectlOn, parts } from '../../model/remedy.ts';
@@ -37,8 +38,15 @@ function named(settings: readonly ObjectRef[]): string {
   return listSome([...new Set(settings.map(formatRef))]);
 }
 
-function backendKeys({ snapshot, callouts }: RuleContext): Set<string> {
-  return new Set(callouts.flatMap((callout) => backendOf(snapshot, callout)?.workloads ?? []).map(keyOf));
+const backends = new WeakMap<RuleContext, Set<string>>();
+
+function backendKeys(context: RuleContext): Set<string> {
+  const { snapshot, callouts } = context;
+  return cached(
+    backends,
+    context,
+    () => new Set(callouts.flatMap((callout) => backendOf(snapshot, callout)?.workloads ?? []).map(keyOf)),
+  );
 }
 
 /** Many programs reload a mounted file. Only for a webhook's backend is the doubt worth a warning. */
@@ -117,19 +125,20 @@ function inRelease(
 /** Without an upgrade to compare: what no upgrade could ever change. */
 function inRender(
   context: RuleContext,
-  { tool, render: { manifests } }: Delivery,
+  { tool }: Delivery,
   manifest: Manifest,
+  rendered: ReadonlyMap<string, Manifest>,
+  hasUpgradeTwin: (task: KubeObject) => boolean,
 ): Diagnosis<Cause> | undefined {
   const { roleOf } = modelOf(tool);
   const { object, location } = manifest;
   const role = roleOf(manifest);
   const uses = (object.kind === 'Job' || isRolling(object) ? settingsUsedBy(object) : []).filter(
-    ({ settings }) =>
-      settings.kind === 'ConfigMap' && manifests.some((other) => keyOf(other.object) === refKey(settings)),
+    ({ settings }) => settings.kind === 'ConfigMap' && rendered.has(refKey(settings)),
   );
   const settings = named(uses.map((use) => use.settings));
   const common = { object, location, active: false };
-  if (role.type === 'hook' && runsOnlyOnInstall(role) && !hasUpgradeTwin(object, manifests, roleOf)) {
+  if (role.type === 'hook' && runsOnlyOnInstall(role) && !hasUpgradeTwin(object)) {
     const isLasting = isWebhookConfiguration(object) && !isDeletedOnSuccess(role);
     if (!isLasting && uses.length === 0) return undefined;
     return {
@@ -157,16 +166,18 @@ function inRender(
 
 function* inDelivery(context: RuleContext, delivery: Delivery): Iterable<Diagnosis<Cause>> {
   const { tool, render, plan } = delivery;
+  const rendered = new Map(render.manifests.map((manifest) => [keyOf(manifest.object), manifest]));
   if (!plan) {
+    const hasUpgradeTwin = upgradeTwinsIn(render.manifests, modelOf(tool).roleOf);
     for (const manifest of render.manifests) {
-      const diagnosis = inRender(context, delivery, manifest);
+      const diagnosis = inRender(context, delivery, manifest, rendered, hasUpgradeTwin);
       if (diagnosis) yield diagnosis;
     }
     return;
   }
   const upgrade = { previous: plan.previous.manifests, next: render.manifests, again: render.second };
   for (const stranded of strandedSettings({ ...upgrade, roleOf: modelOf(tool).roleOf })) {
-    const location = render.manifests.findLast(({ object }) => keyOf(object) === refKey(stranded.reader))?.location;
+    const location = rendered.get(refKey(stranded.reader))?.location;
     if (matters(context, stranded))
       yield { ...describe(stranded, 'this upgrade changes'), location, owner: plan.owner };
   }

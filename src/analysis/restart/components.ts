@@ -1,0 +1,34 @@
+/** For each numbered node, the number of its strongly connected component (Tarjan's algorithm). */
+export function componentsOf(outgoing: readonly (readonly { to: number }[])[]): Int32Array {
+  const components = new Int32Array(outgoing.length).fill(-1);
+  const order = new Int32Array(outgoing.length);
+  const open: number[] = [];
+  // Without recursion, since a chain may be thousands long.
+  const path: { node: number; next: number; lowest: number }[] = [];
+  let visited = 0;
+  const enter = (node: number): void => {
+    order[node] = ++visited;
+    open.push(node);
+    path.push({ node, next: 0, lowest: visited });
+  };
+  for (const root of outgoing.keys()) {
+    if (!order[root]) enter(root);
+    for (let top = path.at(-1); top; top = path.at(-1)) {
+      const arcs = outgoing[top.node] ?? [];
+      let arc = arcs[top.next];
+      for (; arc && order[arc.to]; arc = arcs[++top.next]) {
+        if (components[arc.to] === -1) top.lowest = Math.min(top.lowest, order[arc.to] ?? 0);
+      }
+      if (arc) {
+        enter(arc.to);
+        continue;
+      }
+      path.pop();
+      const parent = path.at(-1);
+      if (parent) parent.lowest = Math.min(parent.lowest, top.lowest);
+      if (top.lowest === order[top.node])
+        for (const node of open.splice(open.lastIndexOf(top.node))) components[node] = top.node;
+    }
+  }
+  return components;
+}
