@@ -18,6 +18,8 @@ const COMMON: BuildOptions = {
   format: 'cjs',
   banner: { js: STRICT },
   target: 'node20.19',
+  // Only Unicode is ever decoded, so the decoder can do without its tables of other encodings.
+  alias: { '@exodus/bytes/encoding.js': '@exodus/bytes/encoding-lite.js' },
   legalComments: 'none',
   logLevel: 'error',
 };

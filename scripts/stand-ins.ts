@@ -4,7 +4,6 @@ import type { Plugin } from 'esbuild';
 export const LOADED_ON_USE = {
   cel: '@marcbachmann/cel-js',
   dagre: '@dagrejs/dagre',
-  decode: 'encoding-sniffer',
   re2: 're2js',
   socks: 'socks-proxy-agent',
   tar: 'modern-tar',

@@ -16,7 +16,7 @@ export type Stage = (cluster: Cluster, name: string, form: Form) => Promise<void
 export const INCIDENT_CLUSTER: ClusterOptions = { tunnel: 'healthy', argocd: true, programs: ['helm3', 'kubectl'] };
 
 export function example(incident: string, form: Form | 'before'): string {
-  return fileURLToPath(new URL(`../../examples/${incident}/${form}`, import.meta.url));
+  return fileURLToPath(new URL(`../../../examples/${incident}/${form}`, import.meta.url));
 }
 
 async function install(cluster: Cluster, name: string, chart: string): Promise<void> {
