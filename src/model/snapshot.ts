@@ -41,6 +41,9 @@ export interface ConditionResult {
   doubt?: string;
 }
 
+/** Why the API server refuses an object: a placeholder over a real bundle, or a bundle that is left without a use. */
+export type FieldRefusal = 'placeholder' | 'stranded';
+
 /** A field that a manifest sets to one value, and a field manager has set to another. */
 export interface OverwrittenField {
   path: string;
@@ -48,6 +51,8 @@ export interface OverwrittenField {
   writer: string;
   manager?: string;
   certain: boolean;
+  refusal?: FieldRefusal;
+  isText?: boolean;
 }
 
 /** What a saved snapshot has in place of the fields and manifests that it leaves out. */

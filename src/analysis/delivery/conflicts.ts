@@ -4,6 +4,7 @@ import { listSome } from '../../model/phrases.ts';
 import type { ContestedField } from './contested.ts';
 import { differingFields } from './merge.ts';
 import type { Explanation } from './model.ts';
+import { REFUSALS } from './refused-fields.ts';
 
 const IMMUTABLE_FIELDS = new Map([
   ['Job', 'spec.template'],
@@ -34,10 +35,16 @@ export function immutableConflict(
   return { reason: 'immutable', why: `its ${field} changes, and the API server refuses that: the field is immutable` };
 }
 
+export function refusedField(contested: readonly ContestedField[]): Explanation | undefined {
+  const refusal = contested.find((field) => field.refusal)?.refusal;
+  return refusal && { reason: 'field-refused', why: REFUSALS[refusal].why };
+}
+
 export function fieldConflict(contested: readonly ContestedField[]): Explanation | undefined {
-  const [first] = contested;
+  const checked = contested.filter(({ isText }) => !isText);
+  const [first] = checked;
   if (!first) return undefined;
-  const paths = listSome([...new Set(contested.map(({ path }) => path))], 1);
+  const paths = listSome([...new Set(checked.map(({ path }) => path))], 1);
   return { reason: 'field-owned', why: `server-side apply will not take ${paths} from ${first.writer}` };
 }
 

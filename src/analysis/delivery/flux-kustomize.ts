@@ -83,6 +83,7 @@ export const fluxKustomize: DeliveryModel = {
   onRefusal: 'applies-nothing',
   onDuplicate: 'build-fails',
   inventoriesHooks: true,
+  omitsUnusableBundles: true,
   // Flux lets a kustomization read files outside its own folder.
   kustomizeFlags: ['--load-restrictor=LoadRestrictionsNone'],
   advice: {

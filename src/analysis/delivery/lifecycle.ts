@@ -1,6 +1,6 @@
 import { cached } from '../../model/groups.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
-import { bundlesSetTwice } from './contested.ts';
+import { contestedByManifests } from './contested.ts';
 import type { Delivery } from './delivery.ts';
 import { modelOf } from './models.ts';
 import { type Scenario, simulate } from './simulate.ts';
@@ -14,7 +14,7 @@ function wholeLife({ tool, render: { manifests } }: Delivery, snapshot: Snapshot
     before: install.after,
     previous: manifests,
     settings: { prune: true },
-    contested: (_live, wanted) => bundlesSetTwice(snapshot, wanted),
+    contested: (update) => contestedByManifests(snapshot, update),
   };
   return [
     install,

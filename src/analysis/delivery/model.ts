@@ -69,6 +69,8 @@ export interface DeliveryModel {
   /** Set if it stops at a field that another manager owns: what it behaves like for a release on client-side apply. */
   withoutConflicts?: DeliveryModel;
   keepsLastApplied?: boolean;
+  /** Whether it leaves out a `caBundle` that is empty, and in a CRD any that holds no certificate. */
+  omitsUnusableBundles?: boolean;
   /** Whether it compares each fresh render with the cluster, and shows what is out of sync. */
   hasSyncStatus?: boolean;
   tracksByInstanceLabel?: boolean;

@@ -1,7 +1,14 @@
 import { cached } from '../../model/groups.ts';
 import { type KubeObject, keyOf, type Manifest } from '../../model/objects.ts';
-import { expires, fieldConflict, immutableConflict, leftoverConflict, namelessConflict } from './conflicts.ts';
-import type { ContestedField } from './contested.ts';
+import {
+  expires,
+  fieldConflict,
+  immutableConflict,
+  leftoverConflict,
+  namelessConflict,
+  refusedField,
+} from './conflicts.ts';
+import type { ContestedField, Update } from './contested.ts';
 import { Dependants } from './dependants.ts';
 import { acceptedBy } from './duplicates.ts';
 import { isPatchedTwoWay, needsVersion, whyNotAdopted } from './helm.ts';
@@ -21,8 +28,7 @@ export interface Scenario {
   previousIsInventory?: boolean;
   next?: readonly Manifest[];
   settings?: Settings;
-  /** `wanted` is the manifest under server-side apply, and else the merged object. */
-  contested?: (live: KubeObject, wanted: KubeObject) => ContestedField[];
+  contested?: (update: Update) => ContestedField[];
 }
 
 class Simulation {
@@ -187,9 +193,13 @@ class Simulation {
     let object = existing ? merge(existing) : withEncodedData(manifest.object);
     if (existing && existing === this.#before.get(key)) {
       const wanted = this.#merging === 'server-side' ? manifest.object : object;
-      const fields = contested && !isTwoWay ? contested(existing, wanted) : [];
+      const fields =
+        contested && !isTwoWay
+          ? contested({ live: existing, manifest: manifest.object, wanted, model, merging: this.#merging })
+          : [];
       fate.contested = fields.filter(({ ignored }) => ignored !== 'always');
       object = withIgnoredKept(object, existing, fields);
+      fate.conflict ??= refusedField(fate.contested);
       if (this.#merging === 'server-side') fate.conflict ??= fieldConflict(fate.contested);
       const refusal = immutableConflict(existing, object, manifest.usesLookup);
       if (refusal && [manifest.object, existing].some((copy) => model.isForced?.(copy, this.#settings)))

@@ -23,6 +23,7 @@ export type Reason =
   | 'duplicate'
   | 'owned-elsewhere'
   | 'field-owned'
+  | 'field-refused'
   | 'immutable'
   | 'nameless';
 

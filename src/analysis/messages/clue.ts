@@ -1,4 +1,5 @@
 import type { ObjectRef } from '../../model/objects.ts';
+import type { FieldRefusal } from '../../model/snapshot.ts';
 import type { CallFailure } from '../backends/call-failure.ts';
 
 export interface CalledService {
@@ -26,8 +27,9 @@ export type Clue =
   | { type: 'duplicate'; object: ObjectRef }
   /** `resource` is a plural, with its group after a dot, or a kind. */
   | { type: 'exists'; resource: string; name: string }
+  | { type: 'refused-field'; refusal: FieldRefusal; object: Pick<ObjectRef, 'kind' | 'name'> }
   /** `total` is how many conflicts the message counts, and `others` those after the first that could be read. */
-  | (Conflict & { type: 'conflict'; object?: Pick<ObjectRef, 'kind' | 'name'>; total: number; others: Conflict[] });
+  | (Conflict & { type: 'conflict'; object?: Omit<ObjectRef, 'group'>; total: number; others: Conflict[] });
 
 export type ClueOf<T extends Clue['type']> = Extract<Clue, { type: T }>;
 

@@ -8,6 +8,7 @@ import { endOfLine, endsOfLines, type Place, readCall, serviceIn } from './call-
 import type { Clue, UnavailableBy } from './clue.ts';
 import { readConflicts } from './conflict-text.ts';
 import { findAt, following, preceding } from './phrase.ts';
+import { readRefusal } from './refusal-text.ts';
 import { joinWraps, WRAP } from './unwrap.ts';
 
 export interface Reading {
@@ -234,6 +235,7 @@ export const MESSAGES: readonly Message[] = [
     opens: true,
     read: after(' <number> conflict{s}: conflict{s} with "<quoted>"', readConflicts),
   },
+  { anchor: 'is invalid:', read: readRefusal },
   { anchor: 'no endpoints available for service', read: after(' "<name>"', aboutService('no-endpoints')) },
   { anchor: 'no service port', read: after(' <number> found for service "<name>"', aboutService('no-port')) },
   { anchor: 'Post {"}https://', read: readServiceUrl },

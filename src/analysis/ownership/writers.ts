@@ -6,8 +6,8 @@ import { coversAny } from '../../model/selectors.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { programsOf, workloadsOf } from '../../model/workloads.ts';
 import { isManagerWith } from '../delivery/models.ts';
+import { injectionRequestOf } from './injection.ts';
 
-const INJECTION_ANNOTATION = /\/inject-(ca-from|ca-from-secret|apiserver-ca|cabundle)$/;
 // Those that keep no record of a release, or have no delivery model.
 const OTHER_DELIVERY_MANAGER = /^(kubectl|before-first-apply|terraform|pulumi|webhook-doctor)/i;
 // Only Helm keeps a record of a Job that has been deleted. Elsewhere, the name of its program is all that is left.
@@ -93,10 +93,9 @@ export interface BundleFiller {
 /** What writes the callout's `caBundle` at run time, if anything is known to. */
 export function bundleFillerOf(snapshot: Snapshot, callout: Callout): BundleFiller | undefined {
   const { source } = callout;
-  const request = Object.entries(source.metadata.annotations ?? {}).find(
-    ([key, value]) => INJECTION_ANNOTATION.test(key) && value !== 'false',
-  );
-  if (request) return { sign: 'annotation', description: `the injector that reads ${request[0]}: ${request[1]}` };
+  const request = injectionRequestOf(snapshot, source);
+  if (request && !request.fault)
+    return { sign: 'annotation', description: `the injector that reads ${request.key}: ${request.value}` };
   const [creator] = (source.metadata.managedFields ?? []).toSorted((a, b) =>
     (a.time ?? '').localeCompare(b.time ?? ''),
   );

@@ -1,7 +1,9 @@
 // What a message means, and which rules can cause it, without a cluster.
 
 import type { CallFailure } from '../../analysis/backends/call-failure.ts';
+import { REFUSALS } from '../../analysis/delivery/refused-fields.ts';
 import type { Clue, Sighting } from '../../analysis/messages/clue.ts';
+import { optOutOf } from '../../analysis/ownership/opt-outs.ts';
 import type { RuleId } from '../../model/finding.ts';
 import { formatRef } from '../../model/objects.ts';
 import { commandLine, parts, type Remedy } from '../../model/remedy.ts';
@@ -64,6 +66,8 @@ function meaningOf(clue: Clue): string {
       return 'The object was there already. Under Helm, it is a hook left from an earlier run, or it is rendered twice.';
     case 'conflict':
       return `The manifest sets ${clue.field || 'a field'}, which "${clue.manager}" has written too.`;
+    case 'refused-field':
+      return `${clue.object.kind} ${clue.object.name} was not applied: ${REFUSALS[clue.refusal].why}.`;
   }
 }
 
@@ -85,6 +89,9 @@ function nextStep(clue: Clue): Remedy {
   if (clue.type === 'duplicate') return ['To see both copies:', doctor('lint', '--via', 'argocd', 'CHART')];
   if (clue.type === 'exists')
     return parts`The first finds a leftover, the second a duplicate: ${doctor('scan')} ${doctor('lint', '--via', 'helm3', 'CHART')}`;
+  if (clue.type === 'refused-field') return REFUSALS[clue.refusal].remedy;
+  const optOut = clue.type === 'conflict' && optOutOf(clue.manager);
+  if (optOut) return optOut;
   const namespace = clue.type === 'call' ? clue.service?.namespace : undefined;
   return ['To find the cause, run this against the cluster:', doctor('scan', ...(namespace ? ['-n', namespace] : []))];
 }

@@ -12,7 +12,7 @@ import { symptomOf } from './candidates.ts';
 import type { Resolution } from './resolution.ts';
 import type { Removal } from './resolve-absent.ts';
 import { resolveCall } from './resolve-calls.ts';
-import { resolveConflict, resolveDuplicate, resolveExists } from './resolve-delivery.ts';
+import { resolveConflict, resolveDuplicate, resolveExists, resolveRefusal } from './resolve-delivery.ts';
 import { resolveMissing } from './resolve-missing.ts';
 import { concerns } from './subjects.ts';
 
@@ -40,6 +40,8 @@ function resolve(clue: Clue, snapshot: Snapshot, run: RunResult, removals: reado
       return resolveExists(clue, snapshot, run);
     case 'duplicate':
       return resolveDuplicate(clue, snapshot);
+    case 'refused-field':
+      return resolveRefusal(clue, snapshot, run);
     case 'conflict':
       return resolveConflict(clue, snapshot, run, removals);
     default:

@@ -39,7 +39,7 @@ async function readRemovals(client: KubeClient): Promise<Removal[]> {
 
 async function examine(client: KubeClient, clues: Clue[], options: LogOptions & Feedback): Promise<ExplainOptions> {
   const argocd = connectArgocd(options);
-  const probed = clues.filter(({ type }) => type !== 'conflict');
+  const probed = clues.filter(({ type }) => type !== 'conflict' && type !== 'refused-field');
   const snapshot = await examineCluster(client, {
     select: (callout) => probed.some((clue) => concerns(clue, callout)),
     // Only what is named is called, but a deadlock can run through any other backend.

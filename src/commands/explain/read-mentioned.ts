@@ -72,6 +72,12 @@ export async function readMentioned(
   );
   await Promise.all([
     ...clues.filter((clue) => clue.type === 'exists').map((clue) => readNamesakes(own, snapshot, clue)),
+    ...clues.map(
+      (clue) =>
+        clue.type === 'conflict' &&
+        clue.object?.kind === 'Secret' &&
+        own.get('Secret', clue.object.name, clue.object.namespace),
+    ),
     missing.length > 0 && readControllers(own, missing),
     clues.some(({ type }) => type === 'duplicate') && applications.list(APPLICATIONS),
   ]);

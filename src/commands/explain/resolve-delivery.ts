@@ -1,7 +1,10 @@
 // Settles Helm's and Argo CD's messages.
+import { bundleFieldOf } from '../../analysis/delivery/contested.ts';
 import { helmEventsOf, helmPoliciesOf, hookOf, isRecreated } from '../../analysis/delivery/hooks.ts';
 import type { ClueOf } from '../../analysis/messages/clue.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
+import { optOutOf } from '../../analysis/ownership/opt-outs.ts';
+import { bundleFillerOf, managersOf } from '../../analysis/ownership/writers.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { Condition } from '../../model/kinds.ts';
@@ -10,6 +13,7 @@ import { listSome } from '../../model/phrases.ts';
 import { commandLine, kubectlOn, parts } from '../../model/remedy.ts';
 import type { ApiResource } from '../../model/resources.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { ofRefusal, separating, type Wording } from '../../rules/field-conflict/wording.ts';
 import { ADD_POLICY, clearingOf } from '../../rules/hook-leftover/live.ts';
 import { type RunResult, toFinding } from '../../rules/run.ts';
 import { cleared, confirmed, findingsOn, type Resolution, unsettled } from './resolution.ts';
@@ -98,14 +102,50 @@ export function resolveDuplicate({ object }: ClueOf<'duplicate'>, snapshot: Snap
   return unsettled(`which Application renders ${formatRef(object)}`, why);
 }
 
-/** Whether a set of managed fields holds the path. Text of the next line may stick to its end. */
-function holdsPath(fields: unknown, path: string): boolean {
+/** The keys by which a set of managed fields holds the path. Text of the next line may stick to its end. */
+function stepsTo(fields: unknown, path: string): string[] | undefined {
   const children = Object.entries(isRecord(fields) ? fields : {}).filter(([key]) => key !== '.');
-  if (children.length === 0 || path === '') return true;
-  return children.some(([key, inner]) => {
+  if (children.length === 0 || path === '') return [];
+  for (const [key, inner] of children) {
     const step = key.startsWith('f:') ? `.${key.slice(2)}` : `[${key.slice(4, -1).replace('":', '=')}]`;
-    return path.startsWith(step) && holdsPath(inner, path.slice(step.length));
-  });
+    const rest = path.startsWith(step) ? stepsTo(inner, path.slice(step.length)) : undefined;
+    if (rest) return [key, ...rest];
+  }
+  return undefined;
+}
+
+/** The message proves what the rule alone can only predict. */
+function proven(snapshot: Snapshot, run: RunResult, object: KubeObject, wording: Wording): Finding {
+  const [known] = findingsOn(run, 'field-conflict', refOf(object));
+  const state = { severity: 'error', active: true } as const;
+  return known
+    ? { ...known, ...state }
+    : toFinding(snapshot, 'field-conflict', { object, cause: 'upgrade-fails', ...state, ...wording });
+}
+
+export function resolveRefusal(clue: ClueOf<'refused-field'>, snapshot: Snapshot, run: RunResult): Resolution {
+  const { kind, name } = clue.object;
+  const [callout] = subjectsOf(clue, calloutsOf(snapshot));
+  if (!callout) {
+    const why = snapshot.whyUnread({ kind, name }) ?? 'this cluster has no such object that calls a backend';
+    return unsettled(`who writes the caBundle of ${kind} ${name}`, why);
+  }
+  if (!callout.caBundle) return unsettled(`whether ${kind} ${name} can be applied`, 'it has no caBundle now');
+  const writer = bundleFillerOf(snapshot, callout)?.description ?? 'another writer';
+  const field = { ...bundleFieldOf(callout), writer, certain: true, refusal: clue.refusal };
+  return confirmed([proven(snapshot, run, callout.source, ofRefusal(callout.source, clue.refusal, [field]))]);
+}
+
+/** kubectl names no object, so any Secret in which that manager has that key may be meant. */
+function secretsOf({ object, manager, field }: ClueOf<'conflict'>, snapshot: Snapshot): KubeObject[] {
+  if (!field.startsWith('.data.')) return [];
+  return snapshot
+    .all('Secret', object?.namespace)
+    .filter((secret) =>
+      object
+        ? object.kind === 'Secret' && object.name === secret.metadata.name
+        : managersOf(secret, 'f:data', `f:${field.slice('.data.'.length)}`).includes(manager),
+    );
 }
 
 function resolveField(
@@ -115,36 +155,30 @@ function resolveField(
   removals: readonly Removal[],
 ): Resolution {
   const { manager, field, webhook } = clue;
-  const objects = [...new Set(subjectsOf(clue, calloutsOf(snapshot)).map(({ source }) => source))];
+  const objects = [
+    ...new Set(subjectsOf(clue, calloutsOf(snapshot)).map(({ source }) => source)),
+    ...secretsOf(clue, snapshot),
+  ];
   if (objects.length === 0) {
     return webhook
       ? resolveAbsent(clue, snapshot, removals)
       : unsettled(
           'which object is contested',
-          'the message names no webhook, conversion webhook or APIService of this cluster',
+          'the message names no webhook, conversion webhook, APIService or Secret that was read from this cluster',
         );
   }
-  const findings = objects
-    .filter(({ metadata }) =>
-      metadata.managedFields?.some((entry) => entry.manager === manager && holdsPath(entry.fieldsV1, field)),
-    )
-    .map((object) => {
-      const [known] = findingsOn(run, 'field-conflict', refOf(object));
-      const finding =
-        known ??
-        toFinding(snapshot, 'field-conflict', {
-          object,
-          severity: 'error',
-          active: true,
-          cause: 'upgrade-fails',
-          message: `Both its manifest and "${manager}" set ${field}, so a server-side apply fails.`,
-          evidence: [`its managedFields give that field to "${manager}"`],
-          remedy:
-            'Leave the field out of the manifest, or give it the live value. --force-conflicts lets one apply pass, by overwriting the value.',
-        });
-      // The message proves what the rule alone can only predict.
-      return { ...finding, severity: 'error' as const, active: true };
+  const findings = objects.flatMap((object) => {
+    const steps = object.metadata.managedFields
+      ?.map((entry) => entry.manager === manager && stepsTo(entry.fieldsV1, field))
+      .find(Boolean);
+    if (!steps) return [];
+    const forcing = optOutOf(manager) ? '' : ' --force-conflicts lets one apply pass, by overwriting the value.';
+    return proven(snapshot, run, object, {
+      message: `Both its manifest and "${manager}" set ${field}, so a server-side apply fails.`,
+      evidence: [`its managedFields give that field to "${manager}"`],
+      remedy: separating(object, [{ steps, manager }]) + forcing,
     });
+  });
   return findings.length > 0 ? confirmed(findings) : cleared(`"${manager}" no longer manages that field`);
 }
 

@@ -23,6 +23,8 @@ export function concerns(clue: Clue, callout: Callout): boolean {
     }
     case 'deadline':
       return callout.webhook !== undefined;
+    case 'refused-field':
+      return clue.object.kind === callout.object.kind && clue.object.name === callout.object.name;
     case 'conflict':
       if (clue.object && (clue.object.kind !== callout.object.kind || clue.object.name !== callout.object.name))
         return false;

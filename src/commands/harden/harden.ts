@@ -1,11 +1,11 @@
 import type { Finding, Unknown } from '../../model/finding.ts';
 import { type KubeObject, type Manifest, refKey } from '../../model/objects.ts';
-import { dropPlaceholderBundles } from '../../repairs/manifests/bundles.ts';
 import { addChecksums } from '../../repairs/manifests/checksums.ts';
 import { breakDeadlocks } from '../../repairs/manifests/deadlocks.ts';
 import { Draft, type HardenOptions, type Note } from '../../repairs/manifests/draft.ts';
 import { resolveDuplicates } from '../../repairs/manifests/duplicates.ts';
 import { recreateHooks, rerunSettingsHooks } from '../../repairs/manifests/hooks.ts';
+import { dropPlaceholders } from '../../repairs/manifests/placeholders.ts';
 import { lint } from '../lint/lint.ts';
 
 export interface Hardened {
@@ -20,14 +20,7 @@ export interface Hardened {
 }
 
 // Duplicates go first, since they decide what is installed.
-const FIXES = [
-  resolveDuplicates,
-  rerunSettingsHooks,
-  recreateHooks,
-  dropPlaceholderBundles,
-  addChecksums,
-  breakDeadlocks,
-];
+const FIXES = [resolveDuplicates, rerunSettingsHooks, recreateHooks, dropPlaceholders, addChecksums, breakDeadlocks];
 
 function fixed(manifests: readonly Manifest[], options: HardenOptions): Draft {
   const draft = new Draft(manifests, options);

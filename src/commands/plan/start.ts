@@ -1,4 +1,4 @@
-import { bundlesSetTwice, fieldsOwnedByRivals } from '../../analysis/delivery/contested.ts';
+import { contestedByManagers, contestedByManifests } from '../../analysis/delivery/contested.ts';
 import type { Render } from '../../analysis/delivery/delivery.ts';
 import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
 import { installedSnapshot, type Surroundings, spentTasksOf } from '../../analysis/delivery/install.ts';
@@ -38,7 +38,7 @@ export function startFromFiles(
     before: install.after,
     settings: { prune },
     background: { ...installed.data, objects: spentTasksOf(install) },
-    contested: (_live, wanted) => bundlesSetTwice(installed, wanted),
+    contested: (update) => contestedByManifests(installed, update),
   };
 }
 
@@ -78,9 +78,13 @@ export function startFromRelease(
     },
     background: cluster,
     owner: { tool: release.tool, name, namespace },
-    contested: (object, wanted) => {
-      const fields = fieldsOwnedByRivals(object, wanted, (manager) => !modelOf(tool).fieldManager.test(manager));
-      return modelOf(tool).hasSyncStatus ? markIgnored(fields, object, policy) : fields;
+    contested: (update) => {
+      const fields = contestedByManagers(
+        update,
+        (manager) => !modelOf(tool).fieldManager.test(manager),
+        cluster.kubeVersion,
+      );
+      return modelOf(tool).hasSyncStatus ? markIgnored(fields, update.live, policy) : fields;
     },
   };
 }

@@ -1,3 +1,4 @@
+import { unfilledPartOf } from '../../analysis/ownership/secret-keys.ts';
 import type { Secret } from '../../model/kinds.ts';
 import { LAST_APPLIED, lastAppliedOf } from '../../model/last-applied.ts';
 import { groupOf, isRecord, type KubeObject, type Labels } from '../../model/objects.ts';
@@ -34,6 +35,9 @@ function privateKeyNamesIn({ data }: Secret): string[] {
 export function redactSecret(secret: Secret): Secret {
   const { apiVersion, kind, metadata, type, immutable, data, stringData } = secret;
   const annotations = mapValues(metadata.annotations, (value, key) => (PUBLIC_ANNOTATION.test(key) ? value : ''));
+  const applied = lastAppliedOf(secret);
+  const unfilled = applied && unfilledPartOf(applied);
+  if (annotations && unfilled) annotations[LAST_APPLIED] = JSON.stringify(unfilled);
   return {
     apiVersion,
     kind,

@@ -10,7 +10,7 @@ import type { ProbeResult } from '../../model/probe-result.ts';
 import type { Release, Revision } from '../../model/release.ts';
 import { type Derived, type Scope, Snapshot, type SnapshotData } from '../../model/snapshot.ts';
 import { diagnose } from '../../report/diagnose.ts';
-import { overwrittenIn } from '../../rules/field-conflict/live.ts';
+import { contestableIn, overwrittenIn } from '../../rules/field-conflict/live.ts';
 import { savedObject } from './kinds.ts';
 import { eachValue, kept, type ListOf, type PublicNames } from './list.ts';
 import { NOT_SAVED, savedCallError, savedReason } from './text.ts';
@@ -104,7 +104,15 @@ const SNAPSHOT: ListOf<SnapshotData> = {
   locations: eachValue({ file: true, line: true }),
   derived: {
     conditions: eachValue({ holds: true, fault: true, doubt: true }),
-    overwritten: eachValue({ path: true, steps: true, writer: true, manager: true, certain: true }),
+    overwritten: eachValue({
+      path: true,
+      steps: true,
+      writer: true,
+      manager: true,
+      certain: true,
+      refusal: true,
+      isText: true,
+    }),
     wideExemptions: eachValue({ field: true, requirement: { key: true, operator: true, values: true }, knownBy: true }),
   },
 };
@@ -128,7 +136,7 @@ function analyse(snapshot: Snapshot): void {
 
 function derivedFrom(snapshot: Snapshot): Derived {
   const conditions = recordConditions(snapshot, () => analyse(snapshot));
-  const overwritten = [...new Set(calloutsOf(snapshot).map(({ source }) => source))].flatMap((source) => {
+  const overwritten = contestableIn(snapshot).flatMap((source) => {
     const fields = overwrittenIn(snapshot, source);
     return fields ? [[keyOf(source), fields] as const] : [];
   });

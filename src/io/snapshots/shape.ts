@@ -63,7 +63,9 @@ const wideExemptions = listOf({
 });
 const derived = fields({
   conditions: map(fields({ holds: z.optional(z.boolean()), fault: optionalText, doubt: optionalText })),
-  overwritten: map(listOf({ path: text, steps: texts, writer: text })),
+  overwritten: map(
+    listOf({ path: text, steps: texts, writer: text, refusal: z.optional(z.enum(['placeholder', 'stranded'])) }),
+  ),
   wideExemptions: z.optional(map(wideExemptions)),
 });
 

@@ -57,7 +57,7 @@ const READ_ANNOTATIONS = [
   /^argocd\.argoproj\.io\/(tracking-id|hook|hook-delete-policy|sync-options|sync-wave)$/,
   /^kustomize\.toolkit\.fluxcd\.io\/(prune|reconcile|ssa)$/,
   /^helm\.toolkit\.fluxcd\.io\/driftDetection$/,
-  /^cert-manager\.io\/certificate-name$/,
+  /^cert-manager\.io\/(certificate-name|allow-direct-injection)$/,
   /\/inject-(ca-from|ca-from-secret|apiserver-ca|cabundle)$/,
   /^webhook-doctor\/(ignore|fail-open)$/,
   /^kubectl\.kubernetes\.io\/restartedAt$/,

@@ -9,6 +9,7 @@ import {
 } from '../../analysis/backends/symptoms.ts';
 import { judgeOrphan, type Removal, removalOf } from '../../analysis/orphans/verdict.ts';
 import { standingOf } from '../../analysis/ownership/owners.ts';
+import { repointerOf } from '../../analysis/ownership/runtime-writes.ts';
 import { type Callout, callsApiServer } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { formatObject } from '../../model/objects.ts';
@@ -44,6 +45,13 @@ function inManifests(
   }
   if (service.state !== 'found') {
     const elsewhere = snapshot.all('Service').find(({ metadata }) => metadata.name === target.name)?.metadata.namespace;
+    const repointer = repointerOf(snapshot, callout);
+    if (repointer) {
+      return {
+        what: `where ${formatObject(callout.source)} sends its conversions`,
+        why: `it names namespace ${target.namespace}, and that may be rewritten by ${repointer}`,
+      };
+    }
     if (elsewhere) {
       return {
         // A Service that names no namespace lands in "default" only for want of -n.

@@ -2,6 +2,7 @@ import { backendOf, podSpecsOf } from '../../analysis/backends/backend.ts';
 import { failedAt } from '../../analysis/backends/call-failure.ts';
 import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
 import { decodeCertificates } from '../../analysis/certificates/x509.ts';
+import { injectionRequestOf, NAME_THE_CERTIFICATE } from '../../analysis/ownership/injection.ts';
 import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
 import { type Callout, callsApiServer } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
@@ -35,17 +36,11 @@ function describeBundle(bundle: string | undefined): { cause: Cause; state: stri
 /** What is wrong with the cert-manager Certificate that the bundle should come from. */
 function injectionSourceFault(snapshot: Snapshot, { source }: Callout): string | undefined {
   const reference = source.metadata.annotations?.['cert-manager.io/inject-ca-from'];
-  if (!reference) return undefined;
-  const [namespace, name] = reference.split('/');
-  if (!namespace || !name) return `"${reference}" is not of the form NAMESPACE/CERTIFICATE`;
+  const [namespace, name] = reference?.split('/') ?? [];
+  if (!namespace || !name) return undefined;
   const certificate = snapshot.lookup('Certificate', name, namespace);
   if (certificate.state === 'absent') return `Certificate ${reference} does not exist`;
-  if (certificate.state === 'unknown') {
-    const twin = snapshot.all('Certificate').find(({ metadata }) => metadata.name === name)?.metadata.namespace;
-    return twin && twin !== 'default' && !snapshot.isLive
-      ? `Certificate ${name} is delivered to ${twin}, not to ${namespace}`
-      : undefined;
-  }
+  if (certificate.state === 'unknown') return undefined;
   const ready = findCondition(certificate.object.status?.conditions, 'Ready');
   return ready?.status === 'False'
     ? `Certificate ${reference} is not ready: ${ready.message ?? ready.reason}`
@@ -65,21 +60,29 @@ function showsAllPermissions(snapshot: Snapshot, callout: Callout): boolean {
 function inManifests(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause> | Unknown | undefined {
   const { cause, state, seen } = describeBundle(callout.caBundle);
   const fault = injectionSourceFault(snapshot, callout);
-  if (!fault && bundleFillerOf(snapshot, callout)) return undefined;
-  if (!fault && !showsAllPermissions(snapshot, callout)) {
+  const request = injectionRequestOf(snapshot, callout.source);
+  const ignored = request?.fault;
+  // A chart that asks cert-manager for a Certificate's CA does not fill the bundle in another way.
+  const isMisdirected = fault !== undefined || (ignored && request.key === 'cert-manager.io/inject-ca-from');
+  if (!isMisdirected && bundleFillerOf(snapshot, callout)) return undefined;
+  if (!isMisdirected && !showsAllPermissions(snapshot, callout)) {
     return {
       what: `whether anything fills the caBundle of ${formatRef(callout.object)}`,
-      why: "its backend's permissions are not in the input",
+      why: `${ignored ? `${ignored.why}, and ` : ''}its backend's permissions are not in the input`,
     };
   }
   return {
     ...outage(snapshot, callout),
     cause,
     message: `Its caBundle ${state}, and nothing will fill it.`,
-    evidence: [seen, fault ?? 'no annotation asks an injector for it, and no role in the input may update this object'],
+    evidence: [
+      seen,
+      fault ?? ignored?.why ?? 'no annotation asks an injector for it, and no role in the input may update this object',
+    ],
     remedy: fault
-      ? 'Point cert-manager.io/inject-ca-from at the Certificate of the backend, as NAMESPACE/NAME.'
-      : 'Set caBundle to the CA that signs the serving certificate, or have an injector fill it, as cert-manager does for the annotation cert-manager.io/inject-ca-from.',
+      ? NAME_THE_CERTIFICATE
+      : (ignored?.remedy ??
+        'Set caBundle to the CA that signs the serving certificate, or have an injector fill it, as cert-manager does for the annotation cert-manager.io/inject-ca-from.'),
   };
 }
 
@@ -87,6 +90,7 @@ function inCluster(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause
   const { cause, state, seen } = describeBundle(callout.caBundle);
   const filler = bundleFillerOf(snapshot, callout);
   const fault = injectionSourceFault(snapshot, callout);
+  const ignored = injectionRequestOf(snapshot, callout.source)?.fault;
   return {
     ...outage(snapshot, callout),
     cause,
@@ -95,11 +99,12 @@ function inCluster(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause
       seen,
       ...(filler ? [`${filler.description} has not filled it`] : []),
       ...(fault ? [fault] : []),
+      ...(ignored ? [ignored.why] : []),
       ...probeEvidence(snapshot, callout),
     ],
     remedy: filler
       ? `Restore ${filler.description}${fault ? `, starting here: ${fault}` : ': check that it runs, and read its log'}.`
-      : "Set caBundle to the CA that signs the server's certificate.",
+      : (ignored?.remedy ?? "Set caBundle to the CA that signs the server's certificate."),
   };
 }
 

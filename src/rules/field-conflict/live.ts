@@ -1,5 +1,5 @@
 import { decodeCertificates } from '../../analysis/certificates/x509.ts';
-import { bundleFieldOf, type ContestedField, fieldsOwnedByRivals } from '../../analysis/delivery/contested.ts';
+import { bundleFieldOf, type ContestedField, contestedByManagers } from '../../analysis/delivery/contested.ts';
 import { isPatchedTwoWay } from '../../analysis/delivery/helm.ts';
 import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
 import { applyOver } from '../../analysis/delivery/merge.ts';
@@ -8,8 +8,9 @@ import { isManagerWith, modelOf, modelOfRelease } from '../../analysis/delivery/
 import { standingOf } from '../../analysis/ownership/owners.ts';
 import { optsOut } from '../../analysis/ownership/reverters.ts';
 import { bundleFillerOf, bundleManagersOf, isDeliveryManager } from '../../analysis/ownership/writers.ts';
-import { calloutsIn } from '../../model/callout.ts';
+import { calloutsIn, calloutsOf } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
+import type { Secret } from '../../model/kinds.ts';
 import { lastAppliedOf } from '../../model/last-applied.ts';
 import { formatObject, type KubeObject, keyOf, refKey, refOf } from '../../model/objects.ts';
 import { membersNamed, type Release } from '../../model/release.ts';
@@ -27,11 +28,22 @@ function foughtOver(snapshot: Snapshot, live: KubeObject): ContestedField[] {
     const isHeld = bundleManagersOf(callout).some((manager) => isManagerWith('reconciles', manager));
     const isOverwritten = isHeld && decodeCertificates(callout.caBundle).length === 0;
     if (!filler || !isOverwritten || optsOut(live)) return [];
-    return [{ ...bundleFieldOf(callout).field, writer: filler.description, certain: true }];
+    return [{ ...bundleFieldOf(callout), writer: filler.description, certain: true }];
   });
 }
 
-/** The fields of other writers that a registration's manifest sets otherwise. Undefined where that is not known. */
+/** The registrations, and the Secrets that were read with their backends. */
+export function contestableIn(snapshot: Snapshot): KubeObject[] {
+  return [...new Set(calloutsOf(snapshot).map(({ source }) => source)), ...snapshot.all('Secret')];
+}
+
+/** A private key is read as an empty value, which must not pass for the manifest's. */
+function withKeysFilled(live: Secret): KubeObject {
+  const keys = live.privateKeyNames?.map((key) => [key, 'withheld']);
+  return keys ? { ...live, data: { ...live.data, ...Object.fromEntries(keys) } } : live;
+}
+
+/** The fields of other writers that an object's manifest sets otherwise. Undefined where that is not known. */
 export function overwrittenIn(snapshot: Snapshot, live: KubeObject): ContestedField[] | undefined {
   if (snapshot.data.derived) return snapshot.data.derived.overwritten[keyOf(live)];
   const { release } = standingOf(snapshot, live);
@@ -39,12 +51,23 @@ export function overwrittenIn(snapshot: Snapshot, live: KubeObject): ContestedFi
   const member = membersNamed(release?.current, refOf(live)).find(({ hook }) => !hook);
   const wanted = member?.declared ?? (model.keepsLastApplied ? lastAppliedOf(live) : undefined);
   if (!wanted) return undefined;
-  return model.withoutConflicts
-    ? fieldsOwnedByRivals(live, wanted, (manager) => !model.fieldManager.test(manager))
-    : fieldsOwnedByRivals(live, applyOver(live, wanted, wanted), (manager) => !isDeliveryManager(manager));
+  const isServerSide = model.withoutConflicts !== undefined;
+  const update = {
+    live: withKeysFilled(live),
+    manifest: wanted,
+    wanted: isServerSide || live.kind === 'Secret' ? wanted : applyOver(live, wanted, wanted),
+    model,
+    merging: isServerSide ? 'server-side' : 'client-side',
+  } as const;
+  const isRival = (manager: string): boolean =>
+    isServerSide ? !model.fieldManager.test(manager) : !isDeliveryManager(manager);
+  // This manifest has been applied, so it has left nothing behind.
+  return contestedByManagers(update, isRival, snapshot.data.kubeVersion).filter(
+    ({ refusal }) => refusal !== 'stranded',
+  );
 }
 
-/** The fields of a live registration that its next delivery will take from another writer, or stop at. */
+/** The fields of a live object that its next delivery will take from another writer, or stop at. */
 export function contestedInCluster(
   snapshot: Snapshot,
   live: KubeObject,

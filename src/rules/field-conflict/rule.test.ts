@@ -20,7 +20,7 @@ function withBundle(bundle: string | undefined, source: any = configuration): an
 
 describe('in manifests', () => {
   it.each(DELIVERY_TOOLS)('finds a placeholder that an injector fills under %s', (tool) => {
-    for (const bundle of ['', 'Cg==']) {
+    for (const bundle of tool === 'flux-kustomize' ? ['Cg=='] : ['', 'Cg==']) {
       const found = linted(tool, [...backend, annotated(withBundle(bundle), INJECTED)]);
       expect(verdicts(found)).toEqual([`${tool === 'helm4' ? 'error' : 'warning'} field-conflict`]);
     }

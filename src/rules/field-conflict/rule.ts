@@ -1,3 +1,5 @@
+import { backendOf } from '../../analysis/backends/backend.ts';
+import { secretNamesOf } from '../../analysis/certificates/serving-secret.ts';
 import type { ContestedField } from '../../analysis/delivery/contested.ts';
 import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
 import type { DeliveryModel } from '../../analysis/delivery/model.ts';
@@ -5,21 +7,16 @@ import { modelOf } from '../../analysis/delivery/models.ts';
 import type { Change } from '../../analysis/delivery/transition.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
 import { isDeliveryManager } from '../../analysis/ownership/writers.ts';
-import { calloutsIn } from '../../model/callout.ts';
+import { type Callout, calloutsIn } from '../../model/callout.ts';
 import type { Severity } from '../../model/finding.ts';
 import type { KubeObject } from '../../model/objects.ts';
-import { firstLines, listSome } from '../../model/phrases.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
 import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { contestedInCluster, unexplainedDrift } from './live.ts';
+import { carriesCalls, ofContest, ofRefusal } from './wording.ts';
 
 type Cause = 'upgrade-fails' | 'overwritten' | 'immutable';
-
-const MAX_LISTED = 6;
-
-function isBundle({ path }: ContestedField): boolean {
-  return path.endsWith('.caBundle');
-}
 
 function diagnosisOf(
   object: KubeObject,
@@ -27,33 +24,16 @@ function diagnosisOf(
   fields: ContestedField[],
   severity: Severity,
 ): Diagnosis<Cause> {
-  const names = listSome([...new Set(fields.map(({ path }) => path.slice(path.lastIndexOf('.') + 1)))]);
-  const hasBundle = fields.some(isBundle);
-  const harm = hasBundle && !model.withoutConflicts ? ' Calls fail until the bundle is filled in again.' : '';
-  const hardening = hasBundle ? ', as webhook-doctor harden does for a placeholder' : ', or give it the live value';
-  const isOverlooked = fields.every(({ ignored }) => ignored);
-  const effect = isOverlooked
-    ? 'every sync still overwrites it, although Argo CD ignores the difference'
-    : model.advice.contested;
-  const workaround = isOverlooked ? ' Or set the sync option RespectIgnoreDifferences=true.' : model.advice.workaround;
-  const evidence = fields.map(
-    ({ path, writer, certain }) =>
-      `${path} is set in the manifest, and ${certain ? 'written' : 'left to be filled'} by ${writer}`,
-  );
-  return {
-    object,
-    severity,
-    active: false,
-    cause: model.withoutConflicts ? 'upgrade-fails' : 'overwritten',
-    message: `Both its manifest and another writer set ${names}, so ${effect}.${harm}`,
-    evidence: firstLines(evidence, MAX_LISTED),
-    remedy: `Leave ${names} out of the manifest${hardening}.${workaround ?? ''}`,
-  };
+  const refusal = fields.find((field) => field.refusal)?.refusal;
+  const cause = refusal || model.withoutConflicts ? 'upgrade-fails' : 'overwritten';
+  const wording = refusal ? ofRefusal(object, refusal, fields) : ofContest(object, model, fields);
+  return { object, severity, active: false, cause, ...wording };
 }
 
 /** A controller soon writes its other fields again, and nothing fails meanwhile. */
 function severityOfOverwrite(model: DeliveryModel, fields: ContestedField[]): Severity {
-  return model.withoutConflicts || model.reconciles || fields.some(isBundle) ? 'warning' : 'info';
+  if (fields.some(({ refusal }) => refusal)) return 'error';
+  return model.withoutConflicts || model.reconciles || fields.some(carriesCalls) ? 'warning' : 'info';
 }
 
 function immutable({ manifest: { object, location }, why }: Change): Diagnosis<Cause> {
@@ -75,15 +55,23 @@ function examine(model: DeliveryModel, change: Change, isPlanned: boolean): Diag
   const { manifest, reason, contested } = change;
   const { object, location } = manifest;
   if (reason === 'immutable') return isHook(object) ? [] : [immutable(change)];
-  if (reason === 'field-owned') {
-    const severity = isPlanned || contested.some(({ certain }) => certain) ? 'error' : 'warning';
+  if (reason === 'field-owned' || reason === 'field-refused') {
+    // A CRD whose placeholder nothing replaces is never established, so it fails either way.
+    const severity = isPlanned || contested.some(({ certain, refusal }) => certain || refusal) ? 'error' : 'warning';
     return [{ ...diagnosisOf(object, model, contested, severity), location }];
   }
   // To undo a person's edit is what a delivery is for.
   const fields = contested.filter(({ manager }) => manager === undefined || !isDeliveryManager(manager));
-  if (fields.length === 0 || calloutsIn(object).length === 0) return [];
+  if (fields.length === 0 || (calloutsIn(object).length === 0 && !fields.some(carriesCalls))) return [];
   const merger = model.withoutConflicts ?? model;
   return [{ ...diagnosisOf(object, merger, fields, severityOfOverwrite(merger, fields)), location }];
+}
+
+function objectsOf(snapshot: Snapshot, callout: Callout): KubeObject[] {
+  const backend = backendOf(snapshot, callout);
+  const secrets =
+    backend && secretNamesOf(backend).map((name) => snapshot.get('Secret', name, backend.target.namespace));
+  return [callout.source, ...(secrets ?? []).flatMap((secret) => secret ?? [])];
 }
 
 export const fieldConflict: Rule<'field-conflict', Cause> = {
@@ -91,7 +79,7 @@ export const fieldConflict: Rule<'field-conflict', Cause> = {
   culprit: 'release',
   docs,
   order: 19,
-  suspectFor: { 1: ['conflict'], 2: ['bad-bundle'], 4: ['unknown-authority'] },
+  suspectFor: { 1: ['conflict', 'refused-field'], 2: ['bad-bundle'], 4: ['unknown-authority'] },
   judgesChange: true,
   *check({ delivery, snapshot, callouts }) {
     if (delivery) {
@@ -99,9 +87,10 @@ export const fieldConflict: Rule<'field-conflict', Cause> = {
       yield* changes.flatMap((change) => examine(modelOf(delivery.tool), change, delivery.plan !== undefined));
       return;
     }
-    for (const live of new Set(snapshot.isLive ? callouts.map(({ source }) => source) : [])) {
-      const { model, fields: contested } = contestedInCluster(snapshot, live);
+    for (const live of new Set(snapshot.isLive ? callouts.flatMap((callout) => objectsOf(snapshot, callout)) : [])) {
+      const { model: own, fields: contested } = contestedInCluster(snapshot, live);
       const fields = contested.filter(({ ignored }) => ignored !== 'always');
+      const model = fields.every(({ isText }) => isText) ? (own.withoutConflicts ?? own) : own;
       const verdict =
         fields.length > 0
           ? diagnosisOf(live, model, fields, severityOfOverwrite(model, fields))

@@ -3,6 +3,7 @@ import { helmRoleOf, RESOURCE_POLICY } from '../../../analysis/delivery/helm.ts'
 import { helmEventsOf, helmPoliciesOf, runsOn } from '../../../analysis/delivery/hooks.ts';
 import { strandedSettings } from '../../../analysis/delivery/settings.ts';
 import { type PastRevision, strandedEarlier } from '../../../analysis/delivery/settings-history.ts';
+import { unfilledPartOf } from '../../../analysis/ownership/secret-keys.ts';
 import { calloutsIn } from '../../../model/callout.ts';
 import type { UserError } from '../../../model/errors.ts';
 import type { CustomResourceDefinition } from '../../../model/kinds.ts';
@@ -10,6 +11,7 @@ import { isDefinition, type KubeObject, keyOf, type Manifest, type ObjectRef, re
 import type { Member, Release, ReleaseRef, ReleaseState, Revision } from '../../../model/release.ts';
 import { programsOf } from '../../../model/workloads.ts';
 import { hasStatus } from '../../kube/errors.ts';
+import { isSecret } from '../redact.ts';
 import { decodeRevision, type StoredRevision } from './helm-secret.ts';
 import { readStores, type Store, storeInUse, whyStoredElsewhere } from './helm-storage.ts';
 import { absent, elsewhere, type OwnerAccess, orUnknown, type ReleaseRecord, scoped, unknown } from './record.ts';
@@ -27,6 +29,7 @@ const MINTING_SPAN_MS = 60_000;
 const MAX_OLDER_REVISIONS = 8;
 
 function declaredIn(object: KubeObject): KubeObject | undefined {
+  if (isSecret(object)) return unfilledPartOf(object);
   if (calloutsIn(object).length === 0) return undefined;
   const { spec }: CustomResourceDefinition = object;
   return isDefinition(object) ? { ...object, spec: { conversion: spec?.conversion } } : object;

@@ -1,0 +1,81 @@
+// The annotations by which a registration asks an injector for its caBundle.
+import { isRecord, type KubeObject } from '../../model/objects.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+
+const REQUEST = /^(.*)\/(inject-(?:ca-from|ca-from-secret|apiserver-ca|cabundle))$/;
+const CERT_MANAGER = 'cert-manager.io';
+const ALLOWS_INJECTION = `${CERT_MANAGER}/allow-direct-injection`;
+
+export const NAME_THE_CERTIFICATE: string = `Point ${CERT_MANAGER}/inject-ca-from at the Certificate of the backend, as NAMESPACE/NAME.`;
+
+export interface InjectionRequest {
+  key: string;
+  value: string;
+  /** Set where no injector acts on it. */
+  fault?: { why: string; remedy: string };
+}
+
+type Fault = InjectionRequest['fault'];
+
+/** Undefined where the Secret is made by something that the snapshot does not show. */
+function allowsInjection(snapshot: Snapshot, name: string, namespace: string): boolean | undefined {
+  const secret = snapshot.get('Secret', name, namespace);
+  const certificate: KubeObject | undefined = snapshot
+    .all('Certificate', namespace)
+    .find(({ spec }) => spec?.secretName === name);
+  const template = isRecord(certificate?.spec) ? certificate.spec.secretTemplate : undefined;
+  const marks = [secret?.metadata.annotations, isRecord(template) && template.annotations].filter(isRecord);
+  if (marks.some((annotations) => annotations[ALLOWS_INJECTION] === 'true')) return true;
+  if (marks.some((annotations) => ALLOWS_INJECTION in annotations)) return false;
+  if (!secret) return certificate && !snapshot.isLive ? false : undefined;
+  // A saved snapshot may have kept only the annotation's name.
+  if (JSON.stringify(secret.metadata.managedFields ?? []).includes(ALLOWS_INJECTION)) return undefined;
+  // Whatever fills an empty Secret may annotate it too.
+  const isFilled = Object.values({ ...secret.data, ...secret.stringData }).some(Boolean);
+  return isFilled || certificate ? false : undefined;
+}
+
+function sourceFault(snapshot: Snapshot, kind: 'Certificate' | 'Secret', reference: string): Fault {
+  const [namespace, name] = reference.split('/');
+  const remedy = kind === 'Secret' ? 'Name the Secret as NAMESPACE/NAME.' : NAME_THE_CERTIFICATE;
+  if (!namespace || !name) return { why: `"${reference}" is not of the form NAMESPACE/${kind.toUpperCase()}`, remedy };
+  if (kind === 'Secret') {
+    if (allowsInjection(snapshot, name, namespace) !== false) return undefined;
+    return {
+      why: `the injector passes over Secret ${reference}, which lacks ${ALLOWS_INJECTION}: "true"`,
+      remedy: `Annotate Secret ${reference} with ${ALLOWS_INJECTION}: "true".`,
+    };
+  }
+  if (snapshot.isLive || snapshot.lookup(kind, name, namespace).state !== 'unknown') return undefined;
+  const twin = snapshot.all(kind).find(({ metadata }) => metadata.name === name)?.metadata.namespace;
+  // One that names no namespace lands in "default" only for want of -n.
+  if (!twin || twin === 'default') return undefined;
+  return { why: `Certificate ${name} is delivered to ${twin}, not to ${namespace}`, remedy };
+}
+
+function faultOf(snapshot: Snapshot, domain: string, request: string, value: string): Fault {
+  const key = `${domain}/${request}`;
+  if (domain !== CERT_MANAGER && /^cert-?manager\./.test(domain)) {
+    // Certificates of that group show an injector that is as old as the annotation.
+    if (snapshot.ofKind(domain, 'Certificate').length > 0) return undefined;
+    return {
+      why: `cert-manager reads only annotations under ${CERT_MANAGER}, and passes over ${key}`,
+      remedy: `Rename the annotation ${key} to ${CERT_MANAGER}/${request}.`,
+    };
+  }
+  if (domain !== CERT_MANAGER) return undefined;
+  if (request === 'inject-ca-from') return sourceFault(snapshot, 'Certificate', value);
+  if (request === 'inject-ca-from-secret') return sourceFault(snapshot, 'Secret', value);
+  if (request === 'inject-apiserver-ca' && value === 'true') return undefined;
+  return { why: `cert-manager does not act on ${key}: ${value}`, remedy: NAME_THE_CERTIFICATE };
+}
+
+/** The request that an injector honours, or else one that it passes over. */
+export function injectionRequestOf(snapshot: Snapshot, { metadata }: KubeObject): InjectionRequest | undefined {
+  const requests = Object.entries(metadata.annotations ?? {}).flatMap(([key, value]) => {
+    const [, domain, request] = REQUEST.exec(key) ?? [];
+    if (!domain || !request || value === 'false') return [];
+    return [{ key, value, fault: faultOf(snapshot, domain, request, String(value)) }];
+  });
+  return requests.find(({ fault }) => !fault) ?? requests[0];
+}

@@ -1,0 +1,108 @@
+// The fields that controllers will write, as far as manifests tell. A cluster has managedFields for that.
+import { type Callout, calloutsIn, calloutsOf } from '../../model/callout.ts';
+import type { Role, Secret } from '../../model/kinds.ts';
+import { formatObject, type KubeObject } from '../../model/objects.ts';
+import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
+import { containersOf, serviceAccountIn } from '../../model/workloads.ts';
+import { type Backend, backendOf, podSpecsOf } from '../backends/backend.ts';
+import { secretNamesOf } from '../certificates/serving-secret.ts';
+import { decodeCertificates } from '../certificates/x509.ts';
+import { awaitsCertificate, isTlsKey, unfilledKeysOf } from './secret-keys.ts';
+import { bundleFillerOf, bundlePathOf, rolesThatMayUpdate } from './writers.ts';
+
+export interface RuntimeWrite {
+  /** As keys of `managedFields`. */
+  steps: string[];
+  writer: string;
+  /** False where the writer is merely allowed to write it. */
+  certain: boolean;
+  /** Whether what the manifest has there is of no use by itself. */
+  isPlaceholder: boolean;
+}
+
+function isHeldBy(snapshot: Snapshot, role: Role, backend: Backend, within?: string): boolean {
+  const accounts = podSpecsOf(backend).map(serviceAccountIn);
+  const bindings = [...snapshot.all('ClusterRoleBinding'), ...(within ? snapshot.all('RoleBinding', within) : [])];
+  return bindings.some(
+    ({ metadata, roleRef, subjects }) =>
+      roleRef?.kind === role.kind &&
+      roleRef.name === role.metadata.name &&
+      subjects?.some(
+        ({ kind, name = '', namespace }) =>
+          kind === 'ServiceAccount' &&
+          accounts.includes(name) &&
+          (namespace || metadata.namespace) === backend.target.namespace,
+      ),
+  );
+}
+
+/**
+ * The backend that may write its own namespace into a conversion's address, where the manifest names another.
+ * A chart cannot template what is in crds/. For a webhook, the same permission shows only who fills the bundle.
+ */
+export function repointerOf(snapshot: Snapshot, { type, service, source }: Callout): string | undefined {
+  if (type !== 'conversion' || !service || snapshot.get('Service', service.name, service.namespace)) return undefined;
+  const namespace = snapshot.all('Service').find(({ metadata }) => metadata.name === service.name)?.metadata.namespace;
+  const backend = namespace ? backendOf(snapshot, { service: { ...service, namespace } }) : undefined;
+  const role = backend && rolesThatMayUpdate(snapshot, source).find((one) => isHeldBy(snapshot, one, backend));
+  return role && `the backend in namespace ${namespace}, which holds ${formatObject(role)}`;
+}
+
+function bundleWrites(snapshot: Snapshot, callout: Callout): RuntimeWrite[] {
+  const filler = callout.verifiesCertificate ? bundleFillerOf(snapshot, callout) : undefined;
+  if (!filler) return [];
+  const certain = filler.sign !== 'permission';
+  const isPlaceholder = decodeCertificates(callout.caBundle).length === 0;
+  // Permission alone counts only where the Service cannot be called until somebody uses it.
+  if (!certain && !(callout.service && isPlaceholder)) return [];
+  return [{ steps: bundlePathOf(callout), writer: filler.description, certain, isPlaceholder }];
+}
+
+function addressWrites(snapshot: Snapshot, callout: Callout): RuntimeWrite[] {
+  const writer = repointerOf(snapshot, callout);
+  const steps = [...bundlePathOf(callout).slice(0, -1), 'f:service', 'f:namespace'];
+  return writer ? [{ steps, writer, certain: false, isPlaceholder: true }] : [];
+}
+
+const backendsOf = perSnapshot((snapshot) => [
+  ...new Set(calloutsOf(snapshot).flatMap((callout) => backendOf(snapshot, callout) ?? [])),
+]);
+
+function isToldOf(backend: Backend, secret: string): boolean {
+  return podSpecsOf(backend)
+    .flatMap(containersOf)
+    .flatMap(({ command, args, env }) => JSON.stringify([command, args, env]).split(/[^\w.-]/))
+    .includes(secret);
+}
+
+/** Many programs may update every Secret, so permission counts only for one that a backend needs filled. */
+function keyWriterOf(snapshot: Snapshot, secret: Secret): Pick<RuntimeWrite, 'writer' | 'certain'> | undefined {
+  const { name, namespace } = secret.metadata;
+  const certificate = snapshot.all('Certificate', namespace).find(({ spec }) => spec?.secretName === name);
+  if (certificate) return { writer: `cert-manager's ${formatObject(certificate)}`, certain: true };
+  if (!awaitsCertificate(secret)) return undefined;
+  const roles = rolesThatMayUpdate(snapshot, secret);
+  const users = backendsOf(snapshot).filter(
+    (backend) =>
+      backend.target.namespace === namespace && (secretNamesOf(backend).includes(name) || isToldOf(backend, name)),
+  );
+  const held = roles.find((role) => users.some((backend) => isHeldBy(snapshot, role, backend, namespace)));
+  if (held) return { writer: `the backend, which holds ${formatObject(held)}`, certain: true };
+  const role = roles.find(({ rules }) => users.length > 0 || rules?.some((rule) => rule.resourceNames?.includes(name)));
+  return role && { writer: `whatever holds ${formatObject(role)}`, certain: false };
+}
+
+function keyWrites(snapshot: Snapshot, secret: Secret): RuntimeWrite[] {
+  const keys = unfilledKeysOf(secret).filter(isTlsKey);
+  const writer = keys.length > 0 ? keyWriterOf(snapshot, secret) : undefined;
+  return writer ? keys.map((key) => ({ steps: ['f:data', `f:${key}`], ...writer, isPlaceholder: true })) : [];
+}
+
+/** What others will write into the object once it is delivered, whether or not its manifest sets those fields. */
+export function runtimeWritesTo(snapshot: Snapshot, object: KubeObject): RuntimeWrite[] {
+  if (object.kind === 'Secret') return keyWrites(snapshot, object);
+  return calloutsIn(object).flatMap((callout) => [
+    ...bundleWrites(snapshot, callout),
+    ...addressWrites(snapshot, callout),
+  ]);
+}
