@@ -294,6 +294,10 @@ export class Cluster {
     return this.#run('helm4', args, options);
   }
 
+  flux(args: string[], options?: ToolOptions): Promise<RunResult> {
+    return this.#run('flux', args, options);
+  }
+
   async #run(program: ProgramName, args: string[], options: ToolOptions = {}): Promise<RunResult> {
     const { kubeconfig = this.kubeconfig, input = '', cwd } = options;
     const env = { ...systemEnv(), HOME: join(this.folder, program), KUBECONFIG: kubeconfig, ...options.env };

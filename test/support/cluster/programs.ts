@@ -30,6 +30,7 @@ const PROGRAMS = {
   helm4: { file: 'helm', conda: 'kubernetes-helm=4.2', versionArgs: ['version', '--short'], version: /^v?4\.2\b/ },
   kustomize: { file: 'kustomize', conda: 'kustomize', versionArgs: ['version'], version: /\bv?5\.\d+\./ },
   argocd: { file: 'argocd', conda: 'argocd-cli=3.4', versionArgs: ['version', '--client'], version: /argocd: v3\.4\./ },
+  flux: { file: 'flux', conda: 'flux=2.8', versionArgs: ['--version'], version: /^flux version 2\.8\./ },
   redis: { file: 'redis-server', conda: 'redis-server', versionArgs: ['--version'], version: /Redis server v=[6-9]/ },
 } satisfies Record<string, Program>;
 
