@@ -91,8 +91,14 @@ export interface SyncPolicy {
   /** Argo CD: the options of the whole Application. */
   syncOptions?: string[];
   ignoredDifferences?: IgnoredDifference[];
-  /** A Kustomization's `force`. */
+  /** A Kustomization's `force`, a HelmRelease's `upgrade.force`, or Helm's `--force-replace`. */
   forces?: boolean;
+  /** Whether Helm adopts an object that lacks its ownership markers. Unset, the tool's default holds. */
+  takesOwnership?: boolean;
+  /** Whether Helm applies on the server. Unset, an upgrade does as the last revision did. */
+  serverSide?: boolean;
+  /** The names of the settings that are in use and that no model reads. */
+  unmodelled?: string[];
   /** A HelmRelease's `upgrade.crds`. */
   upgradeCrds?: string;
 }
@@ -110,6 +116,8 @@ export interface Release extends ReleaseRef {
   /** The last revision before it that was deployed. Only Helm keeps one. */
   earlier?: Revision;
   policy?: SyncPolicy;
+  /** What writes the Application or the Flux object itself, and so may undo a change to its policy. */
+  parent?: { kind: 'ApplicationSet' | ReleaseTool; name: string; namespace?: string };
   /** Helm 4 records it. A release that Helm 3 made has none. */
   applyMethod?: 'ssa' | 'csa';
   /** The Helm release that a Flux HelmRelease drives, by the name and namespace of its Secrets. */

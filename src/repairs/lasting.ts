@@ -1,4 +1,4 @@
-import { revertersOf } from '../analysis/ownership/reverters.ts';
+import { pauseCaveat, revertersOf } from '../analysis/ownership/reverters.ts';
 import { type KubeObject, refKey } from '../model/objects.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { traitsOf } from './actions.ts';
@@ -27,7 +27,15 @@ export function withLastingAdvice(snapshot: Snapshot, repair: Repair): Repair {
   const patches = isPatchable ? objects.map(({ before, steps }) => patchOf(before, steps)) : [];
   return {
     ...repair,
-    notes: [...repair.notes, ...new Set(reverters.map(({ description }) => `It may be reverted. ${description}`))],
+    notes: [
+      ...repair.notes,
+      ...new Set(
+        reverters.map(
+          ({ description, when, release }) =>
+            `It may be reverted. ${description}${when === 'soon' || release?.policy?.suspended ? pauseCaveat(release) : ''}`,
+        ),
+      ),
+    ],
     contested: reverters.some(({ when }) => when !== 'next-delivery') || undefined,
     patch: patches.join('\n---\n') || undefined,
   };

@@ -11,10 +11,9 @@ import {
   type Role,
   WEIGHT_ANNOTATION,
 } from './hooks.ts';
-import type { Assignment, DeliveryModel, Explanation, Removal, Settings, Task } from './model.ts';
+import type { Assignment, DeliveryModel, Explanation, Removal, Task } from './model.ts';
 import { by, byKindIn, byName, INSTALL_KINDS, inTurn } from './order.ts';
-
-const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
+import { isForced, isServerSide, optionOf, rejects, replacement, SYNC_OPTIONS, unmodelledFor } from './sync-options.ts';
 
 // Every sync is both an install and an upgrade.
 const EVENTS_BY_PHASE = new Map([
@@ -34,11 +33,6 @@ const POLICIES = new Map([
 
 function waveOf(object: KubeObject): number {
   return integerIn(object, 'argocd.argoproj.io/sync-wave') ?? integerIn(object, WEIGHT_ANNOTATION) ?? 0;
-}
-
-/** An object's own sync option, or else the Application's. */
-function optionOf(object: KubeObject, { syncOptions = [] }: Settings, name: string): string | undefined {
-  return [...listedIn(object, SYNC_OPTIONS), ...syncOptions].find((option) => option.startsWith(`${name}=`));
 }
 
 function roleOf({ object }: Manifest): Role {
@@ -195,7 +189,11 @@ export const argocd: DeliveryModel = {
   roleOf,
   schedule,
   retains,
-  merging: () => 'client-side',
+  merging: (settings, _operation, object) => (isServerSide(object, settings) ? 'forced' : 'client-side'),
+  flags: ['syncOption'],
+  replacement,
+  rejects,
+  unmodelledFor,
   createsHooks: () => false,
-  isForced: (object) => listedIn(object, SYNC_OPTIONS).includes('Force=true'),
+  isForced,
 };

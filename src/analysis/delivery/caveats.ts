@@ -4,10 +4,11 @@ import { REGISTERING_KINDS } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import { minorOf } from '../../model/kube-version.ts';
-import { formatObject, formatRef } from '../../model/objects.ts';
+import { formatObject, formatRef, type KubeObject } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Delivery } from './delivery.ts';
 import { EVENTS_OF, helmEventsOf, runsOn } from './hooks.ts';
+import type { DeliveryModel, Settings } from './model.ts';
 import { modelOf } from './models.ts';
 import type { Transition } from './transition.ts';
 
@@ -52,6 +53,22 @@ function unservedVersions({ render }: Delivery, kubeVersion: string): string[] {
 /** Closing lines for a report. */
 export function caveatsOn(delivery: Delivery, kubeVersion: string): string[] {
   return [...untimelyHooks(delivery), ...lingeringGrants(delivery), ...unservedVersions(delivery, kubeVersion)];
+}
+
+/** The settings that are in use, and that the prediction leaves out. */
+export function unmodelledSettings(
+  model: DeliveryModel,
+  settings: Settings,
+  objects: readonly KubeObject[],
+): Unknown[] {
+  const names = [
+    ...(settings.unmodelled ?? []),
+    ...objects.flatMap((object) => model.unmodelledFor?.(object, settings) ?? []),
+  ];
+  return [...new Set(names)].map((name) => ({
+    what: `the effect of ${name}`,
+    why: `it is not modelled, so this report says what ${model.title} does without it`,
+  }));
 }
 
 /** The objects that the tool refuses for want of a name. */

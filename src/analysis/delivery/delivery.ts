@@ -34,5 +34,7 @@ export interface Delivery {
   tool: DeliveryTool;
   /** Empty for an uninstall. */
   render: Render;
+  /** How the tool is run, where no plan says so. */
+  settings?: Settings;
   plan?: Plan;
 }

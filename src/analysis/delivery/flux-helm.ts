@@ -1,4 +1,4 @@
-import { type HelmFlavour, helmRetains, helmSchedule } from './helm.ts';
+import { forcedReplacement, type HelmFlavour, helmRetains, helmSchedule } from './helm.ts';
 import { HELM4_FLAVOUR, helm4 } from './helm4.ts';
 import type { Assignment, DeliveryModel, Explanation, Removal, Settings, Task } from './model.ts';
 
@@ -28,6 +28,8 @@ export const fluxHelm: DeliveryModel = {
   checksOwnership: false,
   takesNamespace: false,
   withoutConflicts: undefined,
+  // Every render passes through kustomize, which adds Flux's labels.
+  onDuplicate: 'build-fails',
   advice: {
     contested: 'every upgrade overwrites it',
     later: 'Move them to a second HelmRelease that names this one in dependsOn',
@@ -37,4 +39,8 @@ export const fluxHelm: DeliveryModel = {
   schedule,
   retains: (removal) => (isAbandoned(removal) ? SUSPENDED : helmRetains(removal)),
   merging: ({ clientSide }) => (clientSide ? 'client-side' : 'forced'),
+  // Under server-side apply it ignores the setting.
+  replacement: (_manifest, { forces, clientSide }) =>
+    forces && clientSide ? forcedReplacement("the HelmRelease's upgrade.force") : undefined,
+  rejects: undefined,
 };

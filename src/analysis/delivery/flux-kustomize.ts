@@ -96,6 +96,7 @@ export const fluxKustomize: DeliveryModel = {
   schedule,
   retains,
   merging: () => 'forced',
+  flags: ['force'],
   createsHooks: () => false,
   passesOver,
   isForced: (object, { forces = false }) =>

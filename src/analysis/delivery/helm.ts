@@ -15,6 +15,7 @@ import {
   type DeliveryModel,
   type Explanation,
   type Removal,
+  type Replacement,
   type Settings,
   type Task,
 } from './model.ts';
@@ -129,8 +130,15 @@ export function needsVersion(object: KubeObject): boolean {
   return isPatchedTwoWay(object) || /^(admissionregistration|apiextensions)\./.test(object.apiVersion);
 }
 
+export function forcedReplacement(setting: string): Replacement {
+  return { setting, occasion: 'upgrade', instead: `Upgrade without ${setting}.` };
+}
+
 /** What Helm 3 and Helm 4 have in common. */
-export const HELM_CLI: Omit<DeliveryModel, 'title' | 'onDuplicate' | 'schedule' | 'merging' | 'createsHooks'> = {
+export const HELM_CLI: Omit<
+  DeliveryModel,
+  'title' | 'onDuplicate' | 'schedule' | 'merging' | 'createsHooks' | 'flags'
+> = {
   fieldManager: /^helm/,
   record: 'helm',
   isHelm: true,

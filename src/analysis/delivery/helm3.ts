@@ -1,4 +1,4 @@
-import { HELM_CLI, type HelmFlavour, helmSchedule, UNINSTALL_KINDS } from './helm.ts';
+import { forcedReplacement, HELM_CLI, type HelmFlavour, helmSchedule, UNINSTALL_KINDS } from './helm.ts';
 import type { DeliveryModel } from './model.ts';
 import { INSTALL_KINDS } from './order.ts';
 
@@ -17,5 +17,7 @@ export const helm3: DeliveryModel = {
   onDuplicate: 'install-fails',
   schedule: (assignment) => helmSchedule(HELM3_FLAVOUR, assignment),
   merging: () => 'client-side',
+  flags: ['takeOwnership', 'force', 'forceReplace'],
+  replacement: (_manifest, { forces }) => (forces ? forcedReplacement('--force') : undefined),
   createsHooks: () => true,
 };

@@ -32,5 +32,11 @@ export const kubectl: DeliveryModel = {
   schedule,
   retains,
   merging: () => 'client-side',
+  flags: ['force', 'forceConflicts', 'serverSide'],
+  isForced: (_object, { forces = false }) => forces,
+  unmodelledFor: (_object, { clientSide, forcesConflicts }) => [
+    ...(clientSide === false ? ['--server-side'] : []),
+    ...(forcesConflicts ? ['--force-conflicts'] : []),
+  ],
   createsHooks: () => false,
 };

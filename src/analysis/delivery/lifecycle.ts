@@ -6,14 +6,14 @@ import { modelOf } from './models.ts';
 import { type Scenario, simulate } from './simulate.ts';
 import type { Transition } from './transition.ts';
 
-function wholeLife({ tool, render: { manifests } }: Delivery, snapshot: Snapshot): Transition[] {
+function wholeLife({ tool, settings, render: { manifests } }: Delivery, snapshot: Snapshot): Transition[] {
   const model = modelOf(tool);
-  const install = simulate({ model, operation: 'install', next: manifests });
+  const install = simulate({ model, operation: 'install', next: manifests, settings });
   const installed: Omit<Scenario, 'operation'> = {
     model,
     before: install.after,
     previous: manifests,
-    settings: { prune: true },
+    settings: { ...settings, prune: true },
     contested: (update) => contestedByManifests(snapshot, update),
   };
   return [

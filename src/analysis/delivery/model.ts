@@ -4,7 +4,9 @@ import type { Hook, Role } from './hooks.ts';
 import type { Operation, Reason } from './transition.ts';
 
 /** How one release is set up. */
-export interface Settings extends Pick<SyncPolicy, 'syncOptions' | 'forces' | 'upgradeCrds'> {
+export interface Settings
+  extends Pick<SyncPolicy, 'syncOptions' | 'forces' | 'upgradeCrds' | 'takesOwnership' | 'unmodelled'> {
+  forcesConflicts?: boolean;
   prune?: boolean;
   /** A release that Helm 3 made stays on client-side apply under Helm 4. */
   clientSide?: boolean;
@@ -16,6 +18,21 @@ export interface Settings extends Pick<SyncPolicy, 'syncOptions' | 'forces' | 'u
 
 /** A three-way merge, server-side apply that stops at a conflict, or server-side apply that takes the field. */
 export type Merging = 'client-side' | 'server-side' | 'forced';
+
+/** A setting that makes a tool write a whole object in place of the live one, where it would otherwise merge the two. */
+export interface Replacement {
+  /** As its user would look for it, such as `the sync option Replace=true`. */
+  setting: string;
+  /** What the tool calls one delivery. */
+  occasion: 'sync' | 'upgrade';
+  /** How to do without it, as a sentence. */
+  instead: string;
+  /** The object is deleted first, so even an immutable field can change. */
+  recreates?: boolean;
+}
+
+/** The flags of `lint`, `plan` and `harden` that say how a tool is run. */
+export type SettingFlag = 'takeOwnership' | 'forceConflicts' | 'forceReplace' | 'force' | 'serverSide' | 'syncOption';
 
 export type Task =
   | { action: 'wait' }
@@ -58,7 +75,7 @@ export interface DeliveryModel {
   isHelm: boolean;
   /** A person runs it, with flags such as `--wait`, and no policy in the cluster governs it. */
   isHelmCli?: boolean;
-  /** Whether it refuses an existing object that lacks its ownership markers. */
+  /** Whether, by default, it refuses an existing object that lacks its ownership markers. */
   checksOwnership?: boolean;
   /** Whether it applies again, unasked, when the cluster differs or a delivery failed. */
   reconciles?: boolean;
@@ -95,7 +112,14 @@ export interface DeliveryModel {
   schedule(assignment: Assignment): Task[];
   /** Why an object that is wanted no more stays. */
   retains(removal: Removal): Explanation | undefined;
-  merging(settings: Settings, operation: Operation): Merging;
+  merging(settings: Settings, operation: Operation, object?: KubeObject): Merging;
+  /** The flags that it has a setting for. */
+  flags: readonly SettingFlag[];
+  replacement?(manifest: KubeObject, settings: Settings, live?: KubeObject): Replacement | undefined;
+  /** Why it cannot write this object with these settings together. */
+  rejects?(manifest: KubeObject, settings: Settings, operation: Operation, live?: KubeObject): string | undefined;
+  /** The settings that are in use for this object, and whose effect is not predicted. */
+  unmodelledFor?(object: KubeObject, settings: Settings): string[];
   /** Whether a hook that exists already makes its creation fail. */
   createsHooks(settings: Settings, operation: Operation): boolean;
   /** Whether the object asks to be deleted and created anew where an immutable field changes. */

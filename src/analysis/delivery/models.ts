@@ -5,7 +5,7 @@ import { fluxKustomize } from './flux-kustomize.ts';
 import { helm3 } from './helm3.ts';
 import { helm4 } from './helm4.ts';
 import { kubectl } from './kubectl.ts';
-import type { DeliveryModel } from './model.ts';
+import type { DeliveryModel, Settings } from './model.ts';
 
 const MODELS = { helm3, helm4, argocd, 'flux-helm': fluxHelm, 'flux-kustomize': fluxKustomize, kubectl };
 
@@ -27,6 +27,14 @@ export function toolOf({ tool, applyMethod }: Pick<Release, 'tool' | 'applyMetho
 
 export function modelOfRelease(release: Pick<Release, 'tool' | 'applyMethod'>): DeliveryModel {
   return MODELS[toolOf(release)];
+}
+
+/** How the next delivery of a live release is set up. */
+export function settingsOfRelease({ name, namespace, policy, storage, applyMethod }: Release): Settings {
+  const { prune, cascades, syncOptions, forces, upgradeCrds, takesOwnership, unmodelled } = policy ?? {};
+  const clientSide = !(policy?.serverSide ?? applyMethod === 'ssa');
+  const release = storage ?? { name, namespace };
+  return { prune, cascades, syncOptions, forces, upgradeCrds, takesOwnership, unmodelled, clientSide, release };
 }
 
 /** Whether this is the field manager of a tool with this trait. */

@@ -3,6 +3,7 @@ import { listSome } from '../../model/phrases.ts';
 import type { ContestedField } from './contested.ts';
 import { applyOver, differingFields } from './merge.ts';
 import type { DeliveryModel, Explanation } from './model.ts';
+import type { Wipe } from './replacement.ts';
 import type { Change, Operation } from './transition.ts';
 
 /** All that befell one identity during a delivery. */
@@ -17,6 +18,7 @@ export interface Fate {
   /** Why the tool did not apply over it. */
   passedOver?: string;
   contested: ContestedField[];
+  wipe?: Wipe;
   conflict?: Explanation;
   deletion?: Explanation;
   retained?: Explanation;
@@ -61,6 +63,7 @@ function rewritten(fate: Fate, before: KubeObject, after: KubeObject): Outcome {
   const [taken] = fate.contested;
   const fields = differingFields(before, after);
   const updated = (why: string): Outcome => ({ action: 'update', reason: 'applied', why });
+  if (fate.wipe) return updated(`${fate.wipe.replacement.setting} wipes ${fate.wipe.fields[0]?.path}`);
   if (taken) return updated(`it overwrites ${taken.path}, which ${taken.writer} also writes`);
   if (fields.length === 0)
     return { action: 'unchanged', reason: 'applied', why: 'the new version changes nothing in it' };
@@ -89,6 +92,6 @@ function outcomeOf(fate: Fate, circumstances: Circumstances): Outcome | undefine
 /** Undefined for what exists neither before nor after, such as a hook that is deleted once it has run. */
 export function changeOf(fate: Fate, circumstances: Circumstances): Change | undefined {
   const outcome = outcomeOf(fate, circumstances);
-  const { manifest, contested } = fate;
-  return outcome && { object: refOf(manifest.object), ...outcome, manifest, contested };
+  const { manifest, contested, wipe } = fate;
+  return outcome && { object: refOf(manifest.object), ...outcome, manifest, contested, wipe };
 }

@@ -17,6 +17,7 @@ import { withIgnoredKept } from './ignored-differences.ts';
 import { applyOver, patchOver, recalled, withEncodedData } from './merge.ts';
 import type { DeliveryModel, Explanation, Merging, Settings, Task } from './model.ts';
 import { changeOf, type Fate } from './outcome.ts';
+import { refusedReplacement, wipeBy, withoutWiped } from './replacement.ts';
 import type { Operation, State, Transition, Write } from './transition.ts';
 
 export interface Scenario {
@@ -168,7 +169,8 @@ class Simulation {
       // Helm checks ownership after it has installed crds/, and before any hook.
       const present =
         this.#before.get(key) ?? (fate.written && model.roleOf(fate.manifest).type === 'crd' ? existing : undefined);
-      const refusal = present && model.checksOwnership ? whyNotAdopted(present, this.#settings) : undefined;
+      const adopts = this.#settings.takesOwnership ?? !model.checksOwnership;
+      const refusal = present && !adopts ? whyNotAdopted(present, this.#settings) : undefined;
       if (refusal) fate.conflict ??= { reason: 'owned-elsewhere', why: refusal };
       const isTwin = existing && !present && this.#merging === 'client-side';
       const why = 'it is rendered twice, and the second copy finds that the first exists';
@@ -179,7 +181,7 @@ class Simulation {
   }
 
   #write(manifest: Manifest, existing: KubeObject | undefined, stage?: string): void {
-    const { model, contested, previousIsInventory } = this.#scenario;
+    const { model, operation, previousIsInventory } = this.#scenario;
     const key = keyOf(manifest.object);
     const fate = this.#fateOf(manifest);
     const stored = previousIsInventory
@@ -190,26 +192,43 @@ class Simulation {
       stored && isTwoWay
         ? patchOver(live, stored, manifest.object)
         : applyOver(live, fate.written ? fate.manifest.object : stored, manifest.object);
+    const rejection = model.rejects?.(manifest.object, this.#settings, operation, existing);
+    if (rejection) fate.conflict ??= { reason: 'settings', why: rejection };
     let object = existing ? merge(existing) : withEncodedData(manifest.object);
-    if (existing && existing === this.#before.get(key)) {
-      const wanted = this.#merging === 'server-side' ? manifest.object : object;
-      const fields =
-        contested && !isTwoWay
-          ? contested({ live: existing, manifest: manifest.object, wanted, model, merging: this.#merging })
-          : [];
-      fate.contested = fields.filter(({ ignored }) => ignored !== 'always');
-      object = withIgnoredKept(object, existing, fields);
-      fate.conflict ??= refusedField(fate.contested);
-      if (this.#merging === 'server-side') fate.conflict ??= fieldConflict(fate.contested);
-      const refusal = immutableConflict(existing, object, manifest.usesLookup);
-      if (refusal && [manifest.object, existing].some((copy) => model.isForced?.(copy, this.#settings)))
-        fate.replaced = 'an immutable field changes, so it is replaced by force';
-      else fate.conflict ??= refusal;
-    }
+    if (existing && existing === this.#before.get(key)) object = this.#overwrite(manifest, existing, object, isTwoWay);
     Object.assign(fate, { manifest, stage, written: true });
     this.#state.set(key, object);
     this.#dependants?.add(key, object);
     this.#record({ verb: existing ? 'UPDATE' : 'CREATE', manifest, object, stage });
+  }
+
+  /** Settles what stands between the merged object and the one that was there before the delivery. */
+  #overwrite(source: Manifest, live: KubeObject, merged: KubeObject, isTwoWay: boolean): KubeObject {
+    const { model, operation, contested = () => [] } = this.#scenario;
+    const manifest = source.object;
+    const fate = this.#fateOf(source);
+    const mayReplace = !model.isHelm || this.#isOrdinary(source);
+    const replacement = mayReplace ? model.replacement?.(manifest, this.#settings, live) : undefined;
+    const merging = replacement ? 'client-side' : model.merging(this.#settings, operation, manifest);
+    const update = { live, manifest, wanted: merging === 'server-side' ? manifest : merged, model, merging };
+    const fields = isTwoWay && !replacement ? [] : contested(update);
+    fate.contested = fields.filter(
+      ({ ignored, refusal }) => ignored !== 'always' && !(replacement && refusal === 'stranded'),
+    );
+    fate.wipe = replacement && wipeBy(replacement, update, contested);
+    const object = withoutWiped(withIgnoredKept(merged, live, fields), fate.wipe);
+    if (replacement?.recreates) {
+      fate.replaced = `${replacement.setting}, with Force=true, deletes it and creates it anew`;
+      return object;
+    }
+    fate.conflict ??= refusedField(fate.contested);
+    if (merging === 'server-side') fate.conflict ??= fieldConflict(fate.contested);
+    const refusal = immutableConflict(live, object, source.usesLookup);
+    if (replacement) fate.conflict ??= refusal ?? refusedReplacement(replacement, manifest);
+    else if (refusal && [manifest, live].some((copy) => model.isForced?.(copy, this.#settings)))
+      fate.replaced = 'an immutable field changes, so it is replaced by force';
+    else fate.conflict ??= refusal;
+    return object;
   }
 
   #remove(manifest: Manifest, live: KubeObject): void {

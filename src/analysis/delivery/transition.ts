@@ -1,6 +1,7 @@
 import type { KubeObject, Manifest } from '../../model/objects.ts';
 import type { PlannedChange } from '../../model/report.ts';
 import type { ContestedField } from './contested.ts';
+import type { Wipe } from './replacement.ts';
 
 export type Operation = 'install' | 'upgrade' | 'uninstall';
 
@@ -25,6 +26,7 @@ export type Reason =
   | 'field-owned'
   | 'field-refused'
   | 'immutable'
+  | 'settings'
   | 'nameless';
 
 export interface Change extends PlannedChange {
@@ -33,6 +35,7 @@ export interface Change extends PlannedChange {
   manifest: Manifest;
   /** Those that this change overwrites, or that it is in conflict over. */
   contested: ContestedField[];
+  wipe?: Wipe;
 }
 
 /** One request that the tool sends. */

@@ -47,6 +47,15 @@ export function optsOut({ metadata }: KubeObject): boolean {
   );
 }
 
+/** A sentence, after a space, to follow any advice to pause a release. Empty where a pause lasts. */
+export function pauseCaveat({ parent }: Pick<Release, 'parent'> = {}): string {
+  if (!parent) return '';
+  const { kind, name, namespace } = parent;
+  if (kind !== 'ApplicationSet')
+    return ` ${formatRelease({ tool: kind, name, namespace })} delivers it, and may revert a pause: pause that first.`;
+  return ` ApplicationSet ${namespace}/${name} generates it, and would revert a pause, unless its ignoreApplicationDifferences lists /spec/syncPolicy: add that first.`;
+}
+
 function soon(by: Reverter['by'], description: string): Reverter {
   return { by, when: 'soon', description };
 }

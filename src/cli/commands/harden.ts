@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander';
 import { type HardenPathsOptions, hardenPaths } from '../../commands/harden/paths.ts';
 import { UserError } from '../../model/errors.ts';
 import { harmlessLine } from '../../report/harmless.ts';
+import { addDeliveryFlags } from '../delivery-flags.ts';
 import { addInputFlags, viaOption } from '../input-flags.ts';
 import { failOnOption, fails, ignoreOption, type ReportFlags } from '../output.ts';
 import { print, say } from '../terminal.ts';
@@ -27,5 +28,5 @@ export function define(command: Command): void {
     // A post-renderer that exits 1 fails the install.
     .addOption(failOnOption().default('never'))
     .addOption(ignoreOption());
-  addInputFlags(command).action(run);
+  addInputFlags(addDeliveryFlags(command)).action(run);
 }

@@ -3,6 +3,7 @@ import { DEFAULT_TOOL } from '../../commands/delivery.ts';
 import type { PlanOptions } from '../../commands/plan/inputs.ts';
 import { planChange } from '../../commands/plan/plan.ts';
 import { addClusterFlags, argocdOption } from '../cluster-flags.ts';
+import { addDeliveryFlags } from '../delivery-flags.ts';
 import { addInputFlags, collect, viaOption } from '../input-flags.ts';
 import { addBaselineFlag, addReportFlags, emitReport, feedbackFor, type ReportFlags } from '../output.ts';
 
@@ -21,7 +22,7 @@ export function define(command: Command): void {
     .option('--from-values <file>', 'the values of --from, where they are not those of --to (repeatable)', collect)
     .option('--from-set <key=value>', 'the same, as one value', collect)
     .addOption(argocdOption());
-  addClusterFlags(addBaselineFlag(addReportFlags(addInputFlags(command)))).action(
+  addClusterFlags(addBaselineFlag(addReportFlags(addInputFlags(addDeliveryFlags(command))))).action(
     async (flags: PlanOptions & ReportFlags) => emitReport(await planChange(flags, feedbackFor(flags)), flags),
   );
 }

@@ -1,7 +1,7 @@
 // Argo CD pauses ever longer between the self-heals of an Application, so a revert can come minutes after a repair.
 
 import { modelOfRelease } from '../../analysis/delivery/models.ts';
-import { revertersOf } from '../../analysis/ownership/reverters.ts';
+import { pauseCaveat, revertersOf } from '../../analysis/ownership/reverters.ts';
 import { applicationsNamed } from '../../io/cluster/owners/argocd.ts';
 import type { OwnerSource } from '../../io/cluster/owners/record.ts';
 import { UserError } from '../../model/errors.ts';
@@ -59,7 +59,7 @@ export async function foreseeSelfHeal(
     const isCertain = release.isSynced;
     return {
       state: isCertain ? 'failed' : 'applied',
-      why: `It holds for now, but ${isCertain ? 'will' : 'may'} be reverted: ${formatRelease(release)} lists ${formatRef(ref)} as OutOfSync, and self-heal can take minutes to act. Turn self-heal off, or make the change in Git.`,
+      why: `It holds for now, but ${isCertain ? 'will' : 'may'} be reverted: ${formatRelease(release)} lists ${formatRef(ref)} as OutOfSync, and self-heal can take minutes to act. Turn self-heal off, or make the change in Git.${pauseCaveat(release)}`,
     };
   }
   return undefined;

@@ -36,7 +36,11 @@ export function harden(manifests: readonly Manifest[], options: HardenOptions, s
   const draft = fixed(manifests, options);
   const { tool, kubeVersion, capturedAt, ignore } = options;
   const { findings, unknown } = lint(
-    { tool, render: { manifests: draft.manifests, second: second && fixed(second, options).manifests } },
+    {
+      tool,
+      settings: options.settings,
+      render: { manifests: draft.manifests, second: second && fixed(second, options).manifests },
+    },
     { kubeVersion, capturedAt },
     ignore,
   );

@@ -7,14 +7,14 @@ import { parseManifests } from '../../io/manifests/parse.ts';
 import { type InputOptions, type Part, secondRenderOf } from '../../io/manifests/parts.ts';
 import type { KubeObject, Manifest } from '../../model/objects.ts';
 import type { Suppression } from '../../rules/suppression.ts';
-import { DEFAULT_TOOL, surroundingsOf } from '../delivery.ts';
+import { DEFAULT_TOOL, type SettingFlags, settingsFrom, surroundingsOf } from '../delivery.ts';
 import { type Hardened, harden } from './harden.ts';
 import { kustomizationOf } from './kustomize.ts';
 import { impliedNamespace } from './namespace.ts';
 import { describeHardening } from './notes.ts';
 import { type RevisedDocument, rewrite } from './rewrite.ts';
 
-export interface HardenPathsOptions extends InputOptions {
+export interface HardenPathsOptions extends InputOptions, SettingFlags {
   ignore?: readonly Suppression[];
   output: 'yaml' | 'kustomize';
 }
@@ -107,6 +107,7 @@ export async function hardenPaths(paths: string[], options: HardenPathsOptions):
       : written.some(({ object }) => object.metadata.annotations?.[HELM4_ANNOTATION]),
     ...surroundingsOf(options),
     ignore: options.ignore,
+    settings: settingsFrom(options.via ?? DEFAULT_TOOL, options),
   };
   const hardened = harden(manifests, settings, secondRenderOf(texts, namespace));
   const revised = revise(texts, manifests, hardened);

@@ -1,8 +1,8 @@
-import { caveatsOn, namelessObjects } from '../../analysis/delivery/caveats.ts';
+import { caveatsOn, namelessObjects, unmodelledSettings } from '../../analysis/delivery/caveats.ts';
 import type { Delivery } from '../../analysis/delivery/delivery.ts';
 import { installedSnapshot, type Surroundings } from '../../analysis/delivery/install.ts';
 import { transitionsOf } from '../../analysis/delivery/lifecycle.ts';
-import type { DeliveryTool } from '../../analysis/delivery/models.ts';
+import { type DeliveryTool, modelOf } from '../../analysis/delivery/models.ts';
 import { readManifests } from '../../io/manifests/inputs.ts';
 import type { InputOptions } from '../../io/manifests/parts.ts';
 import { nameOfPath } from '../../io/manifests/text.ts';
@@ -11,9 +11,9 @@ import { count, listSome } from '../../model/phrases.ts';
 import type { Report } from '../../model/report.ts';
 import { type Diagnosed, diagnose } from '../../report/diagnose.ts';
 import type { Suppression } from '../../rules/suppression.ts';
-import { renderOf, surroundingsOf } from '../delivery.ts';
+import { renderOf, type SettingFlags, settingsFrom, surroundingsOf } from '../delivery.ts';
 
-export type LintOptions = InputOptions & { via: DeliveryTool; ignore?: readonly Suppression[] };
+export type LintOptions = InputOptions & SettingFlags & { via: DeliveryTool; ignore?: readonly Suppression[] };
 
 /** What will go wrong when the render is installed, upgraded to itself, and uninstalled. */
 export function lint(delivery: Delivery, surroundings: Surroundings, ignore?: readonly Suppression[]): Diagnosed {
@@ -23,14 +23,27 @@ export function lint(delivery: Delivery, surroundings: Surroundings, ignore?: re
   const examined = `${count(manifests.length, 'object')}, with ${count(calloutsOf(snapshot).length, 'webhook or aggregated API', 'webhooks or aggregated APIs')}.`;
   return {
     ...diagnosed,
-    unknown: [...namelessObjects(transitionsOf(delivery, snapshot)), ...diagnosed.unknown],
+    unknown: [
+      ...namelessObjects(transitionsOf(delivery, snapshot)),
+      ...unmodelledSettings(
+        modelOf(delivery.tool),
+        delivery.settings ?? {},
+        manifests.map(({ object }) => object),
+      ),
+      ...diagnosed.unknown,
+    ],
     summary: [examined, ...diagnosed.summary, ...caveatsOn(delivery, surroundings.kubeVersion)],
   };
 }
 
 export async function lintPaths(paths: string[], options: LintOptions): Promise<Report> {
+  const settings = settingsFrom(options.via, options);
   const input = await readManifests(paths, { ...options, renderTwice: true });
-  const diagnosed = lint({ tool: options.via, render: renderOf(input) }, surroundingsOf(options), options.ignore);
+  const diagnosed = lint(
+    { tool: options.via, render: renderOf(input), settings },
+    surroundingsOf(options),
+    options.ignore,
+  );
   const subject = `${listSome(paths.map(nameOfPath))} via ${options.via}`;
   return { command: 'lint', subject, ...diagnosed, unknown: [...input.unknown, ...diagnosed.unknown] };
 }

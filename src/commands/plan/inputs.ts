@@ -14,10 +14,10 @@ import { NEWEST_KUBE_VERSION } from '../../model/kube-version.ts';
 import { keyOf, refOf } from '../../model/objects.ts';
 import { formatRelease, inventoryOf, type Release } from '../../model/release.ts';
 import type { ClusterOptions, Feedback } from '../context.ts';
-import { DEFAULT_TOOL, renderOf, surroundingsOf } from '../delivery.ts';
+import { DEFAULT_TOOL, renderOf, type SettingFlags, surroundingsOf } from '../delivery.ts';
 import { type Start, startFromFiles, startFromRelease } from './start.ts';
 
-export interface PlanOptions extends InputOptions, ClusterOptions {
+export interface PlanOptions extends InputOptions, ClusterOptions, SettingFlags {
   from?: string;
   release?: string;
   to?: string;

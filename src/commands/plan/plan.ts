@@ -1,4 +1,4 @@
-import { caveatsOn, namelessObjects } from '../../analysis/delivery/caveats.ts';
+import { caveatsOn, namelessObjects, unmodelledSettings } from '../../analysis/delivery/caveats.ts';
 import type { Delivery, Render } from '../../analysis/delivery/delivery.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { simulate } from '../../analysis/delivery/simulate.ts';
@@ -14,7 +14,7 @@ import { ruleOf } from '../../rules/index.ts';
 import { runRules } from '../../rules/run.ts';
 import type { Suppression } from '../../rules/suppression.ts';
 import { type Feedback, withClockNote } from '../context.ts';
-import { renderOf } from '../delivery.ts';
+import { renderOf, settingsFrom } from '../delivery.ts';
 import { hooksRunDuring, interruptionsDuring } from './during.ts';
 import { type PlanOptions, readInputs } from './inputs.ts';
 import { withoutRenderedMismatches } from './mismatches.ts';
@@ -49,7 +49,7 @@ export function plan(start: Start, next: Render | undefined, ignore?: readonly S
     plan: { previous, transition, settings, owner },
   };
   const diagnosed = diagnose(after, { delivery, ignore });
-  const baseline = runRules(before, { delivery: { tool, render: previous }, ignore });
+  const baseline = runRules(before, { delivery: { tool, render: previous, settings }, ignore });
   const known = new Set([...baseline.findings, ...(owner ? baseline.unknown : [])].map(identityOf));
   const isNew = (finding: Finding): boolean => ruleOf(finding.rule).judgesChange || !known.has(identityOf(finding));
   const members = new Set(transition.changes.map(({ object }) => refKey(object)));
@@ -69,6 +69,11 @@ export function plan(start: Start, next: Render | undefined, ignore?: readonly S
     findings,
     unknown: [
       ...namelessObjects([transition]),
+      ...unmodelledSettings(
+        model,
+        settings,
+        transition.changes.map(({ manifest }) => manifest.object),
+      ),
       ...diagnosed.unknown.filter((entry) => !known.has(identityOf(entry))),
       ...fresh.unknown,
     ],
@@ -90,7 +95,8 @@ export function plan(start: Start, next: Render | undefined, ignore?: readonly S
 
 export async function planChange(options: PlanOptions, feedback: Feedback): Promise<Report> {
   const { origin, start, next, unknown, client } = await readInputs(options, feedback);
-  const planned = plan(start, next && renderOf(next), options.ignore);
+  const settings = settingsFrom(start.tool, options, start.settings);
+  const planned = plan({ ...start, settings }, next && renderOf(next), options.ignore);
   const change = options.to === undefined ? `Uninstall of ${origin}` : `${origin} to ${nameOfPath(options.to)}`;
   const allUnknown = [...unknown, ...(next?.unknown ?? []), ...planned.unknown];
   const subject = `${change} via ${start.tool}`;

@@ -3,7 +3,7 @@ import type { Render } from '../../analysis/delivery/delivery.ts';
 import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
 import { installedSnapshot, type Surroundings, spentTasksOf } from '../../analysis/delivery/install.ts';
 import type { Settings } from '../../analysis/delivery/model.ts';
-import { type DeliveryTool, modelOf } from '../../analysis/delivery/models.ts';
+import { type DeliveryTool, modelOf, settingsOfRelease } from '../../analysis/delivery/models.ts';
 import { type Scenario, simulate } from '../../analysis/delivery/simulate.ts';
 import type { State } from '../../analysis/delivery/transition.ts';
 import { calloutsOf } from '../../model/callout.ts';
@@ -56,7 +56,7 @@ export function startFromRelease(
   { release, manifests, objects, cluster }: LiveRelease,
   prune: boolean,
 ): Start {
-  const { name, namespace, policy, storage, applyMethod } = release;
+  const { name, namespace, policy } = release;
   const live = new Snapshot({ ...cluster, objects });
   const location = { file: formatRelease(release), line: 1 };
   const inventory = inventoryOf(release).flatMap((ref) => live.find(ref) ?? []);
@@ -68,13 +68,8 @@ export function startFromRelease(
     previousIsInventory: !manifests,
     before: new Map([...registrations, ...objects].map((object) => [keyOf(object), object])),
     settings: {
+      ...settingsOfRelease(release),
       prune: prune || policy?.prune,
-      cascades: policy?.cascades,
-      syncOptions: policy?.syncOptions,
-      forces: policy?.forces,
-      upgradeCrds: policy?.upgradeCrds,
-      clientSide: applyMethod !== 'ssa',
-      release: storage ?? { name, namespace },
     },
     background: cluster,
     owner: { tool: release.tool, name, namespace },

@@ -43,7 +43,14 @@ const release = fields({
   state: text,
   current: revision,
   earlier: revision,
-  policy: z.optional(fields({ syncOptions: optionalTexts, ignoredDifferences: z.optional(ignoredDifferences) })),
+  policy: z.optional(
+    fields({
+      syncOptions: optionalTexts,
+      unmodelled: optionalTexts,
+      ignoredDifferences: z.optional(ignoredDifferences),
+    }),
+  ),
+  parent: z.optional(fields({ kind: text, name: text })),
   extraneous: refs,
   drifting: refs,
   repeated: refs,

@@ -1,4 +1,5 @@
 import { installedSnapshot, type Surroundings } from '../../analysis/delivery/install.ts';
+import type { Settings } from '../../analysis/delivery/model.ts';
 import type { DeliveryTool } from '../../analysis/delivery/models.ts';
 import type { RuleId } from '../../model/finding.ts';
 import { type KubeObject, type Manifest, type ObjectRef, refOf } from '../../model/objects.ts';
@@ -16,6 +17,7 @@ export interface Note {
 
 export interface HardenOptions extends Surroundings {
   tool: DeliveryTool;
+  settings?: Settings;
   /** Whether Helm will read the result, which tells copies apart by their hook events. */
   keepsTwins: boolean;
   ignore?: readonly Suppression[];

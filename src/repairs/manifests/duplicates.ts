@@ -3,7 +3,7 @@ import { duplicatesIn } from '../../analysis/delivery/duplicates.ts';
 import { HOOK_ANNOTATION, helmEventsOf, runsOn } from '../../analysis/delivery/hooks.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { calloutsIn, isWebhookConfiguration } from '../../model/callout.ts';
-import type { Manifest } from '../../model/objects.ts';
+import type { KubeObject, Manifest } from '../../model/objects.ts';
 import type { Draft } from './draft.ts';
 
 const RULE = 'duplicate-resource';
@@ -68,13 +68,38 @@ function resolve(draft: Draft, copies: Manifest[]): void {
   for (const loser of losers) draft.remove(loser, RULE, `removed ${describe(loser)}, and kept ${describe(winner)}`);
 }
 
-/** Keeps one copy of each object. Under Helm, hooks are no copies: one may be there to remove its twin on uninstall. */
+/** A hook's copy of an ordinary object is there for the hooks that run while the ordinary one is missing or out of date. */
+function isNeededAsHook(draft: Draft, { object }: Manifest): boolean {
+  const isTask = ({ kind }: KubeObject): boolean => kind === 'Job' || kind === 'Pod';
+  const events = helmEventsOf(object).filter((event) => /^(pre-(install|upgrade|rollback)|post-delete)$/.test(event));
+  const runsThen = (other: KubeObject): boolean => helmEventsOf(other).some((event) => events.includes(event));
+  if (isWebhookConfiguration(object)) return false;
+  return isTask(object) || draft.manifests.some((other) => isTask(other.object) && runsThen(other.object));
+}
+
+/** Where Helm runs the hooks, only the ordinary copy lasts and is part of the release. */
+function resolveUnderHelm(draft: Draft, copies: Manifest[]): void {
+  const hooks = copies.filter(isHelmHook);
+  const ordinary = copies.filter((copy) => !isHelmHook(copy));
+  const kept = winnerAmong(ordinary);
+  if (!kept || hooks.length === 0) return resolve(draft, copies);
+  if (hooks.some((hook) => isNeededAsHook(draft, hook)))
+    return draft.leave(kept, RULE, 'a hook needs its own copy of it; rename that copy, and what refers to it');
+  if (hooks.flatMap(enforcedBy).some((name) => !enforcedBy(kept).includes(name)))
+    return draft.leave(kept, RULE, "its hook's copy has a fail-closed webhook that it lacks; rename one");
+  for (const loser of copies.filter((copy) => copy !== kept))
+    draft.remove(loser, RULE, `removed ${describe(loser)}, and kept ${describe(kept)}`);
+}
+
+/** Keeps one copy of each object. Under Helm itself, hooks are no copies: one may be there to remove its twin on uninstall. */
 export function resolveDuplicates(draft: Draft): void {
-  const { keepsTwins } = draft.options;
+  const { keepsTwins, tool } = draft.options;
+  const countsHooks = keepsTwins && modelOf(tool).onDuplicate === 'build-fails';
   const manifests = draft.manifests.filter(
-    (manifest) => !keepsTwins || !(isHelmHook(manifest) || manifest.fromCrdsFolder),
+    (manifest) => !keepsTwins || !((isHelmHook(manifest) && !countsHooks) || manifest.fromCrdsFolder),
   );
   for (const copies of duplicatesIn(manifests)) {
-    if (!copies.some(({ object }) => draft.isIgnored(RULE, object))) resolve(draft, copies);
+    if (!copies.some(({ object }) => draft.isIgnored(RULE, object)))
+      (countsHooks ? resolveUnderHelm : resolve)(draft, copies);
   }
 }

@@ -5,7 +5,7 @@ import { coversName, decodeCertificates, encodeCertificates, isCurrent } from '.
 import { markIgnored } from '../../analysis/delivery/ignored-differences.ts';
 import { isManagerWith } from '../../analysis/delivery/models.ts';
 import { isProviderManaged } from '../../analysis/ownership/managed.ts';
-import { type Reverter, revertersOf } from '../../analysis/ownership/reverters.ts';
+import { pauseCaveat, type Reverter, revertersOf } from '../../analysis/ownership/reverters.ts';
 import { bundleFillerOf, bundlePathOf, managersOf } from '../../analysis/ownership/writers.ts';
 import { type Callout, calloutsOf } from '../../model/callout.ts';
 import type { Secret, Workload } from '../../model/kinds.ts';
@@ -103,7 +103,7 @@ export function whyNotReissued(snapshot: Snapshot, secret: Secret, faults: Group
   if (healer)
     return [
       `${healer.description} The new pods would then serve a certificate that is not trusted.`,
-      `Put a new certificate for ${formatObject(secret)} in its source, with its CA in caBundle. Or pause it, and run fix again.`,
+      `Put a new certificate for ${formatObject(secret)} in its source, with its CA in caBundle. Or pause it, and run fix again.${pauseCaveat(healer.release)}`,
     ];
   if (secret.immutable)
     return [`${formatObject(secret)} is immutable. Deliver a new Secret, and put its CA in caBundle.`];

@@ -2,6 +2,7 @@ import { backendOf, podSpecsOf } from '../../analysis/backends/backend.ts';
 import { failedAt } from '../../analysis/backends/call-failure.ts';
 import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
 import { decodeCertificates } from '../../analysis/certificates/x509.ts';
+import { replacerOf } from '../../analysis/delivery/replacement.ts';
 import { injectionRequestOf, NAME_THE_CERTIFICATE } from '../../analysis/ownership/injection.ts';
 import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
 import { type Callout, callsApiServer } from '../../model/callout.ts';
@@ -9,6 +10,7 @@ import type { Unknown } from '../../model/finding.ts';
 import { findCondition } from '../../model/kinds.ts';
 import { formatRef } from '../../model/objects.ts';
 import { count } from '../../model/phrases.ts';
+import { formatRelease } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { serviceAccountIn } from '../../model/workloads.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
@@ -91,11 +93,19 @@ function inCluster(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause
   const filler = bundleFillerOf(snapshot, callout);
   const fault = injectionSourceFault(snapshot, callout);
   const ignored = injectionRequestOf(snapshot, callout.source)?.fault;
+  const replacer = filler && replacerOf(snapshot, callout);
+  const wiper = replacer
+    ? `${formatRelease(replacer.release)} replaces it whole on every ${replacer.occasion}, because of ${replacer.setting}`
+    : '';
+  const spared = replacer?.keepsBundle
+    ? '; RespectIgnoreDifferences=true spares a bundle only in a sync that has that option'
+    : '';
   return {
     ...outage(snapshot, callout),
     cause,
     message: `Its caBundle ${state}, so the API server cannot trust the backend.`,
     evidence: [
+      ...(wiper ? [`${wiper}, which wipes an injected bundle${spared}`] : []),
       seen,
       ...(filler ? [`${filler.description} has not filled it`] : []),
       ...(fault ? [fault] : []),
@@ -103,7 +113,7 @@ function inCluster(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause
       ...probeEvidence(snapshot, callout),
     ],
     remedy: filler
-      ? `Restore ${filler.description}${fault ? `, starting here: ${fault}` : ': check that it runs, and read its log'}.`
+      ? `${replacer ? `${replacer.instead} ` : ''}Restore ${filler.description}${fault ? `, starting here: ${fault}` : ': check that it runs, and read its log'}.`
       : (ignored?.remedy ?? "Set caBundle to the CA that signs the server's certificate."),
   };
 }

@@ -11,7 +11,7 @@ const twins = [
 it.each([
   ['helm3', 'error', 'the install fails'],
   ['helm4', 'warning', 'race'],
-  ['flux-helm', 'warning', 'race'],
+  ['flux-helm', 'error', 'passes every render through kustomize'],
   ['argocd', 'warning', 'keeps only the last copy (all.yaml:2)'],
   ['flux-kustomize', 'error', 'refuses to build'],
   ['kubectl', 'warning', 'keeps only the last copy (all.yaml:2)'],
@@ -21,9 +21,11 @@ it.each([
   ]);
 });
 
-it('minds hooks on different events under Argo CD, and not under Helm', () => {
+it('minds hooks on different events under Argo CD and Flux, and not under Helm', () => {
   expect(verdicts(linted('argocd', twins))).toEqual(['warning duplicate-resource']);
-  for (const tool of ['helm3', 'helm4', 'flux-helm'] as const) expect(verdicts(linted(tool, twins))).toEqual([]);
+  expect(verdicts(linted('flux-helm', twins))).toEqual(['error duplicate-resource']);
+  expect(verdicts(planned('flux-helm', twins))).toEqual([]);
+  for (const tool of ['helm3', 'helm4'] as const) expect(verdicts(linted(tool, twins))).toEqual([]);
 });
 
 it('says that a hook which Argo CD never applies displaces the ordinary copy', () => {

@@ -59,14 +59,21 @@ function underHelm(
   return { severity: areAlike(ordinary) && model.onDuplicate === 'race' ? 'info' : 'warning', cause: 'race', outcome };
 }
 
+/** Helm installs crds/ apart from the render, and renders nothing for an uninstall. */
+function unbuildable(model: DeliveryModel, copies: Manifest[], transitions: Transition[]): Verdict | undefined {
+  const built = copies.filter(({ fromCrdsFolder }) => !(model.isHelm && fromCrdsFolder));
+  if (model.onDuplicate !== 'build-fails' || built.length < 2) return undefined;
+  if (model.isHelm && transitions[0]?.operation === 'uninstall') return undefined;
+  const hasHooks = built.filter(({ object }) => helmEventsOf(object).length === 0).length < 2;
+  const passes = `${model.title} passes every render${hasHooks ? ', with its hooks since helm-controller 1.6,' : ''} through kustomize, which`;
+  return {
+    severity: 'error',
+    cause: 'refused',
+    outcome: `${model.isHelm ? passes : 'kustomize'} refuses to build it: "may not add resource with an already registered id"`,
+  };
+}
+
 function underOthers(model: DeliveryModel, copies: Manifest[], last: Manifest): Verdict {
-  if (model.onDuplicate === 'build-fails') {
-    return {
-      severity: 'error',
-      cause: 'refused',
-      outcome: 'kustomize refuses to build it: "may not add resource with an already registered id"',
-    };
-  }
   const wins = `keeps only the last copy (${placeOf(last)})`;
   if (model.onDuplicate === 'last-wins')
     return { severity: areAlike(copies) ? 'info' : 'warning', cause: 'last-wins', outcome: `${model.title} ${wins}` };
@@ -88,9 +95,9 @@ function diagnoseCopies({ tool }: Delivery, copies: Manifest[], transitions: Tra
   const [first, last] = [copies[0], copies.at(-1)];
   if (!first || !last) return [];
   const model = modelOf(tool);
-  const verdict = model.isHelm
-    ? underHelm(model, copies, transitions, keyOf(last.object))
-    : underOthers(model, copies, last);
+  const verdict =
+    unbuildable(model, copies, transitions) ??
+    (model.isHelm ? underHelm(model, copies, transitions, keyOf(last.object)) : underOthers(model, copies, last));
   if (!verdict) return [];
   const differences = listSome(differingFields(first.object, last.object));
   return [
@@ -110,7 +117,10 @@ function diagnoseCopies({ tool }: Delivery, copies: Manifest[], transitions: Tra
   ];
 }
 
-function ownedElsewhere({ manifest, why }: Change): Diagnosis<Cause> {
+function ownedElsewhere({ manifest, why }: Change, { isHelmCli }: DeliveryModel): Diagnosis<Cause> {
+  const adoption = isHelmCli
+    ? 'upgrade with --take-ownership'
+    : 'drop upgrade.disableTakeOwnership from the HelmRelease';
   return {
     object: manifest.object,
     location: manifest.location,
@@ -119,7 +129,7 @@ function ownedElsewhere({ manifest, why }: Change): Diagnosis<Cause> {
     active: false,
     message: 'The new version adds it, but it exists already, so Helm stops with "invalid ownership metadata".',
     evidence: [why, 'Helm puts no such markers on a hook or on what comes from crds/'],
-    remedy: 'If this release should own it, upgrade with --take-ownership. Otherwise rename it in the chart.',
+    remedy: `If this release should own it, ${adoption}. Otherwise rename it in the chart.`,
   };
 }
 
@@ -161,6 +171,6 @@ export const duplicateResource: Rule<'duplicate-resource', Cause> = {
     const changes = delivery.plan?.transition.changes ?? [];
     yield* changes
       .filter(({ reason, object }) => reason === 'owned-elsewhere' && existing?.has(refKey(object)))
-      .map(ownedElsewhere);
+      .map((change) => ownedElsewhere(change, modelOf(delivery.tool)));
   },
 };

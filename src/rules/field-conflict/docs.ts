@@ -3,7 +3,7 @@ import type { RuleDocs } from '../rule.ts';
 export const docs: RuleDocs = {
   summary: 'The manifest and a controller both write a field such as caBundle.',
   fires:
-    'When a manifest sets a caBundle, even to "", that an injector fills; or when managedFields shows another writer of a field that the manifest sets differently. Helm 4 fails the upgrade, Helm 3 and kubectl overwrite the value, and Argo CD and Flux fight over it. In plan, also when the new version changes an immutable field, such as a selector.',
+    'When a manifest sets a caBundle, even to "", that an injector fills; or when managedFields shows another writer of a field that the manifest sets differently. Helm 4 fails the upgrade, Helm 3 and kubectl overwrite the value, and Argo CD and Flux fight over it. In plan, also when the new version changes an immutable field, such as a selector. Also when a setting such as Replace=true or --force replaces the object and wipes what was filled in, or when the tool refuses its settings together.',
   silent:
     'When the manifest leaves the field out, when it holds a real CA and no injector is asked for, for a hook that is recreated on each run, for a field that a live Argo CD Application ignores with RespectIgnoreDifferences=true, and for an APIService under Helm 3, which patches only what the chart changed.',
   repair:

@@ -14,9 +14,10 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { contestedInCluster, unexplainedDrift } from './live.ts';
+import { type SettingCause, settingsInCluster, settingsInDelivery } from './settings.ts';
 import { carriesCalls, ofContest, ofRefusal } from './wording.ts';
 
-type Cause = 'upgrade-fails' | 'overwritten' | 'immutable';
+type Cause = SettingCause | 'upgrade-fails' | 'overwritten' | 'immutable';
 
 function diagnosisOf(
   object: KubeObject,
@@ -84,9 +85,11 @@ export const fieldConflict: Rule<'field-conflict', Cause> = {
   *check({ delivery, snapshot, callouts }) {
     if (delivery) {
       const changes = transitionsOf(delivery, snapshot).flatMap((transition) => transition.changes);
+      yield* settingsInDelivery(changes);
       yield* changes.flatMap((change) => examine(modelOf(delivery.tool), change, delivery.plan !== undefined));
       return;
     }
+    if (snapshot.isLive) yield* settingsInCluster(snapshot, callouts);
     for (const live of new Set(snapshot.isLive ? callouts.flatMap((callout) => objectsOf(snapshot, callout)) : [])) {
       const { model: own, fields: contested } = contestedInCluster(snapshot, live);
       const fields = contested.filter(({ ignored }) => ignored !== 'always');

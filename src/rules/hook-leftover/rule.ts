@@ -45,14 +45,14 @@ function certainBlock(
   };
 }
 
-function possibleBlock({ tool, plan }: Delivery, manifest: Manifest): Diagnosis<Cause>[] {
+function possibleBlock({ tool, plan, settings }: Delivery, manifest: Manifest): Diagnosis<Cause>[] {
   const model = modelOf(tool);
   const hook = model.roleOf(manifest);
   const { object, location } = manifest;
   if (hook.type !== 'hook' || isRecreated(hook) || isDefinition(object) || !object.metadata.name) return [];
   const operations = (['upgrade', 'uninstall', 'install'] as const).filter(
     (operation) =>
-      model.createsHooks(plan?.settings ?? {}, operation) &&
+      model.createsHooks(plan?.settings ?? settings ?? {}, operation) &&
       EVENTS_OF[operation].some((event) => hook.events.includes(event)),
   );
   const [next] = operations;

@@ -13,8 +13,10 @@ import {
   type OwnerSource,
   orNothing,
   orUnknown,
+  parentOf,
   type ReleaseRecord,
   scoped,
+  settingsInUse,
   unknown,
 } from './record.ts';
 
@@ -45,6 +47,17 @@ interface Revisions {
 interface Source {
   helm?: { releaseName?: string };
 }
+
+// They change what is rendered, and the manifests that `plan` is given do not show it.
+const UNMODELLED = [
+  'helm.skipCrds',
+  'helm.skipTests',
+  'kustomize',
+  'plugin',
+  'directory.include',
+  'directory.exclude',
+  'directory.jsonnet',
+];
 
 interface Application extends KubeObject {
   spec?: {
@@ -127,6 +140,7 @@ function releaseOf(application: Application, resources: ResourceCatalog): Releas
     name: metadata.name,
     namespace: metadata.namespace,
     ...stateOf(application),
+    parent: parentOf(application, { tool: 'argocd', name: metadata.name, namespace: metadata.namespace }),
     current: { members: [...members, ...hooks] },
     policy: {
       automated: Boolean(automated),
@@ -136,6 +150,7 @@ function releaseOf(application: Application, resources: ResourceCatalog): Releas
       cascades: finalizers.some((name) => name.startsWith('resources-finalizer.argocd.argoproj.io')),
       syncOptions: spec?.syncPolicy?.syncOptions,
       ignoredDifferences: spec?.ignoreDifferences,
+      unmodelled: settingsInUse("the Application's source.", UNMODELLED, spec?.sources ?? [spec?.source]),
     },
     awaitsSync: differing.some(({ kind = '' }) => WORKLOAD_KINDS.includes(kind)),
     hooksUnknown: !wasWhole || Boolean(sync?.syncStrategy?.apply),

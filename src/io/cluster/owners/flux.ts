@@ -9,8 +9,10 @@ import {
   hasNamespace,
   type OwnerAccess,
   orUnknown,
+  parentOf,
   type ReleaseRecord,
   scoped,
+  settingsInUse,
   unknown,
 } from './record.ts';
 
@@ -31,6 +33,20 @@ const FLUX_RESOURCES = {
   },
 } satisfies Record<string, ApiResource>;
 
+const UNMODELLED = {
+  'flux-kustomize': `ignore patches images components namePrefix nameSuffix commonMetadata postBuild decryption`.split(
+    ' ',
+  ),
+  'flux-helm':
+    `postRenderers postRenderStrategy commonMetadata driftDetection.ignore upgrade.disableHooks upgrade.disableWait
+    uninstall.disableHooks uninstall.deletionPropagation`.split(/\s+/),
+};
+
+const SERVER_SIDE = new Map([
+  ['enabled', true],
+  ['disabled', false],
+]);
+
 interface FluxObject extends KubeObject {
   spec?: {
     suspend?: boolean;
@@ -38,7 +54,7 @@ interface FluxObject extends KubeObject {
     kubeConfig?: object;
     prune?: boolean;
     force?: boolean;
-    upgrade?: { crds?: string };
+    upgrade?: { crds?: string; force?: boolean; disableTakeOwnership?: boolean; serverSideApply?: string };
     deletionPolicy?: string;
     releaseName?: string;
     targetNamespace?: string;
@@ -120,7 +136,16 @@ export function readKustomization(access: OwnerAccess, ref: ReleaseRef): Promise
         ...ref,
         ...progress,
         current: { members },
-        policy: { automated: true, selfHeal: true, prune, suspended: suspend, cascades, forces: spec?.force },
+        policy: {
+          automated: true,
+          selfHeal: true,
+          prune,
+          suspended: suspend,
+          cascades,
+          forces: spec?.force,
+          unmodelled: settingsInUse("the Kustomization's ", UNMODELLED['flux-kustomize'], [spec]),
+        },
+        parent: parentOf(object, ref),
       },
     };
   });
@@ -165,13 +190,18 @@ export async function readFluxHelmRelease(
       suspended: suspend,
       cascades: !suspend,
       upgradeCrds: upgrade?.crds,
+      forces: upgrade?.force,
+      takesOwnership: upgrade?.disableTakeOwnership ? false : undefined,
+      serverSide: SERVER_SIDE.get(upgrade?.serverSideApply ?? ''),
+      unmodelled: settingsInUse("the HelmRelease's ", UNMODELLED['flux-helm'], [object.spec]),
     };
+    const own = { policy, parent: parentOf(object, ref) };
     const { state } = stored.release;
     const isAwaited =
       state === 'absent' ||
       state === 'uninstalled' ||
       (state === 'deployed' && progressOf(object).state === 'changing');
-    return driving(ref, stored, isAwaited ? { policy, state: 'changing', detail: 'reconciling' } : { policy });
+    return driving(ref, stored, isAwaited ? { ...own, state: 'changing', detail: 'reconciling' } : own);
   });
   if (record.release.storage || !marked) return record;
   const stored = await readStoredRelease(access, marked);

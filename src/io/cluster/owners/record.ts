@@ -1,5 +1,6 @@
-import type { Manifest, ObjectRef } from '../../../model/objects.ts';
-import type { Release, ReleaseRef } from '../../../model/release.ts';
+import { ownersNamedOn } from '../../../analysis/ownership/metadata.ts';
+import { isRecord, type KubeObject, type Manifest, type ObjectRef } from '../../../model/objects.ts';
+import { isSameRelease, type Release, type ReleaseRef } from '../../../model/release.ts';
 import type { ResourceCatalog } from '../../../model/resources.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { asRefusal, hasStatus } from '../../kube/errors.ts';
@@ -39,6 +40,26 @@ export function unknown(ref: ReleaseRef, detail: string): ReleaseRecord {
 
 export function elsewhere(ref: ReleaseRef, detail: string, redirection?: string): ReleaseRecord {
   return { release: { ...ref, state: 'unknown', detail, elsewhere: true }, redirection };
+}
+
+/** What keeps an Application or a Flux object as it is. Helm does not, between upgrades. */
+export function parentOf(record: KubeObject, own: ReleaseRef): Release['parent'] {
+  const set = record.metadata.ownerReferences?.find(({ kind }) => kind === 'ApplicationSet');
+  if (set) return { kind: 'ApplicationSet', name: set.name, namespace: record.metadata.namespace };
+  const owner = ownersNamedOn(record).find((other) => other.tool !== 'helm' && !isSameRelease(other, own));
+  return owner && { kind: owner.tool, name: owner.name, namespace: owner.namespace };
+}
+
+/** Names those of the dotted paths that any of the specs sets. */
+export function settingsInUse(
+  prefix: string,
+  paths: readonly string[],
+  specs: readonly unknown[],
+): string[] | undefined {
+  const child = (value: unknown, key: string): unknown => (isRecord(value) ? value[key] : undefined);
+  const isSet = (value: unknown): boolean => Boolean(value) && !(Array.isArray(value) && value.length === 0);
+  const used = paths.filter((path) => specs.some((spec) => isSet(path.split('.').reduce(child, spec))));
+  return used.length > 0 ? used.map((path) => prefix + path) : undefined;
 }
 
 /** For a read that only adds a sign. */
