@@ -3,7 +3,7 @@ import { servingSecretOf } from '../analysis/certificates/serving-secret.ts';
 import { type Callout, formatTarget } from '../model/callout.ts';
 import type { Finding } from '../model/finding.ts';
 import { keyOf, type ObjectRef, refKey } from '../model/objects.ts';
-import type { Snapshot } from '../model/snapshot.ts';
+import { perSnapshot, type Snapshot } from '../model/snapshot.ts';
 
 /**
  * What is at fault, so that a report can tell one cause once. A list names the objects outright.
@@ -16,6 +16,8 @@ import type { Snapshot } from '../model/snapshot.ts';
  * - `object`: the finding's own object.
  */
 export type Culprit = 'backend' | 'port' | 'path' | 'secret' | 'release' | 'object' | readonly ObjectRef[];
+
+const firstFileOf = perSnapshot(({ data }) => Object.values(data.locations ?? {})[0]?.file);
 
 function hostOf({ service, url = '' }: Callout): string {
   if (service) return refKey({ group: '', kind: 'Service', namespace: service.namespace, name: service.name });
@@ -43,7 +45,7 @@ export function culpritKey(
   if (typeof culprit !== 'string') return culprit.map(refKey).sort().join();
   if (culprit === 'release') {
     // Manifests are judged as one release. An owner without a namespace, such as kubectl, is none.
-    if (!snapshot.isLive) return `manifests from ${Object.values(snapshot.data.locations ?? {})[0]?.file}`;
+    if (!snapshot.isLive) return `manifests from ${firstFileOf(snapshot)}`;
     if (owner?.namespace) return `${owner.tool} ${owner.namespace}/${owner.name}`;
   }
   return callout && culprit !== 'object' ? behind(snapshot, callout, culprit) : refKey(object);
