@@ -59,6 +59,23 @@ const HAZARDS = [
   slot(some(ordinary, 2, 2), some(ordinary, 0, 2)),
 ];
 
+const single = (kind: string, from: object, to: fc.Arbitrary<object> = fc.constant(from)) =>
+  slot(some(fc.constant(from), 1, 1), some(to, 1, 1), fc.constant(kind));
+const converting = (bundle?: string | null) => ({ inject: true, converts: 'Webhook', bundle });
+const emptyKeys = (field: string) => single('Secret', { inject: true, emptyIn: field });
+
+// Fields that a controller writes too. The last shape fails no tool.
+const CONTESTED = [
+  fc.tuple(emptyKeys('data')),
+  fc.tuple(single('CustomResourceDefinition', converting('Cg=='))),
+  fc.tuple(
+    single('CustomResourceDefinition', converting(), fc.record({ converts: fc.constantFrom(undefined, 'None') })),
+  ),
+  fc.tuple(emptyKeys('stringData'), single('CustomResourceDefinition', converting())),
+];
+
+export const CONTESTED_SHAPES = CONTESTED.length;
+
 const argoRole = fc.oneof(
   ordinary,
   fc.record({
@@ -72,13 +89,19 @@ const argoRole = fc.oneof(
 );
 const argoSlots = fc.array(slot(some(argoRole, 0, 1)), { minLength: 8, maxLength: 8 });
 
-function bodyOf(kind: string, name: string, { value, bundle }: any): object {
+function bodyOf(kind: string, name: string, { value, bundle, converts, emptyIn, fills }: any): object {
+  const clientConfig = { service: { name: 'nobody', namespace: 'default' }, caBundle: bundle };
+  if (emptyIn) return { apiVersion: 'v1', [emptyIn]: { 'tls.crt': '', 'tls.key': '' } };
   if (kind === 'ConfigMap') return { apiVersion: 'v1', data: { value } };
   if (kind === 'Secret') return { apiVersion: 'v1', stringData: { value } };
   if (kind === 'ClusterRole') {
     return {
       apiVersion: 'rbac.authorization.k8s.io/v1',
-      rules: [{ apiGroups: [''], resources: [value], verbs: ['get'] }],
+      rules: [
+        fills
+          ? { apiGroups: [''], resources: ['secrets'], resourceNames: [fills], verbs: ['update'] }
+          : { apiGroups: [''], resources: [value], verbs: ['get'] },
+      ],
     };
   }
   if (kind === 'CustomResourceDefinition') {
@@ -86,9 +109,11 @@ function bodyOf(kind: string, name: string, { value, bundle }: any): object {
       { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object', description: value } } },
     ];
     const names = { kind: 'Thing', plural: 'things' };
+    const webhook = converts === 'Webhook' ? { conversionReviewVersions: ['v1'], clientConfig } : undefined;
+    const conversion = converts && { strategy: converts, webhook };
     return {
       apiVersion: 'apiextensions.k8s.io/v1',
-      spec: { group: `${name}.example.com`, scope: 'Cluster', names, versions },
+      spec: { group: `${name}.example.com`, scope: 'Cluster', names, versions, conversion },
     };
   }
   const webhook = {
@@ -97,7 +122,7 @@ function bodyOf(kind: string, name: string, { value, bundle }: any): object {
     sideEffects: 'None',
     failurePolicy: 'Ignore',
     timeoutSeconds: value === 'a' ? 3 : 4,
-    clientConfig: { service: { name: 'nobody', namespace: 'default' }, caBundle: bundle },
+    clientConfig,
     rules: [{ apiGroups: ['none.example.com'], apiVersions: ['v1'], operations: ['CREATE'], resources: ['nothings'] }],
   };
   return { apiVersion: 'admissionregistration.k8s.io/v1', webhooks: [webhook] };
@@ -127,9 +152,22 @@ export function generateVersions(release: string, seed: number, forArgo = false)
   const slots = fc.tuple(fc.array(harmless, { minLength: 9, maxLength: 9 }), HAZARDS[seed % HAZARDS.length]!);
   const [many, hazard] = fc.sample(slots, { seed, numRuns: 1, unbiased: true })[0]!;
   const marked = forArgo ? fc.sample(argoSlots, { seed, numRuns: 1, unbiased: true })[0]! : [];
+  return versionsOf(release, [...many, hazard, ...marked]);
+}
+
+/** The same for a small chart around one shape of contested field. */
+export function generateContested(release: string, seed: number): [Version, Version] {
+  const shape: fc.Arbitrary<any[]> = CONTESTED[seed % CONTESTED.length]!;
+  const slots = fc.sample(shape, { seed, numRuns: 1, unbiased: true })[0]!;
+  // The role by which the files tell that something fills the first slot.
+  const role = [{ fills: `${release}-0` }];
+  return versionsOf(release, [...slots, { kind: 'ClusterRole', from: role, to: role }]);
+}
+
+function versionsOf(release: string, slots: { kind: string; from: object[]; to: object[] }[]): [Version, Version] {
   const version = (side: 'from' | 'to'): Version => {
     const objects = (inCrds: boolean) =>
-      [...many, hazard, ...marked].flatMap((each, index) =>
+      slots.flatMap((each, index) =>
         each[side]
           .filter((how: any) => Boolean(how.inCrds) === inCrds)
           .map((how) => objectOf(release, `${release}-${index}`, each.kind, how)),

@@ -13,9 +13,9 @@ export const REFUSALS: Record<FieldRefusal, { why: string; remedy: string }> = {
     remedy: 'Leave caBundle out of the manifest, as webhook-doctor harden does.',
   },
   stranded: {
-    why: 'the caBundle of another writer stays behind, and the API server refuses one that has no use',
+    why: 'the manifest ends the use of a caBundle that another writer owns, so the bundle stays, and the API server refuses that',
     remedy:
-      'Before the upgrade, stop whatever fills the caBundle, and make the same change by hand, removing the caBundle with it.',
+      'Before the upgrade, edit the live object: make the same change, and remove the caBundle and any annotation that asks for its injection. In a CRD, that leaves spec.conversion with strategy: None alone.',
   },
 };
 

@@ -28,7 +28,8 @@ export function carriesCalls(field: Field): boolean {
 }
 
 function namesOf(fields: Field[]): string {
-  return listSome([...new Set(fields.map(nameOfField))]) || 'the field';
+  const names = fields.map((field) => `${field.steps.includes('f:service') ? 'service.' : ''}${nameOfField(field)}`);
+  return listSome([...new Set(names)]) || 'the field';
 }
 
 function evidenceOf(fields: ContestedField[]): string[] {
@@ -63,8 +64,8 @@ export function separating(object: KubeObject, fields: Field[]): string {
 }
 
 export function ofContest(object: KubeObject, model: DeliveryModel, fields: ContestedField[]): Wording {
-  const lost = fields.some(isBundle) ? 'the bundle is filled in' : 'it is written';
-  const harm = fields.some(carriesCalls) && !model.withoutConflicts ? ` Calls fail until ${lost} again.` : '';
+  const lost = fields.some(isBundle) ? 'the bundle is filled in again' : 'its writer has put it back';
+  const harm = fields.some(carriesCalls) && !model.withoutConflicts ? ` Calls fail until ${lost}.` : '';
   const isOverlooked = fields.every(({ ignored }) => ignored);
   const effect = isOverlooked
     ? 'every sync still overwrites it, although Argo CD ignores the difference'

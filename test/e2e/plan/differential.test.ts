@@ -1,10 +1,18 @@
 // Real Helm 3, Helm 4, Argo CD and kubectl deliver generated charts, and lint and plan must have said what happens.
 // WEBHOOK_DOCTOR_PLAN_SEEDS=100 runs more seeds; WEBHOOK_DOCTOR_PLAN_FIRST_SEED says where they start.
 import { isDeepStrictEqual } from 'node:util';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { ignoreNotFound } from '../../support/cluster/api.ts';
 import { Application, base64, createCa, describeCluster, namespaceObject } from '../../support/cluster/index.ts';
-import { generateVersions, INJECT, type Version, writeChart, writeManifests } from '../../support/generated-charts.ts';
+import {
+  CONTESTED_SHAPES,
+  generateContested,
+  generateVersions,
+  INJECT,
+  type Version,
+  writeChart,
+  writeManifests,
+} from '../../support/generated-charts.ts';
 import { runProductJson } from '../../support/product.ts';
 
 const FIRST_SEED = Number(process.env.WEBHOOK_DOCTOR_PLAN_FIRST_SEED ?? 1);
@@ -30,12 +38,20 @@ const COLLECTIONS = {
   CustomResourceDefinition: '/apis/apiextensions.k8s.io/v1/customresourcedefinitions',
 };
 
+const FILLED = {
+  ValidatingWebhookConfiguration: ['/webhooks/0/clientConfig/caBundle'],
+  CustomResourceDefinition: ['/spec/conversion/webhook/clientConfig/caBundle'],
+  Secret: ['/data/tls.crt', '/data/tls.key'],
+};
+
 const HOOK_FINALIZER = 'argocd.argoproj.io/hook-finalizer';
 
 type Tool = (typeof ROUTES)[number][number];
+type Filled = keyof typeof FILLED;
 type Seen = Map<string, any>;
 
 const idOf = (kind: string, name: string) => `${kind}/${name}`;
+const isEstablished = ({ type, status }: any) => type === 'Established' && status === 'True';
 const flat = ({ crds, templates }: Version) => [...crds, ...templates];
 
 function contentOf({ status: _status, metadata: { uid, labels, annotations }, ...rest }: any): object {
@@ -76,14 +92,16 @@ describeCluster('plan against the real tools', { argocd: true, programs: ['helm3
   }
 
   async function inject(release: string): Promise<void> {
-    for (const { metadata } of (await observe(release)).values()) {
+    for (const { kind, metadata } of (await observe(release)).values()) {
       if (!metadata.annotations[INJECT]) continue;
-      const patch = [{ op: 'add', path: '/webhooks/0/clientConfig/caBundle', value: bundle }];
-      await cluster.api.patch(
-        `${COLLECTIONS.ValidatingWebhookConfiguration}/${metadata.name}?fieldManager=injector`,
-        patch,
-        'json',
-      );
+      const collection = kind === 'Secret' ? `/api/v1/namespaces/${release}/secrets` : COLLECTIONS[kind as Filled];
+      const path = `${collection}/${metadata.name}`;
+      const patch = FILLED[kind as Filled].map((field) => ({ op: 'add', path: field, value: bundle }));
+      await cluster.api.patch(`${path}?fieldManager=injector`, patch, 'json');
+      // Only an established CRD insists on a valid bundle.
+      if (kind !== 'CustomResourceDefinition') continue;
+      const conditions = async () => (await cluster.api.get(path)).status.conditions;
+      await vi.waitUntil(async () => (await conditions())?.some(isEstablished), { timeout: 30_000 });
     }
   }
 
@@ -138,14 +156,26 @@ describeCluster('plan against the real tools', { argocd: true, programs: ['helm3
     return false;
   }
 
-  const cases = SEEDS.flatMap((seed) =>
-    ROUTES.map(([first, tool], route) => ({ seed, first, tool, release: `s${seed}r${route}` })),
-  );
+  const casesOf = (seeds: number[], isContested: boolean) =>
+    seeds.flatMap((seed) =>
+      ROUTES.map(([first, tool], route) => {
+        const release = `${isContested ? 'c' : 's'}${seed}r${route}`;
+        return { seed, first, tool, release, isContested };
+      }),
+    );
+  const cases = [
+    ...casesOf(SEEDS, false),
+    ...casesOf(SEEDS.slice(0, Math.max(CONTESTED_SHAPES, SEEDS.length / 2)), true).filter(
+      ({ first, tool }) => first === tool,
+    ),
+  ];
 
   it.concurrent.each(cases)(
-    'seed $seed, installed by $first and then under $tool',
-    async ({ seed, first, tool, release }) => {
-      const versions = generateVersions(release, seed, tool === 'argocd');
+    '$release: seed $seed, installed by $first and then under $tool',
+    async ({ seed, first, tool, release, isContested }) => {
+      const versions = isContested
+        ? generateContested(release, seed)
+        : generateVersions(release, seed, tool === 'argocd');
       const [from, to] = versions.map((version, index) =>
         tool === 'kubectl' ? writeManifests(flat(version)) : writeChart(version, `${index + 1}.0.0`),
       ) as [string, string];
@@ -153,7 +183,8 @@ describeCluster('plan against the real tools', { argocd: true, programs: ['helm3
       await cluster.api.apply(namespaceObject(release));
 
       const installed = await deliver(first, 'install', release, from);
-      if (first === tool) {
+      if (isContested) expect(installed.code, installed.stderr).toBe(0);
+      else if (first === tool) {
         const { findings } = await predict(tool, release, ['lint', from]);
         const refusals = findings.filter(
           ({ severity, message }: any) => severity === 'error' && /the install fails/.test(message),
@@ -195,6 +226,8 @@ describeCluster('plan against the real tools', { argocd: true, programs: ['helm3
         }
         expect(predicted, `upgrade ${starts[index]![0]}`).toEqual(actual);
       }
+
+      if (isContested) return;
 
       const removal = await predict(tool, release, [
         'plan',

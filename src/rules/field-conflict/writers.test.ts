@@ -1,0 +1,240 @@
+import { describe, expect, it } from 'vitest';
+import { apiServiceFixture, conversionFixture, webhookFixture } from '../../../test/support/cluster/fixtures.ts';
+import { annotated, bound, inCrds, linted, manifestsOf, planned, verdicts } from '../../../test/support/delivering.ts';
+import {
+  ANSWERED,
+  findingsOf,
+  lintFindingsOf,
+  liveWebhook,
+  snapshotOf,
+  without,
+} from '../../../test/support/snapshots.ts';
+import { DELIVERY_TOOLS } from '../../analysis/delivery/models.ts';
+import { LogReader } from '../../analysis/messages/log-reader.ts';
+import { explain } from '../../commands/explain/explain.ts';
+import { harden } from '../../commands/harden/harden.ts';
+import { lint } from '../../commands/lint/lint.ts';
+import { redactSecret } from '../../io/cluster/redact.ts';
+import { LAST_APPLIED } from '../../model/last-applied.ts';
+import { refOf } from '../../model/objects.ts';
+import { remedyText } from '../../model/remedy.ts';
+
+const INJECTED = { 'cert-manager.io/inject-ca-from': 'hook/serving' };
+const SURROUNDINGS = { kubeVersion: '1.34', capturedAt: new Date().toISOString() };
+const converter = conversionFixture({ name: 'hook' });
+const hook = webhookFixture({ name: 'hook' });
+const secret = hook.backend.find(({ kind }) => kind === 'Secret');
+const account = hook.workload.spec.template.spec.serviceAccountName;
+
+function edited(object: any, edit: (copy: any) => void): any {
+  const copy = structuredClone(object);
+  edit(copy);
+  return JSON.parse(JSON.stringify(copy));
+}
+
+function mayUpdate(group: string, resource: string): any {
+  const rules = [{ apiGroups: [group], resources: [resource], verbs: ['update'] }];
+  return { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: 'writer' }, rules };
+}
+
+function hardened(objects: any[]) {
+  return harden(manifestsOf(objects), { tool: 'helm4', keepsTwins: true, ...SURROUNDINGS });
+}
+
+function explained(text: string, objects?: any[]) {
+  const reader = new LogReader();
+  reader.write(text);
+  const { symptoms, findings } = explain(reader.end(), { snapshot: objects && snapshotOf(objects) });
+  return { ...symptoms[0], findings };
+}
+
+function ownedBy(manager: string, object: any, ...steps: string[]): any {
+  const fieldsV1 = steps.reduceRight((inner, step) => ({ [step]: inner }), {});
+  return { ...object, metadata: { ...object.metadata, managedFields: [{ manager, operation: 'Update', fieldsV1 }] } };
+}
+
+function releaseOf(declared: any, applyMethod?: 'ssa'): any {
+  const current = { members: [{ object: refOf(declared), declared }] };
+  return { tool: 'helm', name: 'app', state: 'deployed', detail: 'deployed', current, applyMethod };
+}
+
+describe("a Secret's empty keys", () => {
+  const keys = { 'tls.crt': '', 'tls.key': '' };
+  const empty = (more: object = { data: keys }) => ({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: secret.metadata,
+    ...more,
+  });
+  const grant = bound(mayUpdate('', 'secrets'), account);
+  const rest = without(hook.objects, 'Secret');
+  const chart = (one: any = empty()) => [one, ...rest, ...grant];
+
+  it.each(DELIVERY_TOOLS)('are contested under %s', (tool) => {
+    expect(verdicts(linted(tool, chart()))).toEqual([`${tool === 'helm4' ? 'error' : 'warning'} field-conflict`]);
+  });
+
+  it('are overwritten without a conflict through stringData', () => {
+    expect(linted('helm4', chart(empty({ stringData: keys }))).findings).toMatchObject([{ cause: 'overwritten' }]);
+  });
+
+  it('are not contested without a writer, beside a real certificate, or where no backend uses them', () => {
+    expect(verdicts(linted('helm4', [empty(), ...rest]))).toEqual([]);
+    expect(verdicts(linted('helm4', chart({ ...secret, data: { ...secret.data, 'other.crt': '' } })))).toEqual([]);
+    const unused = { ...empty(), metadata: { name: 'mail', namespace: 'hook' } };
+    expect(verdicts(linted('helm4', [unused, ...chart(secret)]))).toEqual([]);
+  });
+
+  it('are dropped by harden, which leaves other keys', () => {
+    const { objects, left } = hardened(chart(empty({ data: { ...keys, password: '' } })));
+    expect([objects[0].data, left]).toEqual([{ password: '' }, []]);
+  });
+
+  it('stay where the type or a pod needs them', () => {
+    expect(hardened(chart(empty({ data: keys, type: 'kubernetes.io/tls' }))).changes).toEqual([]);
+    const picky = edited(hook.workload, ({ spec }) => {
+      spec.template.spec.volumes[0].secret.items = Object.keys(keys).map((key) => ({ key, path: key }));
+    });
+    expect(hardened([...without(chart(), 'Deployment'), picky]).changes).toEqual([]);
+  });
+
+  it('are found in a cluster, by the copy that kubectl keeps, of which nothing else is read', () => {
+    const { objects } = liveWebhook();
+    const filled = objects.find(({ kind }) => kind === 'Secret');
+    const copy = JSON.stringify(empty({ data: keys, stringData: { password: 'sesame' } }));
+    const live = redactSecret(annotated(ownedBy('rotator', filled, 'f:data', 'f:tls.key'), { [LAST_APPLIED]: copy }));
+    expect(JSON.stringify(live)).not.toContain('sesame');
+    expect(findingsOf([...without(objects, 'Secret'), live], { probe: ANSWERED })).toMatchObject([
+      { rule: 'field-conflict', message: expect.stringContaining('set tls.key,') },
+    ]);
+  });
+
+  it("are traced from Helm's error", () => {
+    const text = `conflict occurred while applying object hook/${secret.metadata.name} /v1, Kind=Secret: Apply failed with 1 conflict: conflict with "rotator" using v1: .data.server-cert.pem`;
+    expect(explained(text, [ownedBy('rotator', secret, 'f:data', 'f:server-cert.pem')]).state).toBe('confirmed');
+    expect(explained(text, [secret]).state).toBe('cleared');
+  });
+});
+
+describe('a conversion', () => {
+  const crdWith = (caBundle?: string) =>
+    edited(annotated(converter.crd, INJECTED), ({ spec }) => {
+      spec.conversion.webhook.clientConfig.caBundle = caBundle;
+    });
+  const chart = (crd: any) => [...converter.backend, crd];
+  const BUNDLE = ['f:spec', 'f:conversion', 'f:webhook', 'f:clientConfig', 'f:caBundle'];
+  const live = ownedBy('injector', converter.crd, ...BUNDLE);
+
+  it.each(DELIVERY_TOOLS)('with a placeholder is refused under %s, unless that is stripped', (tool) => {
+    const expected = tool === 'flux-kustomize' ? [] : ['error field-conflict'];
+    expect(verdicts(linted(tool, chart(crdWith('Cg=='))))).toEqual(expected);
+  });
+
+  it('is only overwritten with an empty bundle, or before Kubernetes 1.31', () => {
+    expect(verdicts(linted('helm3', chart(crdWith(''))))).toEqual(['warning field-conflict']);
+    const render = { manifests: manifestsOf(chart(crdWith('Cg=='))) };
+    const { findings } = lint({ tool: 'helm3', render }, { ...SURROUNDINGS, kubeVersion: '1.30' });
+    expect(findings.find(({ rule }) => rule === 'field-conflict').severity).toBe('warning');
+  });
+
+  it('with a placeholder is an error in a cluster too', () => {
+    const findings = findingsOf(chart(live), { probe: ANSWERED, releases: [releaseOf(crdWith('Cg=='))] });
+    expect(findings).toMatchObject([{ rule: 'field-conflict', severity: 'error', cause: 'upgrade-fails' }]);
+  });
+
+  it.each([undefined, { strategy: 'None' }])('cannot become %j under server-side apply', (conversion) => {
+    const next = chart(edited(converter.crd, ({ spec }) => Object.assign(spec, { conversion })));
+    const refusing = DELIVERY_TOOLS.filter((tool) =>
+      verdicts(planned(tool, chart(crdWith()), next)).includes('error field-conflict'),
+    );
+    expect(refusing).toEqual(['helm4', 'flux-helm', 'flux-kustomize']);
+    expect(verdicts(planned('helm4', chart(converter.crd), next))).toEqual([]);
+  });
+
+  it.each([
+    'spec.conversion.webhookClientConfig.caBundle: Invalid value: "Cg==": unable to load root certificates',
+    '\n* spec.conversion.strategy: Required value\n* spec.conversion.webhookClientConfig: Forbidden: should not be set when',
+  ])('is traced from its refusal: %s', (cause) => {
+    const text = `The CustomResourceDefinition "${live.metadata.name}" is invalid: ${cause}`;
+    expect(explained(text).candidates).toEqual(['field-conflict']);
+    expect(explained(text, chart(live))).toMatchObject({ state: 'confirmed', findings: [{ severity: 'error' }] });
+    expect(explained(text, []).state).toBe('unknown');
+  });
+
+  it('may name another namespace only if its own backend may rewrite that', () => {
+    const crd = inCrds(
+      edited(crdWith(), ({ spec }) => {
+        spec.conversion.webhook.clientConfig.service.namespace = 'later';
+      }),
+    );
+    const role = mayUpdate('apiextensions.k8s.io', 'customresourcedefinitions');
+    const under = (holder: string) => verdicts(linted('helm4', [...chart(crd), ...bound(role, holder)]));
+    expect(under(account)).toEqual([]);
+    expect(under('somebody-else')).toEqual(['error backend-unavailable']);
+  });
+});
+
+it('an APIService cannot stop verifying while its injected bundle stays', () => {
+  const { backend, apiService } = apiServiceFixture({ name: 'hook' });
+  const version = (insecureSkipTLSVerify: boolean) => [
+    ...backend,
+    edited(annotated(apiService, INJECTED), ({ spec }) =>
+      Object.assign(spec, { caBundle: undefined, insecureSkipTLSVerify }),
+    ),
+  ];
+  expect(verdicts(planned('kubectl', version(false), version(true)))).toEqual(['error field-conflict']);
+});
+
+describe('a request for injection', () => {
+  const withBundle = (caBundle?: string) =>
+    edited(hook.configuration, ({ webhooks }) => Object.assign(webhooks[0].clientConfig, { caBundle }));
+  const FROM_SECRET = { 'cert-manager.io/inject-ca-from-secret': `hook/${secret.metadata.name}` };
+  const rules = (annotations: any, backend: any[] = hook.backend) =>
+    lintFindingsOf([...backend, annotated(withBundle(), annotations)]).map(({ rule }) => rule);
+
+  it.each([
+    { 'certmanager.k8s.io/inject-ca-from': 'hook/serving' },
+    { 'cert-manager.io/inject-ca-from': 'serving' },
+    { 'cert-manager.io/inject-apiserver-ca': 'yes' },
+    FROM_SECRET,
+  ])('fills nothing as %j', (annotations) => {
+    expect(rules(annotations)).toEqual(['ca-bundle-invalid']);
+    expect(hardened([...hook.backend, annotated(withBundle(''), annotations)]).changes).toEqual([]);
+  });
+
+  it('is honoured from a Secret that allows it, or that is made at run time', () => {
+    const rest = without(hook.backend, 'Secret');
+    const allowing = annotated(secret, { 'cert-manager.io/allow-direct-injection': 'true' });
+    expect(rules(FROM_SECRET, [...rest, allowing])).toEqual([]);
+    expect(rules(FROM_SECRET, rest)).toEqual([]);
+  });
+
+  it('leaves an empty bundle at peace under a Flux Kustomization', () => {
+    expect(verdicts(linted('flux-kustomize', [...hook.backend, annotated(withBundle(''), INJECTED)]))).toEqual([]);
+  });
+});
+
+describe('a selector that another writer extends', () => {
+  const except = (...values: string[]) => ({
+    matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values }],
+  });
+  const { objects, configuration } = liveWebhook({ webhook: { namespaceSelector: except('hook', 'platform') } });
+  const declared = edited(configuration, ({ webhooks }) =>
+    Object.assign(webhooks[0], { namespaceSelector: except('hook') }),
+  );
+  const remedyUnder = (manager: string) => {
+    const live = ownedBy(manager, configuration, 'f:webhooks', 'k:{"name":"hook.example.com"}', 'f:namespaceSelector');
+    return findingsOf([...objects, live], { probe: ANSWERED, releases: [releaseOf(declared, 'ssa')] })[0].remedy;
+  };
+
+  it('is never to be left out', () => {
+    expect(remedyUnder('tuner')).toMatch(/^Give namespaceSelector the value/);
+  });
+
+  it("is kept from AKS's enforcer by its annotation", () => {
+    const text =
+      'Apply failed with 1 conflict: conflict with "admissionsenforcer": .webhooks[name="a.io"].namespaceSelector';
+    for (const remedy of [remedyUnder('admissionsenforcer'), remedyText(explained(text).next)])
+      expect(remedy).toContain('admissions.enforcer/disabled: "true"');
+  });
+});
