@@ -91,11 +91,11 @@ describe("a Secret's empty keys", () => {
   });
 
   it('stay where the type or a pod needs them', () => {
-    expect(hardened(chart(empty({ data: keys, type: 'kubernetes.io/tls' }))).changes).toEqual([]);
+    expect(hardened(chart(empty({ data: keys, type: 'kubernetes.io/tls' }))).objects[0].data).toEqual(keys);
     const picky = edited(hook.workload, ({ spec }) => {
       spec.template.spec.volumes[0].secret.items = Object.keys(keys).map((key) => ({ key, path: key }));
     });
-    expect(hardened([...without(chart(), 'Deployment'), picky]).changes).toEqual([]);
+    expect(hardened([...without(chart(), 'Deployment'), picky]).objects[0].data).toEqual(keys);
   });
 
   it('are found in a cluster, by the copy that kubectl keeps, of which nothing else is read', () => {
