@@ -1,5 +1,6 @@
 // What a delivery tool has on record. Snapshots are saved, so this holds identities and policies, never values or contents.
 import type { Owner } from './finding.ts';
+import type { ServiceReference } from './kinds.ts';
 import { type KubeObject, type ObjectRef, refKey } from './objects.ts';
 
 export type ReleaseTool = 'helm' | 'argocd' | 'flux-helm' | 'flux-kustomize' | 'olm';
@@ -103,6 +104,14 @@ export interface SyncPolicy {
   upgradeCrds?: string;
 }
 
+/** What a CRD in a chart's crds/ says about conversion. */
+export interface ShippedDefinition {
+  name: string;
+  converts: boolean;
+  service?: ServiceReference & { port: number };
+  versions: string[];
+}
+
 export interface Release extends ReleaseRef {
   state: ReleaseState;
   /** The tool's own word for the state, such as `pending-upgrade`, or why it is unknown. */
@@ -142,6 +151,8 @@ export interface Release extends ReleaseRef {
   reissued?: ObjectRef[];
   /** Helm: the names of the CRDs in the chart's crds/. They are read only where a converter may have meant its Service. */
   definitions?: string[];
+  /** Helm: those of them with a converter in the cluster, where Helm has left another version in place. */
+  unapplied?: ShippedDefinition[];
 }
 
 /** The objects that an upgrade or an uninstall starts from. */

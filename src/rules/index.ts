@@ -18,7 +18,7 @@ import { slowAdmission } from './slow-admission/rule.ts';
 import { staleAfterUpgrade } from './stale-after-upgrade/rule.ts';
 import { startupRace } from './startup-race/rule.ts';
 import { unstableCertificate } from './unstable-certificate/rule.ts';
-import { versionSkew } from './version-skew/rule.ts';
+import { definitionSkew, versionSkew } from './version-skew/rule.ts';
 import { webhookMissing } from './webhook-missing/rule.ts';
 import { wideExemption } from './wide-exemption/rule.ts';
 import { wrongBackend } from './wrong-backend/rule.ts';
@@ -57,6 +57,9 @@ export const RULES = [
   staleAfterUpgrade,
   unstableCertificate,
 ] as const;
+
+/** What the runner goes through. An old CRD is behind whatever else is wrong with its converter's address. */
+export const CHECKS = [definitionSkew, ...RULES] as const;
 
 declare module '../model/finding.ts' {
   interface RuleIds extends Record<(typeof RULES)[number]['id'], true> {}

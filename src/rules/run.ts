@@ -11,7 +11,7 @@ import type { Snapshot } from '../model/snapshot.ts';
 import type { CauseOf, FactsOf } from './causes.ts';
 import { culpritKey } from './culprit.ts';
 import { failedOpen } from './failed-open.ts';
-import { RULES } from './index.ts';
+import { CHECKS, RULES, ruleOf } from './index.ts';
 import type { Diagnosis, RuleContext } from './rule.ts';
 import { isSilenced, type Suppression } from './suppression.ts';
 
@@ -97,8 +97,9 @@ export function runRules(snapshot: Snapshot, { ignore = [], ...options }: RunOpt
     callouts: options.callouts ?? calloutsOf(snapshot),
     causeOf: (callout) => causes.get(callout.id)?.rule,
   };
-  for (const rule of RULES) {
-    for (const result of [...rule.check(context), ...failedOpen(context, rule.id)]) {
+  for (const rule of CHECKS) {
+    const opened = rule === ruleOf(rule.id) ? failedOpen(context, rule.id) : [];
+    for (const result of [...rule.check(context), ...opened]) {
       if ('why' in result) {
         unknown.set(`${result.what}\n${result.why}`, result);
         continue;

@@ -262,4 +262,25 @@ describeCluster('wait', { tunnel: 'healthy', programs: ['helm3', 'helm4'] }, (cl
     const upgrade = await cluster.helm4(['upgrade', 'gated', await chart('1s'), '-n', 'gated'], { allowFailure: true });
     expect(upgrade.stderr).toContain('post-upgrade hooks failed');
   });
+
+  it('proves a converter behind a denial through the proxy, but only with a certificate that verifies', async () => {
+    const converter = conversionFixture({ name: 'denied' });
+    const rules = [{ ...rule(['widgets'], ['CREATE'], ['denied.example.com']), apiVersions: ['*'] }];
+    await cluster.install(converter);
+    await cluster.install(webhookFixture({ name: 'strict', rules, behaviour: { answer: 'deny' } }));
+    const { name } = converter.crd.metadata;
+    expect((await wait([name, '--timeout', '20s'])).code).toBe(0);
+
+    const { clientConfig } = converter.crd.spec.conversion.webhook;
+    clientConfig.caBundle = well.caBundle;
+    await cluster.api.apply(converter.crd);
+    expect((await once([name])).code).toBe(1);
+
+    converter.crd.spec.conversion.webhook.clientConfig = await cluster
+      .startServer({})
+      .then(({ url, caBundle }) => ({ url, caBundle }));
+    await cluster.api.apply(converter.crd);
+    const { code, stdout } = await runProduct(['wait', name, '--timeout', '0'], { kubeconfig: cluster.kubeconfig });
+    expect([code, stdout]).toEqual([1, expect.stringContaining('--sample FILE')]);
+  });
 });

@@ -1,6 +1,7 @@
 import { type KubeObject, type Manifest, refOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { ContestedField } from './contested.ts';
+import { withPlainDefaults } from './definitions.ts';
 import { applyOver, differingFields } from './merge.ts';
 import type { DeliveryModel, Explanation } from './model.ts';
 import type { Wipe } from './replacement.ts';
@@ -48,7 +49,10 @@ function untouched(
   { model, operation }: Circumstances,
   live: KubeObject,
 ): Outcome {
-  const fields = differingFields(live, applyOver(live, undefined, manifest.object));
+  const fields = differingFields(
+    withPlainDefaults(live),
+    withPlainDefaults(applyOver(live, undefined, manifest.object)),
+  );
   const loss = fields.length > 0 ? `, so the new ${nameFields(fields)} will not arrive` : '';
   const { type } = model.roleOf(manifest);
   if (type === 'ordinary') return { action: 'unchanged', reason: 'not-run', why: passedOver + loss };

@@ -3,7 +3,7 @@ import { givenTargetFor } from '../../io/probe/attempts.ts';
 import { builtInFields } from '../../io/probe/built-in-samples.ts';
 import { convertedResource } from '../../io/probe/conversion-probe.ts';
 import { whyNoProxy } from '../../io/probe/service-proxy.ts';
-import { type Target, targetsFor, whyNoTarget } from '../../io/probe/targets.ts';
+import { coverageOf, type Target, targetsFor, whyNoTarget } from '../../io/probe/targets.ts';
 import { definitionName, isCustom } from '../../io/probe/writable.ts';
 import {
   type AdmissionCallout,
@@ -40,7 +40,7 @@ function toWrite({ operation, resource, subresource, namespace }: Target): Grant
   return [{ verb: 'list', ...own }, { verb: 'patch', ...own, resource: patched }, ...schema];
 }
 
-function toUseProxy({ service }: AdmissionCallout): Grant[] {
+function toUseProxy({ service }: Callout): Grant[] {
   if (!service) return [];
   const { name, namespace, port } = service;
   return [
@@ -97,7 +97,14 @@ function forConversion(
   const converted = convertedResource(snapshot, callout);
   if (!converted) throw new UserError(`a Job could not prove ${callout.name}: only its stored version is served`);
   const namespace = converted.resource.namespaced ? home : undefined;
-  return [{ verb: 'list', ...DEFINITIONS }, ...toWrite(given ?? { operation: 'CREATE', ...converted, namespace })];
+  const target: Target = given ?? { operation: 'CREATE', ...converted, namespace };
+  const hasRules = JSON.stringify(callout.source.spec?.versions).includes('"x-kubernetes-validations"');
+  const mayBeRefused = !given && (hasRules || coverageOf(snapshot, target) > 0);
+  return [
+    { verb: 'list', ...DEFINITIONS },
+    ...toWrite(target),
+    ...(mayBeRefused && !whyNoProxy(snapshot, callout) ? toUseProxy(callout) : []),
+  ];
 }
 
 /** The least with which `wait`, run in the namespace `home`, can prove the callout. */

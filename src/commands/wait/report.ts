@@ -1,9 +1,11 @@
 import { readCluster } from '../../io/cluster/read.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { givenTargetFor } from '../../io/probe/attempts.ts';
+import { convertedResource } from '../../io/probe/conversion-probe.ts';
 import { probeCallouts, withServedChains } from '../../io/probe/probe.ts';
 import { ServedChains } from '../../io/probe/served-chains.ts';
-import { calloutId, calloutsOf } from '../../model/callout.ts';
+import { targetsFor } from '../../io/probe/targets.ts';
+import { type Callout, calloutId, calloutsOf, isAdmission } from '../../model/callout.ts';
 import { UserError } from '../../model/errors.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { formatObject, type KubeObject } from '../../model/objects.ts';
@@ -26,6 +28,25 @@ function unusedSamples({ snapshot, callouts }: Round, { samples, namespace }: Re
   return samples
     .filter((sample) => !callouts.some((callout) => givenTargetFor(snapshot, callout, sample, namespace)))
     .map((sample) => ({ what: `the sample ${formatObject(sample)}`, why: 'it would reach nothing that is selected' }));
+}
+
+/** Where nothing has failed, and a dry-run CREATE could still be the proof. */
+function sampleAdvice({ snapshot, callouts, probes }: Round, { samples, namespace }: ReportOptions): string[] {
+  const isCreatable = (callout: Callout): boolean =>
+    callout.type === 'conversion'
+      ? convertedResource(snapshot, callout) !== undefined
+      : isAdmission(callout) &&
+        targetsFor(snapshot, callout, namespace).some(({ operation }) => operation === 'CREATE');
+  const unproven = callouts.filter((callout) => {
+    const { state, error, maskedBy, served } = probes[callout.id] ?? {};
+    const hasSample = samples.some((sample) => givenTargetFor(snapshot, callout, sample, namespace));
+    return state === 'unknown' && !error && !maskedBy && !served && !hasSample && isCreatable(callout);
+  });
+  if (unproven.length === 0) return [];
+  const version = unproven.some(({ type }) => type === 'conversion') ? ', in a version other than the stored one' : '';
+  return [
+    `No made-up object got through to ${listSome(unproven.map(({ name }) => name))}. Pass --sample FILE with a valid object that you may create${version}.`,
+  ];
 }
 
 /** The states alone. A round reads too little for the rules to go by. */
@@ -76,7 +97,12 @@ export async function reportOnWait(client: KubeClient, result: GateResult, optio
   const awaited = listSome([...new Set(holdups.map(({ what }) => what))]);
   const outcome = options.timeoutMs > 0 ? `timed out after ${formatSpan(options.timeoutMs)}` : 'gave up after one try';
   const text = `${client.cluster}: ${outcome}, waiting for ${awaited}.`;
-  const timedOut = { ...frame, verdict: { level: 'error', text } } as const;
+  const advice = isStale ? [] : sampleAdvice(round, options);
+  const timedOut = {
+    ...frame,
+    verdict: { level: 'error', text } as const,
+    summary: advice.length > 0 ? advice : undefined,
+  };
   const reasons = holdups.map(({ what, why, subject }) => ({ what, why, subject }));
   if (isStale) return { ...timedOut, ...statesOf({ ...round, probes: {} }), unknown: reasons };
   if (round.callouts.length === 0) return { ...timedOut, findings: [], unknown: reasons, callouts: [] };

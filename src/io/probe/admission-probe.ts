@@ -1,18 +1,15 @@
 import { setMaxListeners } from 'node:events';
-import { verifyFor } from '../../analysis/certificates/trust.ts';
-import { parseCertificates } from '../../analysis/certificates/x509.ts';
 import type { AdmissionCallout } from '../../model/callout.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { ClusterClock } from '../kube/clock.ts';
 import { AdmissionRounds } from './admission-rounds.ts';
 import type { AttemptSources } from './attempts.ts';
 import { SAMPLE_NAME } from './built-in-samples.ts';
 import { Inquiry, mayBeUpToTheObject } from './inquiry.ts';
 import { mutatorsBefore } from './reach.ts';
 import type { ServedChains } from './served-chains.ts';
-import { type ProxyResult, reviewThroughProxy } from './service-proxy.ts';
+import { concludeByProxy, type ProxyResult, reviewThroughProxy } from './service-proxy.ts';
 import { labelsFor, writesCoveredBy } from './targets.ts';
 
 /** A made-up object of a kind that the webhook handles. Nothing that exists is sent through the proxy. */
@@ -45,30 +42,6 @@ async function tryProxy(
   const result = await reviewThroughProxy(client, snapshot, callout, object ?? standIn, signal);
   if (object || result.state !== 'failed' || !mayBeUpToTheObject(result.error)) return result;
   return { state: 'unavailable', why: 'no object of a kind that it handles could be made' };
-}
-
-async function concludeByProxy(
-  { callout, maskedBy, quotesStored }: Inquiry,
-  proxy: ProxyResult,
-  obstacle: string,
-  chains: ServedChains,
-  clock: ClusterClock,
-): Promise<ProbeResult> {
-  const unproven = { state: 'unknown', maskedBy: maskedBy?.id, quotesStored } as const;
-  if (proxy.state === 'unavailable')
-    return { ...unproven, detail: `${obstacle}; no service proxy either: ${proxy.why}` };
-  const tried = { ...unproven, method: 'service-proxy' } as const;
-  if (proxy.state === 'failed') {
-    return { ...tried, detail: `${obstacle}; a call through the service proxy failed`, error: proxy.error };
-  }
-  const served = await chains.of(callout);
-  const answers = `${obstacle}; it answers through the service proxy`;
-  if (served.length === 0) return { ...tried, detail: `${answers}, but no port-forward could read its certificate` };
-  if (served.some(({ chain }) => verifyFor(callout, parseCertificates(chain), clock.now()).problem !== 'none')) {
-    return { ...tried, detail: `${answers}, but its certificate does not verify`, served };
-  }
-  const latencyMs = Math.round(proxy.elapsedMs);
-  return { ...tried, state: 'answering', detail: `${answers}, and its certificate verifies`, served, latencyMs };
 }
 
 /** Dry runs and the metrics first, then the service proxy for the webhooks that they leave unproven. */

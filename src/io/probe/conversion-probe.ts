@@ -1,4 +1,4 @@
-import { classifyCallFailure } from '../../analysis/backends/call-failure.ts';
+import { classifyCallFailure, classifyWholeError, hasTrait } from '../../analysis/backends/call-failure.ts';
 import { type ConversionCallout, calloutsOf } from '../../model/callout.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
@@ -10,6 +10,8 @@ import { pathOf } from '../kube/paths.ts';
 import { type AttemptSources, givenAttempts, givenTargetFor } from './attempts.ts';
 import { readRefusal, sendDryRun } from './dry-run.ts';
 import { FORBIDDEN } from './reach.ts';
+import type { ServedChains } from './served-chains.ts';
+import { concludeByProxy, reviewThroughProxy } from './service-proxy.ts';
 import { coverageOf, formatWrite, type Target } from './targets.ts';
 import { isAggregated, storageVersionOf } from './writable.ts';
 
@@ -55,12 +57,15 @@ async function readConverted(
   }
 }
 
+/** `isRefused`: the object was turned down before it had to be converted. */
+type Attempt = ProbeResult & { isRefused?: boolean };
+
 async function createConverted(
   client: KubeClient,
   snapshot: Snapshot,
   target: Target,
   object: KubeObject,
-): Promise<ProbeResult> {
+): Promise<Attempt> {
   const detail = `${formatWrite(target)} as ${target.version}`;
   const outcome = await sendDryRun(client, target, object, TIMEOUT_MS);
   switch (outcome.kind) {
@@ -82,21 +87,40 @@ async function createConverted(
       return { state: 'unknown', detail: `${detail}: masked by the failure of ${outcome.webhook}`, maskedBy };
     }
     case 'denied':
-      return { state: 'unknown', detail: `${detail}: denied by ${outcome.webhook} first` };
+      return { state: 'unknown', detail: `${detail}: denied by ${outcome.webhook} first`, isRefused: true };
     case 'forbidden':
       return { state: 'unknown', detail: `${detail}: ${FORBIDDEN}` };
     case 'late':
       return { state: 'unknown', detail: `${detail}: no answer in time` };
     default:
-      return { state: 'unknown', detail: `${detail}: ${outcome.message}` };
+      return { state: 'unknown', detail: `${detail}: ${outcome.message}`, isRefused: true };
   }
 }
 
-/** Reads an object in a version that is not stored, or where there is none, creates one in a dry run. */
+async function proveByProxy(
+  client: KubeClient,
+  snapshot: Snapshot,
+  callout: ConversionCallout,
+  chains: ServedChains,
+  made: KubeObject,
+  obstacle: string,
+): Promise<ProbeResult> {
+  const answer = await reviewThroughProxy(client, snapshot, callout, made);
+  // A converter may count on objects that have passed validation.
+  const mayBeOurs = answer.state === 'failed' && hasTrait(classifyWholeError(answer.error), 'per-object');
+  const proxy = mayBeOurs ? ({ state: 'unavailable', why: 'it fails on the made-up object' } as const) : answer;
+  return concludeByProxy({ callout }, proxy, obstacle, chains, client.clock);
+}
+
+/**
+ * Reads an object in a version that is not stored, or where there is none, creates one in a dry run.
+ * If each is refused, it asks the converter itself through the service proxy.
+ */
 export async function probeConversion(
   client: KubeClient,
   callout: ConversionCallout,
   sources: AttemptSources,
+  chains: ServedChains,
 ): Promise<ProbeResult> {
   const { snapshot, samples, home } = sources;
   const converted = convertedResource(snapshot, callout);
@@ -120,20 +144,26 @@ export async function probeConversion(
   for await (const { target, object: given } of givenAttempts(sources)) {
     if (givenTargetFor(snapshot, callout, given, home)) writes.push([target, given]);
   }
+  const givenCount = writes.length;
   for (const namespace of resource.namespaced ? new Set([home, 'default']) : [undefined]) {
     const target: Target = { operation: 'CREATE', resource, version, namespace };
     for (const made of await samples.made(target, {})) writes.push([target, made]);
   }
   let first: ProbeResult | undefined;
+  let refusal: string | undefined;
   const started = performance.now();
   for (const [target, sample] of writes) {
-    const result = await createConverted(client, snapshot, target, sample);
+    const { isRefused, ...result } = await createConverted(client, snapshot, target, sample);
     if (result.state !== 'unknown') return result;
     first ??= result;
+    if (isRefused) refusal ??= result.detail;
     if (result.maskedBy || performance.now() - started > TIMEOUT_MS / 2) break;
   }
   if (typeof existing === 'string' && existing.includes('conversion webhook for ')) {
     return { state: 'failing', method, detail: `LIST of ${resource.resource}`, error: existing };
   }
+  // Nothing but a made-up object goes through the proxy.
+  const made = writes[givenCount]?.[1];
+  if (refusal && made && !first?.maskedBy) return proveByProxy(client, snapshot, callout, chains, made, refusal);
   return first ?? { state: 'unknown', detail: 'no object could be made for it' };
 }

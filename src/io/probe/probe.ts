@@ -52,9 +52,12 @@ async function probeOther(
   client: KubeClient,
   callout: ConversionCallout | AggregatedCallout,
   sources: AttemptSources,
+  chains: ServedChains,
 ): Promise<ProbeResult> {
   const once = (): Promise<ProbeResult> =>
-    callout.type === 'conversion' ? probeConversion(client, callout, sources) : probeAggregated(client, callout);
+    callout.type === 'conversion'
+      ? probeConversion(client, callout, sources, chains)
+      : probeAggregated(client, callout);
   const others = Array.from({ length: callsNeeded(sources.snapshot, callout) - 1 }, once);
   const results = await Promise.all([once(), ...others]);
   const failure = results.find(({ state }) => state === 'failing');
@@ -81,7 +84,7 @@ export async function probeCallouts(
   const results = await Promise.all([
     probeWebhooks(client, callouts.filter(isAdmission), sources, chains, (webhooks) => report({ webhooks })),
     ...others.map(async (callout): Promise<[string, ProbeResult][]> => {
-      const result = await probeOther(client, callout, sources);
+      const result = await probeOther(client, callout, sources, chains);
       report({ others: done.others + 1 });
       return [[callout.id, result]];
     }),

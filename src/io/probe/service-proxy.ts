@@ -1,27 +1,34 @@
 import { randomUUID } from 'node:crypto';
 import { backendOf } from '../../analysis/backends/backend.ts';
-import { type AdmissionCallout, callsApiServer } from '../../model/callout.ts';
+import { verifyFor } from '../../analysis/certificates/trust.ts';
+import { parseCertificates } from '../../analysis/certificates/x509.ts';
+import { type AdmissionCallout, type Callout, type ConversionCallout, callsApiServer } from '../../model/callout.ts';
 import { groupOf, isRecord, type KubeObject, parseRecord, versionOf } from '../../model/objects.ts';
+import type { ProbeResult } from '../../model/probe-result.ts';
 import { guessPlural } from '../../model/resources.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { KubeClient } from '../kube/client.ts';
+import type { ClusterClock } from '../kube/clock.ts';
 import { ApiError, asRefusal, isTimeout } from '../kube/errors.ts';
 import type { ApiResponse } from '../kube/exchange.ts';
 import { pathOf } from '../kube/paths.ts';
 import { SAMPLE_NAME } from './built-in-samples.ts';
+import type { ServedChains } from './served-chains.ts';
 import { acceptsDryRuns } from './targets.ts';
+import { storageVersionOf } from './writable.ts';
 
 export type ProxyResult =
   { state: 'answered'; elapsedMs: number } | { state: 'failed'; error: string } | { state: 'unavailable'; why: string };
 
 // The proxy's own share of the time must not count against the webhook.
 const MARGIN_MS = 1000;
+const CONVERSION_TIMEOUT_SECONDS = 30;
 
 /** Why no review may go to this webhook through the proxy, or why its answer would mean nothing. */
-export function whyNoProxy(snapshot: Snapshot, callout: AdmissionCallout): string | undefined {
+export function whyNoProxy(snapshot: Snapshot, callout: AdmissionCallout | ConversionCallout): string | undefined {
   const { service, webhook } = callout;
   if (!service) return 'a URL is never dialled';
-  if (!acceptsDryRuns(webhook)) return 'it may have side effects';
+  if (webhook && !acceptsDryRuns(webhook)) return 'it may have side effects';
   if (callsApiServer(callout)) return 'it is served as an aggregated API';
   if (service.path?.split('/').includes('..')) return 'its path is not valid';
   const backend = backendOf(snapshot, callout);
@@ -59,15 +66,25 @@ function reviewOf({ webhook }: AdmissionCallout, object: KubeObject, uid: string
   };
 }
 
-export function readProxyResponse({
-  status,
-  text,
-  elapsedMs,
-}: Pick<ApiResponse, 'status' | 'text' | 'elapsedMs'>): ProxyResult {
+/** A conversion has no side effects, and so no `dryRun`. */
+function conversionReviewOf({ source }: ConversionCallout, object: KubeObject, uid: string): object {
+  const known = source.spec?.conversion?.webhook?.conversionReviewVersions;
+  const version = known?.find((each) => each === 'v1' || each === 'v1beta1') ?? 'v1';
+  return {
+    apiVersion: `apiextensions.k8s.io/${version}`,
+    kind: 'ConversionReview',
+    request: { uid, desiredAPIVersion: `${source.spec?.group}/${storageVersionOf(source)}`, objects: [object] },
+  };
+}
+
+export function readProxyResponse(
+  { status, text, elapsedMs }: Pick<ApiResponse, 'status' | 'text' | 'elapsedMs'>,
+  review: string = 'AdmissionReview',
+): ProxyResult {
   if (status >= 200 && status < 300) {
     return isRecord(parseRecord(text)?.response)
       ? { state: 'answered', elapsedMs }
-      : { state: 'failed', error: 'the answer is no AdmissionReview' };
+      : { state: 'failed', error: `the answer is no ${review}` };
   }
   const { message, reason } = new ApiError(status, text);
   if (reason && /failed calling webhook|admission webhook "/.test(message)) {
@@ -88,30 +105,59 @@ export function readProxyResponse({
 export async function reviewThroughProxy(
   client: KubeClient,
   snapshot: Snapshot,
-  callout: AdmissionCallout,
+  callout: AdmissionCallout | ConversionCallout,
   object: KubeObject,
-  signal: AbortSignal,
+  signal?: AbortSignal,
 ): Promise<ProxyResult> {
   const { service, webhook } = callout;
   const why = whyNoProxy(snapshot, callout);
   if (why || !service) return { state: 'unavailable', why: why ?? 'it has no Service' };
+  const seconds = webhook?.timeoutSeconds ?? CONVERSION_TIMEOUT_SECONDS;
   try {
     const name = `https:${service.name}:${service.port}`;
     const proxy = pathOf('Service', { namespace: service.namespace, name, subresource: 'proxy' });
     const response = await client.send({
       method: 'POST',
       path: `${proxy}${(service.path || '/').split('/').map(encodeURIComponent).join('/')}`,
-      body: reviewOf(callout, object, randomUUID(), snapshot),
-      timeoutMs: webhook.timeoutSeconds * 1000 + MARGIN_MS,
+      body:
+        callout.type === 'conversion'
+          ? conversionReviewOf(callout, object, randomUUID())
+          : reviewOf(callout, object, randomUUID(), snapshot),
+      timeoutMs: seconds * 1000 + MARGIN_MS,
       retry: false,
       signal,
     });
-    return readProxyResponse(response);
+    return readProxyResponse(response, webhook ? 'AdmissionReview' : 'ConversionReview');
   } catch (error) {
-    if (signal.aborted) return { state: 'unavailable', why: 'it was not needed' };
+    if (signal?.aborted) return { state: 'unavailable', why: 'it was not needed' };
     if (isTimeout(error)) {
-      return { state: 'failed', error: `deadline exceeded: no answer within ${webhook.timeoutSeconds} s` };
+      return { state: 'failed', error: `deadline exceeded: no answer within ${seconds} s` };
     }
     return { state: 'unavailable', why: asRefusal(error).message };
   }
+}
+
+/** An answer counts only together with a certificate that verifies. `obstacle` is why no dry run could tell. */
+export async function concludeByProxy(
+  { callout, maskedBy, quotesStored }: { callout: Callout; maskedBy?: Callout; quotesStored?: boolean },
+  proxy: ProxyResult,
+  obstacle: string,
+  chains: ServedChains,
+  clock: ClusterClock,
+): Promise<ProbeResult> {
+  const unproven = { state: 'unknown', maskedBy: maskedBy?.id, quotesStored } as const;
+  if (proxy.state === 'unavailable')
+    return { ...unproven, detail: `${obstacle}; no service proxy either: ${proxy.why}` };
+  const tried = { ...unproven, method: 'service-proxy' } as const;
+  if (proxy.state === 'failed') {
+    return { ...tried, detail: `${obstacle}; a call through the service proxy failed`, error: proxy.error };
+  }
+  const served = await chains.of(callout);
+  const answers = `${obstacle}; it answers through the service proxy`;
+  if (served.length === 0) return { ...tried, detail: `${answers}, but no port-forward could read its certificate` };
+  if (served.some(({ chain }) => verifyFor(callout, parseCertificates(chain), clock.now()).problem !== 'none')) {
+    return { ...tried, detail: `${answers}, but its certificate does not verify`, served };
+  }
+  const latencyMs = Math.round(proxy.elapsedMs);
+  return { ...tried, state: 'answering', detail: `${answers}, and its certificate verifies`, served, latencyMs };
 }

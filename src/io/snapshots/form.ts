@@ -69,6 +69,12 @@ const RELEASE: ListOf<Release> = {
   unconfirmedDestination: true,
   stranded: { reader: REF, reads: true, settings: REF, since: { number: true, deployedAt: true, storedAt: true } },
   definitions: true,
+  unapplied: {
+    name: true,
+    converts: true,
+    service: { name: true, namespace: true, port: true, path: true },
+    versions: true,
+  },
   reissued: REF,
 };
 

@@ -1,4 +1,5 @@
 import { cleanerOf } from '../../analysis/delivery/clean-up.ts';
+import { applyDefinitions } from '../../analysis/delivery/definitions.ts';
 import type { Delivery, Plan } from '../../analysis/delivery/delivery.ts';
 import { modelOf } from '../../analysis/delivery/models.ts';
 import { removedBackendOf } from '../../analysis/delivery/outages.ts';
@@ -39,7 +40,7 @@ function isUnwanted(snapshot: Snapshot, callout: Callout, change: Change | undef
 
 function leftBehind(
   snapshot: Snapshot,
-  { render }: Delivery,
+  { tool, render }: Delivery,
   plan: Plan,
   callout: Callout,
   change?: Change,
@@ -73,7 +74,10 @@ function leftBehind(
             `its backend stays, but ${operation === 'upgrade' ? 'the new version may no longer serve it' : 'nothing delivers it any more'}`,
           ]),
     ],
-    remedy: remedyOf(callout, change?.reason, removed !== ''),
+    remedy:
+      operation === 'upgrade' && change?.action === 'unchanged' && change.reason === 'crds-folder'
+        ? applyDefinitions(modelOf(tool), 'before the upgrade, as it has no converter')
+        : remedyOf(callout, change?.reason, removed !== ''),
   };
   if (!cleaner) return [orphan];
   const why = `the hook ${formatObject(cleaner)} has permission to delete it`;

@@ -111,15 +111,15 @@ function inRender(snapshot: Snapshot, delivery: Delivery, callout: Callout): Dia
 
   const names = (parts: Rendered[]): string => listSome(parts.map(({ manifest }) => formatObject(manifest.object)));
   const kept = random.filter((part) => !replaced.includes(part));
-  const unkept = replaced.filter(({ manifest }) => manifest.keepsCertificate === false);
+  const ignoresLookup = replaced.some(({ manifest }) => manifest.keepsCertificate === false);
   const evidence = [
     `two renders of the same input differ in the certificates of ${names(random)}`,
     ...(usesLookup && !isHelm
       ? [`the chart reuses its certificate through lookup, which finds nothing under ${title}`]
       : []),
-    ...(unkept.length > 0
+    ...(ignoresLookup
       ? [
-          `the chart calls lookup, but with these values ${names(unkept)} gets a new certificate even where lookup finds the installed objects`,
+          'the chart calls lookup, but with these values it makes a new certificate even where lookup finds the installed one',
         ]
       : []),
   ];

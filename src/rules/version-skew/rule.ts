@@ -14,6 +14,7 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import { type LabelGap, labelGap } from '../../model/versions.ts';
 import type { Diagnosis, Rule, RuleContext } from '../rule.ts';
 import { docs } from './docs.ts';
+import { oldConverters } from './old-converter.ts';
 import { staleDefinitions } from './planned.ts';
 
 type Cause = 'image-tag' | 'image-digest' | 'definitions' | 'configuration' | 'stale-definition';
@@ -146,3 +147,6 @@ export const versionSkew: Rule<'version-skew', Cause> = {
     }
   },
 };
+
+/** The part of the rule that explains what others would take for a missing Service or an orphan. */
+export const definitionSkew: typeof versionSkew = { ...versionSkew, check: oldConverters };

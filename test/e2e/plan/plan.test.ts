@@ -255,4 +255,87 @@ describeCluster('plan and the delivery rules in a cluster', { programs: ['helm3'
     const { stderr } = await helm(tool, 'install', name, chart);
     expect(stderr.includes('failed calling webhook'), stderr).toBe(races);
   });
+
+  it.each([0, 1])(
+    'knows whether a rollout with maxUnavailable %i refuses the rest of the upgrade',
+    async (maxUnavailable) => {
+      const name = `rolling-${maxUnavailable}`;
+      const group = `${name}.example.com`;
+      const kinds = ['Filler', 'Issuer'];
+      const hook = webhookFixture({ name, rules: [rule(['issuers'], ['CREATE'], [group])] });
+      await cluster.api.apply(kinds.map((kind) => openDefinition(group, kind)));
+      // An object that is slow to be admitted gives the controllers time to stop the pod.
+      const { url, caBundle } = await cluster.startServer({ behaviour: { delayMs: 4000 } });
+      const webhook = { clientConfig: { url, caBundle } };
+      await cluster.api.apply(
+        webhookFixture({ name: 'slow', rules: [rule(['fillers'], ['CREATE'], [group])], webhook }).configuration,
+      );
+      hook.workload.spec.strategy = { rollingUpdate: { maxSurge: 1, maxUnavailable } };
+      await install('helm4', name, writeChart({ templates: withoutNamespace(hook) }), '--wait');
+
+      hook.workload.spec.template.spec.nodeSelector = { never: 'there' };
+      const custom = kinds.map((kind) => ({ apiVersion: `${group}/v1`, kind, metadata: { name: 'x' } }));
+      const next = writeChart({ templates: [...withoutNamespace(hook), ...custom] }, '2.0.0');
+      expect(ofRule(await run('plan', '--release', name, '--to', next), 'startup-race')).toHaveLength(maxUnavailable);
+      const { stderr } = await helm('helm4', 'upgrade', name, next);
+      expect(stderr.includes('failed calling webhook'), stderr).toBe(maxUnavailable === 1);
+    },
+  );
+
+  it.each([true, false])('knows whether lookup keeps the certificate, with keep=%s', async (keep) => {
+    const name = `lookup-${keep}`;
+    const { workload, service, configuration, secret } = webhookFixture({ name });
+    configuration.webhooks[0].clientConfig.caBundle = '{{ $crt }}';
+    const chart = writeChart({ templates: [workload, service] });
+    const template = `{{- $old := (lookup "v1" "Secret" .Release.Namespace (printf "%s" "${secret.metadata.name}")).data -}}
+{{- $new := genSelfSignedCert "hook" nil (list "${name}.${name}.svc") 365 }}
+{{- $crt := b64enc $new.Cert }}{{ $key := b64enc $new.Key }}
+{{- if and .Values.keep .Release.IsUpgrade $old }}{{ $crt = get $old "tls.crt" }}{{ $key = get $old "tls.key" }}{{ end }}
+${JSON.stringify({ ...secret, stringData: undefined, data: { 'tls.crt': '{{ $crt }}', 'tls.key': '{{ $key }}' } })}
+---
+${JSON.stringify(configuration)}
+`;
+    writeFileSync(join(chart, 'templates/tls.yaml'), template);
+    const values = ['--set', `keep=${keep}`];
+    const served = async () =>
+      (await cluster.api.list(`/api/v1/namespaces/${name}/secrets`)).find(
+        ({ metadata }) => metadata.name === secret.metadata.name,
+      )?.data['tls.crt'];
+    await install('helm4', name, chart, ...values);
+    const installed = await served();
+    await cluster.helm4(['upgrade', name, chart, '-n', name, ...values]);
+    expect((await served()) === installed).toBe(keep);
+    const linted = await run('lint', chart, '-n', name, ...values);
+    expect([ofRule(linted, 'unstable-certificate').length, linted.json.unknown]).toEqual([keep ? 0 : 1, []]);
+  });
+
+  it('names the CRD that Helm did not upgrade, before and after its converter is renamed', async () => {
+    const name = 'renamed';
+    const { crd, secret, workload, service, sample } = conversionFixture({ name });
+    const versionWith = (serviceName: string, version: string) => {
+      const definition = structuredClone(crd);
+      definition.spec.conversion.webhook.clientConfig.service.name = serviceName;
+      const renamed = { ...service, metadata: { ...service.metadata, name: serviceName } };
+      return writeChart({ templates: [secret, workload, renamed], crds: [definition] }, version);
+    };
+    await install('helm4', name, versionWith('before', '1.0.0'), '--wait');
+    const next = versionWith(name, '2.0.0');
+    const errors = ({ json }: any) => json.findings.filter(({ severity }: any) => severity === 'error');
+    const stale = [
+      { rule: 'version-skew', object: { name: crd.metadata.name }, message: expect.stringContaining('crds/') },
+    ];
+    expect(errors(await run('plan', '--release', name, '--to', next))).toMatchObject(stale);
+
+    await cluster.helm4(['upgrade', name, next, '-n', name]);
+    const create = () =>
+      cluster.kubectl(['create', '--dry-run=server', '-f', '-'], { input: JSON.stringify(sample), allowFailure: true });
+    const { stderr } = await create();
+    expect(stderr).toContain('conversion webhook for');
+    expect(errors(await run('scan'))).toMatchObject(stale);
+    expect(errors(await run('explain', stderr))).toMatchObject(stale);
+
+    await cluster.kubectl(['apply', '--server-side', '--force-conflicts', '-f', join(next, 'crds')]);
+    await eventually(async () => expect((await create()).stderr).toBe(''));
+    expect(errors(await run('scan'))).toEqual([]);
+  });
 });

@@ -24,6 +24,7 @@ import { readStores, whyStoredElsewhere } from './helm-storage.ts';
 import { readLoggedAbsences } from './logs.ts';
 import { readServiceVersion } from './olm.ts';
 import type { OwnerAccess, ReleaseRecord } from './record.ts';
+import { unappliedDefinitions } from './unapplied.ts';
 
 const MAX_IDLE_SERVERS = 20;
 const MAX_RELEASES_BESIDE = 10;
@@ -154,7 +155,13 @@ async function readReleases(
     namesakes.flatMap((service) => ownersNamedOn(service).map((claim) => read(claim, service))),
   );
   for (const { release, crds } of shipping) release.definitions = crds?.().map(({ object }) => object.metadata.name);
-  const records = [...claimed, ...shipping, ...guessed.filter(({ release }) => release.current && matters(release))];
+  for (const record of new Set([...claimed, ...shipping, ...guessed]))
+    record.release.unapplied = unappliedDefinitions(record, callouts);
+  const records = [
+    ...claimed,
+    ...shipping,
+    ...guessed.filter(({ release }) => release.current && (release.unapplied || matters(release))),
+  ];
   return [...new Set(records)].map(({ release }) => release);
 }
 
