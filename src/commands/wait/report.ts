@@ -97,19 +97,15 @@ export async function reportOnWait(client: KubeClient, result: GateResult, optio
   const awaited = listSome([...new Set(holdups.map(({ what }) => what))]);
   const outcome = options.timeoutMs > 0 ? `timed out after ${formatSpan(options.timeoutMs)}` : 'gave up after one try';
   const text = `${client.cluster}: ${outcome}, waiting for ${awaited}.`;
-  const advice = isStale ? [] : sampleAdvice(round, options);
-  const timedOut = {
-    ...frame,
-    verdict: { level: 'error', text } as const,
-    summary: advice.length > 0 ? advice : undefined,
-  };
+  const timedOut = { ...frame, verdict: { level: 'error', text } } as const;
   const reasons = holdups.map(({ what, why, subject }) => ({ what, why, subject }));
   if (isStale) return { ...timedOut, ...statesOf({ ...round, probes: {} }), unknown: reasons };
   if (round.callouts.length === 0) return { ...timedOut, findings: [], unknown: reasons, callouts: [] };
   try {
     const diagnosed = await diagnoseRound(client, round, options);
     const unknown = [...reasons.filter((reason) => !isExplained(diagnosed, reason)), ...unused, ...diagnosed.unknown];
-    return { ...timedOut, ...diagnosed, unknown };
+    const advice = diagnosed.findings.some(({ severity }) => severity === 'error') ? [] : sampleAdvice(round, options);
+    return { ...timedOut, ...diagnosed, unknown, summary: [...diagnosed.summary, ...advice] };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     return { ...timedOut, ...statesOf(round), unknown: [...reasons, { what: 'the cause', why: error.message }] };

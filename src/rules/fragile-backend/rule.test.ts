@@ -23,6 +23,12 @@ describe('fragile-backend', () => {
     ]);
   });
 
+  it('minds a rollout that stops all of several pods', () => {
+    const hook = liveWebhook({ replicas: 2, container: { readinessProbe: {} } });
+    hook.workload.spec.strategy = { rollingUpdate: { maxUnavailable: 2 } };
+    expect(weaknesses([...hook.objects, budget])).toEqual(['a rollout may stop all its pods at once']);
+  });
+
   it('minds two replicas on one node, and not on two', () => {
     const hook = liveWebhook({ replicas: 2, container: { readinessProbe: {} } });
     const second = runningPod(hook.workload, 1);

@@ -1,4 +1,5 @@
 import { type Backend, backendOf, formatService } from '../../analysis/backends/backend.ts';
+import { stopsLastPod } from '../../analysis/backends/rollout.ts';
 import { isNeverCalled } from '../../analysis/backends/symptoms.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { selects } from '../../model/selectors.ts';
@@ -36,6 +37,11 @@ function weaknessesOf(snapshot: Snapshot, { workloads, pods, target }: Backend):
     .some(({ spec }) => spec?.selector && templates.some(({ metadata }) => selects(spec.selector, metadata?.labels)));
   const checks: [boolean, string, string][] = [
     [replicas === 1 && !onEveryNode && !autoscaled, 'it has one replica', 'run two replicas or more'],
+    [
+      replicas > 1 && workloads.every((workload) => stopsLastPod(workload)),
+      'a rollout may stop all its pods at once',
+      'roll it with maxUnavailable below its replicas',
+    ],
     [
       nodes.length > 1 && new Set(nodes).size === 1,
       `all its pods are on node ${nodes[0]}`,

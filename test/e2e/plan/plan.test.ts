@@ -320,7 +320,8 @@ ${JSON.stringify(configuration)}
     };
     await install('helm4', name, versionWith('before', '1.0.0'), '--wait');
     const next = versionWith(name, '2.0.0');
-    const errors = ({ json }: any) => json.findings.filter(({ severity }: any) => severity === 'error');
+    const errors = ({ json }: any) =>
+      json.findings.filter(({ severity, object }: any) => severity === 'error' && object.name.includes(name));
     const stale = [
       { rule: 'version-skew', object: { name: crd.metadata.name }, message: expect.stringContaining('crds/') },
     ];
