@@ -9,7 +9,8 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { hasCause } from '../rules/causes.ts';
 import type { RunResult } from '../rules/run.ts';
 import { faultsIn } from './faults.ts';
-import { isOffLimits, planRepairs, settles } from './plan.ts';
+import { harmfulAmong } from './foresight.ts';
+import { isOffLimits, proposeRepairs, type RepairPlan, settles, withoutHarmful } from './plan.ts';
 import type { Issuer } from './planners/planner.ts';
 import type { Refusal, Repair, RepairTarget } from './repair.ts';
 
@@ -32,13 +33,31 @@ function nameOf(snapshot: Snapshot, { object: { kind, name } }: Finding): string
   return namesakes.join() === kind ? name : `${kind}/${name}`;
 }
 
+const harms = new WeakMap<RunResult, Map<string, Finding>>();
+
+/** By action and finding, the fault that a repair would bring. All are tried together, since a trial runs every rule. */
+function harmsIn(snapshot: Snapshot, result: RunResult): Map<string, Finding> {
+  return cached(harms, result, () => {
+    const faulty = result.findings.filter(({ severity }) => severity !== 'info');
+    const names = [...new Set(faulty.map((finding) => nameOf(snapshot, finding)))];
+    const { repairs } = proposeRepairs(snapshot, faultsIn(snapshot, result, names), WITHOUT_A_KEY);
+    return new Map(
+      [...harmfulAmong(snapshot, repairs)].flatMap(([{ action, faults }, harm]) =>
+        faults.map(({ id }) => [`${action} ${id}`, harm] as const),
+      ),
+    );
+  });
+}
+
 /** Gives what one run of `fix` with these names would do about a finding. */
 function planner(snapshot: Snapshot, result: RunResult): (names: string[], finding: Finding) => Answer {
-  const plans = new Map<string, ReturnType<typeof planRepairs> & { faults: RepairTarget[] }>();
+  const plans = new Map<string, RepairPlan & { faults: RepairTarget[] }>();
   return (names, finding) => {
     const { faults, repairs, refusals } = cached(plans, names.join(' '), () => {
       const faults = faultsIn(snapshot, result, names);
-      return { faults, ...planRepairs(snapshot, faults, WITHOUT_A_KEY) };
+      const harmOf = (repair: Repair): Finding | undefined =>
+        repair.faults.map(({ id }) => harmsIn(snapshot, result).get(`${repair.action} ${id}`)).find(Boolean);
+      return { faults, ...withoutHarmful(proposeRepairs(snapshot, faults, WITHOUT_A_KEY), faults, harmOf) };
     });
     const fault = faults.find((each) => each.finding.id === finding.id);
     return {

@@ -1,3 +1,4 @@
+import type { Render } from '../../analysis/delivery/delivery.ts';
 import type { Finding, Unknown } from '../../model/finding.ts';
 import { type KubeObject, type Manifest, refKey } from '../../model/objects.ts';
 import { addChecksums } from '../../repairs/manifests/checksums.ts';
@@ -6,6 +7,8 @@ import { Draft, type HardenOptions, type Note } from '../../repairs/manifests/dr
 import { resolveDuplicates } from '../../repairs/manifests/duplicates.ts';
 import { recreateHooks, rerunSettingsHooks } from '../../repairs/manifests/hooks.ts';
 import { dropPlaceholders } from '../../repairs/manifests/placeholders.ts';
+import { describeFault, newFaults, withoutSideEffects } from '../../repairs/side-effects.ts';
+import type { Diagnosed } from '../../report/diagnose.ts';
 import { lint } from '../lint/lint.ts';
 
 export interface Hardened {
@@ -22,29 +25,47 @@ export interface Hardened {
 // Duplicates go first, since they decide what is installed.
 const FIXES = [resolveDuplicates, rerunSettingsHooks, recreateHooks, dropPlaceholders, addChecksums, breakDeadlocks];
 
-function fixed(manifests: readonly Manifest[], options: HardenOptions): Draft {
-  const draft = new Draft(manifests, options);
+function fixed(
+  manifests: readonly Manifest[],
+  options: HardenOptions,
+  allows: (edit: string) => boolean,
+  again?: readonly Manifest[],
+): Draft {
+  const draft = new Draft(manifests, options, allows, again);
   for (const fix of FIXES) fix(draft);
   return draft;
 }
 
 /**
- * Fixes the faults that can be fixed in manifests. It never weakens a failure policy.
+ * Fixes the faults that can be fixed in manifests. It never weakens a failure policy, or brings a fault of its own.
  * A second render of them only shows what is random.
  */
 export function harden(manifests: readonly Manifest[], options: HardenOptions, second?: readonly Manifest[]): Hardened {
-  const draft = fixed(manifests, options);
   const { tool, kubeVersion, capturedAt, ignore } = options;
-  const { findings, unknown } = lint(
-    {
-      tool,
-      settings: options.settings,
-      render: { manifests: draft.manifests, second: second && fixed(second, options).manifests },
-    },
-    { kubeVersion, capturedAt },
-    ignore,
-  );
-  const explained = new Set(draft.left.map(({ rule, object }) => `${rule} ${refKey(object)}`));
+  const examine = (render: Render): Diagnosed =>
+    lint({ tool, settings: options.settings, render }, { kubeVersion, capturedAt }, ignore);
+  let input: Finding[] | undefined;
+  const before = (): Finding[] => (input ??= examine({ manifests, second }).findings);
+  const proposed = new Map<string, Note>();
+  const { result, withheld } = withoutSideEffects((allows) => {
+    const draft = fixed(manifests, options, allows, second);
+    for (const [edit, note] of draft.edits) proposed.set(edit, note);
+    const diagnosed = examine({
+      manifests: draft.manifests,
+      second: second && fixed(second, options, allows, manifests).manifests,
+    });
+    // Before Kubernetes 1.28 every exemption is wide, which its note says.
+    const unmeant = diagnosed.findings.filter(({ rule }) => rule !== 'wide-exemption');
+    const edits = new Map([...draft.edits].map(([edit, { object }]) => [edit, object]));
+    return { ...diagnosed, draft, edits, faults: edits.size > 0 ? newFaults(before, unmeant) : [] };
+  });
+  const { draft, findings, unknown } = result;
+  const refused = [...proposed].flatMap(([edit, { rule, object }]) => {
+    const fault = withheld.get(edit);
+    return fault ? [{ rule, object, text: `the fix would cause ${describeFault(fault)}` }] : [];
+  });
+  const left = [...draft.left, ...refused];
+  const explained = new Set(left.map(({ rule, object }) => `${rule} ${refKey(object)}`));
   const others = findings
     .filter(({ rule, object, severity }) => severity !== 'info' && !explained.has(`${rule} ${refKey(object)}`))
     .map(({ rule, object, webhook, message }) => ({
@@ -52,5 +73,5 @@ export function harden(manifests: readonly Manifest[], options: HardenOptions, s
       object,
       text: webhook ? `${webhook}: ${message}` : message,
     }));
-  return { objects: draft.objects, changes: draft.changes, left: [...draft.left, ...others], findings, unknown };
+  return { objects: draft.objects, changes: draft.changes, left: [...left, ...others], findings, unknown };
 }

@@ -20,11 +20,32 @@ import type { Draft } from './draft.ts';
 
 const ANNOTATION = 'webhook-doctor/checksum';
 
+const UUID_OR_HASH = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$|\$2[aby]\$\d\d\$/;
+
+/** One render cannot show what is random, so this goes by what Helm's generators write. */
+function looksGenerated(value: string): boolean {
+  const classes = [/[a-z]/, /[A-Z]/, /\d/].filter((pattern) => pattern.test(value));
+  return UUID_OR_HASH.test(value) || (/^[A-Za-z\d+/]{8,}={0,2}$/.test(value) && classes.length > 1);
+}
+
+/** A checksum of what each render makes anew would roll the pods on every upgrade, and never be in sync. */
+function isRandom(settings: KubeObject, again: KubeObject | undefined): boolean {
+  const entries = entriesOf(settings);
+  if (settings.kind === 'Secret' && [...entries.values()].some(looksGenerated)) return true;
+  const repeated = again && entriesOf(again);
+  return repeated !== undefined && [...entries].some(([key, value]) => !isPem(value) && repeated.get(key) !== value);
+}
+
+function isPem(value: string): boolean {
+  return value.trimStart().startsWith('-----BEGIN');
+}
+
 /** Certificates are left out: many charts make new ones in each render, and servers reload them. */
-function entriesRead({ key }: SettingsUse, settings: KubeObject | undefined): [string, string][] {
+function entriesRead({ key }: SettingsUse, settings: KubeObject | undefined, again?: KubeObject): [string, string][] {
   if (!settings || settings.type === 'kubernetes.io/tls' || isHashedName(settings.metadata.name)) return [];
+  if (isRandom(settings, again)) return [];
   const entries = [...entriesOf(settings)].filter(([name]) => (key ?? name) === name);
-  const plain = entries.filter(([, value]) => !value.trimStart().startsWith('-----BEGIN'));
+  const plain = entries.filter(([, value]) => !isPem(value));
   return settings.kind === 'Secret' && plain.length < entries.length ? [] : plain;
 }
 
@@ -41,6 +62,7 @@ export function addChecksums(draft: Draft): void {
       .flatMap((callout) => backendOf(snapshot, callout)?.workloads ?? [])
       .map(keyOf),
   );
+  const again = new Map(draft.again.map(({ object }) => [keyOf(object), object]));
   // What an upgrade does not write may still be rendered anew, and would roll the pods for nothing.
   const upgraded = new Set(
     draft.manifests.filter((manifest) => runsOn(model.roleOf(manifest), 'upgrade')).map(({ object }) => keyOf(object)),
@@ -53,7 +75,10 @@ export function addChecksums(draft: Draft): void {
     const read = settingsUsedBy(object)
       .filter(({ settings }) => upgraded.has(refKey(settings)))
       .filter(({ reads }) => reads === 'at-start' || backends.has(keyOf(object)))
-      .map((use) => ({ settings: use.settings, entries: entriesRead(use, snapshot.find(use.settings)) }))
+      .map((use) => ({
+        settings: use.settings,
+        entries: entriesRead(use, snapshot.find(use.settings), again.get(refKey(use.settings))),
+      }))
       .filter(({ entries }) => entries.length > 0);
     // Without the namespace, which an input need not name.
     const lines = read.flatMap(({ settings, entries }) =>

@@ -15,6 +15,7 @@ import type { Workload } from '../../model/kinds.ts';
 import { formatObject, isDefinition, type KubeObject, keyOf, type Manifest, refKey } from '../../model/objects.ts';
 import { templateOf } from '../../model/workloads.ts';
 import type { Draft } from './draft.ts';
+import { usersIn } from './in-use.ts';
 
 const ARGOCD_DELETE_POLICY = 'argocd.argoproj.io/hook-delete-policy';
 const HOLDS_DATA = ['Namespace', 'PersistentVolumeClaim', 'PersistentVolume', 'StatefulSet'];
@@ -34,6 +35,7 @@ function appended(list: string | undefined, items: string[]): string {
 /** Has each hook replace a leftover of itself, as one that names no delete policy does. */
 export function recreateHooks(draft: Draft): void {
   const roleOf = roleIn(draft);
+  const userOf = usersIn(draft);
   for (const manifest of draft.manifests) {
     const { object } = manifest;
     const hook = roleOf(manifest);
@@ -45,6 +47,12 @@ export function recreateHooks(draft: Draft): void {
         'hook-leftover',
         'before-hook-creation would delete it, and all that it holds, on each run',
       );
+      continue;
+    }
+    const user = isDeletedOnSuccess(hook) ? undefined : userOf(object);
+    if (user) {
+      const text = `before-hook-creation would delete it on each run, while ${user} uses it; make it an ordinary template`;
+      draft.leave(manifest, 'hook-leftover', text);
       continue;
     }
     const annotations = object.metadata.annotations ?? {};
@@ -80,6 +88,7 @@ function addUpgradeEvents(draft: Draft, manifest: Manifest, why: string): void {
 export function rerunSettingsHooks(draft: Draft): void {
   const roleOf = roleIn(draft);
   const { manifests } = draft;
+  const userOf = usersIn(draft);
   const hasUpgradeTwin = upgradeTwinsIn(manifests, roleOf);
   const isLeftOut = (manifest: Manifest): boolean =>
     runsOnlyOnInstall(roleOf(manifest)) && !hasUpgradeTwin(manifest.object);
@@ -110,8 +119,9 @@ export function rerunSettingsHooks(draft: Draft): void {
     );
     for (const needed of manifests.filter((other) => needs.has(keyOf(other.object)) && isLeftOut(other))) {
       // A Secret that stays is still there, and rendering it again could change a generated password.
-      if (needed.object.kind !== 'Secret' || !isLasting(needed))
-        addUpgradeEvents(draft, needed, `since ${formatObject(object)} needs it`);
+      // To run another hook again would delete it from under the pods that use it.
+      if (isLasting(needed) && (needed.object.kind === 'Secret' || userOf(needed.object))) continue;
+      draft.forTheSakeOf(manifest, () => addUpgradeEvents(draft, needed, `since ${formatObject(object)} needs it`));
     }
   }
 }
