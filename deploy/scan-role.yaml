@@ -37,6 +37,13 @@ rules:
   - apiGroups: [cert-manager.io]
     resources: [certificates]
     verbs: [get, list]
+  # Read only when a call fails on the network.
+  - apiGroups: [projectcalico.org, crd.projectcalico.org]
+    resources: [networkpolicies, globalnetworkpolicies]
+    verbs: [list]
+  - apiGroups: [cilium.io]
+    resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies]
+    verbs: [list]
   # A backend's log may name a configuration that is missing. Drop this rule if your logs are confidential.
   - apiGroups: [""]
     resources: [pods/log]

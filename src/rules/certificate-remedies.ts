@@ -1,7 +1,8 @@
 import { backendOf } from '../analysis/backends/backend.ts';
+import { ownBundleOf, ownCertificateOf, type SelfRenewal } from '../analysis/certificates/self-renewal.ts';
 import { lostCertificateOf, renewerOf, trustOf } from '../analysis/certificates/trust.ts';
 import type { Callout } from '../model/callout.ts';
-import { refOf } from '../model/objects.ts';
+import { formatObject, refOf } from '../model/objects.ts';
 import { kubectlOn, type Remedy } from '../model/remedy.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 
@@ -14,7 +15,31 @@ export function restartRemedy(snapshot: Snapshot, callout: Callout): Remedy {
   return [`Restart the pods, so that they load the Secret${restarts.length > 0 ? ':' : '.'}`, ...restarts];
 }
 
-export function reissueRemedy(snapshot: Snapshot, callout: Callout): string {
+function byItself({ workloads, sign }: SelfRenewal): Remedy[] {
+  const [own] = workloads;
+  return [
+    `The backend renews its own certificate: ${formatObject(own)} ${sign}, and would overwrite a change by hand. Its log should say why it has not:`,
+    kubectlOn('logs', refOf(own), '--tail=50'),
+    'Such a backend checks its certificate and the caBundle when it starts, so restart it:',
+    workloads.map((each) => kubectlOn('rollout restart', refOf(each))),
+  ];
+}
+
+/** Undefined unless the backend itself writes the caBundle. */
+export function ownBundleRemedy(snapshot: Snapshot, callout: Callout): Remedy[] | undefined {
+  const renewal = ownBundleOf(snapshot, callout);
+  return renewal && byItself(renewal);
+}
+
+/** Undefined unless the backend itself makes its certificate. */
+export function ownCertificateRemedy(snapshot: Snapshot, callout: Callout): Remedy[] | undefined {
+  const renewal = ownCertificateOf(snapshot, callout);
+  return renewal && byItself(renewal);
+}
+
+export function reissueRemedy(snapshot: Snapshot, callout: Callout): Remedy {
+  const own = ownCertificateRemedy(snapshot, callout);
+  if (own) return own;
   const { stored, name } = trustOf(snapshot, callout);
   const renewer = stored && renewerOf(snapshot, callout, stored.secret);
   if (renewer)

@@ -85,6 +85,13 @@ rules:
     verbs: [patch]
   {{- end }}
   {{- if .Values.probe.enabled }}
+  # Read only when a call fails on the network.
+  - apiGroups: [projectcalico.org, crd.projectcalico.org]
+    resources: [networkpolicies, globalnetworkpolicies]
+    verbs: [list]
+  - apiGroups: [cilium.io]
+    resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies]
+    verbs: [list]
   # Whether a webhook that fails open was really called shows only here.
   - nonResourceURLs: [/metrics]
     verbs: [get]

@@ -13,6 +13,7 @@ import { instanceOf } from '../ownership/metadata.ts';
 import { keeperOf, standingOf } from '../ownership/owners.ts';
 import { registrarOf } from '../ownership/reverters.ts';
 import { type Backend, backendOf, formatService, podPort } from './backend.ts';
+import { servesAnother, siblingsOf } from './revisions.ts';
 
 const PRODUCT_LABELS = ['app.kubernetes.io/name', 'app.kubernetes.io/part-of', 'app'];
 const SERVING_PART = /webhook|admission|tls|cert/;
@@ -61,11 +62,11 @@ function isToldOf({ spec }: PodTemplate, service: string): boolean {
 function isEquippedToServe(snapshot: Snapshot, { object, template }: Resident): boolean {
   const secrets = mountedSecretNames(template.spec);
   const ports = (template.spec?.containers ?? []).flatMap((container) => container.ports ?? []);
-  const servesAnother = calloutsOf(snapshot).some((other) => {
+  const isCalled = calloutsOf(snapshot).some((other) => {
     const backend = backendOf(snapshot, other);
     return backend && [...backend.workloads, ...backend.pods].some((own) => own === object);
   });
-  if (servesAnother) return false;
+  if (isCalled) return false;
   // A webhook's server often has a second Service, for its metrics.
   const served = snapshot
     .all('Service', object.metadata.namespace)
@@ -85,7 +86,10 @@ export function possibleBackendOf(snapshot: Snapshot, callout: Callout, { target
     const { state, release } = standingOf(snapshot, object);
     return state === 'held' && own !== undefined && !isSameRelease(release, own);
   };
-  return residentsOf(snapshot, target.namespace).find(
+  const residents = residentsOf(snapshot, target.namespace).filter(
+    ({ object, template }) => !servesAnother(snapshot, callout, object, template.metadata?.labels),
+  );
+  return residents.find(
     (resident) =>
       isSameProduct(resident, callout, target.name) ||
       isToldOf(resident.template, target.name) ||
@@ -148,7 +152,7 @@ export function absenceOf(snapshot: Snapshot, callout: Callout, backend: Backend
     const evidence = `${formatService(target)} has no pods, and its namespace has no workload`;
     return isWanted ? undefined : { evidence, doubt };
   }
-  if (possibleBackendOf(snapshot, callout, backend)) return undefined;
+  if (siblingsOf(snapshot, callout).length > 0 || possibleBackendOf(snapshot, callout, backend)) return undefined;
   return {
     evidence: `${formatService(target)} does not exist, and no workload in that namespace could be its backend`,
     doubt,

@@ -11,6 +11,7 @@ import { INSTANCE_LABEL, ownersNamedOn } from '../ownership/metadata.ts';
 import { standingOf } from '../ownership/owners.ts';
 import { holderOfService, possibleBackendOf, whyWorkloadsUnseen } from './absence.ts';
 import { type Backend, backendOf, formatService } from './backend.ts';
+import { siblingsOf, tieToSibling } from './revisions.ts';
 
 export const MAX_ALTERNATIVES = 20;
 
@@ -18,28 +19,28 @@ export const MAX_ALTERNATIVES = 20;
 export type Alternative = Callout & { service: ServiceTarget };
 
 function portsOf(callout: Callout, target: ServiceTarget, { metadata, spec }: Service): Alternative[] {
-  const { namespace = '' } = metadata;
+  const { name, namespace = '' } = metadata;
+  const place = name === target.name ? namespace : `${namespace}/${name}`;
   const ports = (spec?.ports ?? []).filter(({ protocol = 'TCP' }) => protocol === 'TCP').map(({ port }) => port);
   return (ports.includes(target.port) ? [target.port] : ports).map((port) => ({
     ...callout,
-    id: `${callout.id}@${namespace}:${port}`,
-    service: { ...target, namespace, port },
+    id: `${callout.id}@${place}:${port}`,
+    service: { ...target, name, namespace, port },
   }));
 }
 
-/** The Service's other ports, or else the Services of its name in other namespaces. */
+/** The Service's other ports, or else its other revisions, or else the Services of its name in other namespaces. */
 export function alternativesTo(snapshot: Snapshot, callout: Callout): Alternative[] {
   const backend = backendOf(snapshot, callout);
   if (!callout.service || !backend || backend.port || backend.service.state === 'unknown') return [];
   const target = callout.service;
+  const near = backend.service.state === 'found' ? [backend.service.object] : siblingsOf(snapshot, callout);
   const services =
-    backend.service.state === 'found'
-      ? [backend.service.object]
-      : snapshot.all('Service').filter(({ metadata }) => metadata.name === target.name);
+    near.length > 0 ? near : snapshot.all('Service').filter(({ metadata }) => metadata.name === target.name);
   return services.flatMap((service) => portsOf(callout, target, service));
 }
 
-/** Why a callout must stay with its namespace: its own Service may come back. */
+/** Why a callout must stay as it is: its own Service may come back. */
 export function whyNotMoved(snapshot: Snapshot, callout: Callout, backend: Backend): string | undefined {
   const holder = holderOfService(snapshot, backend);
   if (holder) return `${formatRelease(holder)} still holds ${formatService(backend.target)}`;
@@ -74,13 +75,14 @@ function isRelated(callout: Callout, other: Callout): boolean {
 }
 
 /**
- * What shows that a Service in another namespace belongs with the callout.
+ * What shows that another Service belongs with the callout.
  * Anybody can create a Service of the same name, and a company's CA signs for every team.
  */
 export function tieTo(snapshot: Snapshot, callout: Callout, alternative: Alternative): string | undefined {
   const backend = backendOf(snapshot, alternative);
   if (backend?.service.state !== 'found') return undefined;
   const { name, namespace } = alternative.service;
+  if (name !== callout.service?.name) return tieToSibling(snapshot, callout, alternative);
   const parts = [backend.service.object, ...backend.workloads];
   const own = releasesBehind(snapshot, callout.source);
   const theirs = parts.flatMap((part) => releasesBehind(snapshot, part));

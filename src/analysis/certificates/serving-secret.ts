@@ -5,6 +5,7 @@ import type { Secret } from '../../model/kinds.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { mountedSecretNames } from '../../model/workloads.ts';
 import { type Backend, backendOf, podSpecsOf } from '../backends/backend.ts';
+import { servingSpecsOf } from '../backends/running.ts';
 import { allowsServing, coversName, decodeCertificates, parseCertificates } from './x509.ts';
 
 export interface ServingSecret {
@@ -56,7 +57,8 @@ function candidatesIn(secret: Secret): ServingSecret[] {
 }
 
 function findServingSecret(snapshot: Snapshot, backend: Backend, name: string): ServingSecret | undefined {
-  const secrets = secretNamesOf(backend).map((secret) => snapshot.lookup('Secret', secret, backend.target.namespace));
+  const mounted = new Set(servingSpecsOf(snapshot, backend).flatMap(mountedSecretNames));
+  const secrets = [...mounted].map((secret) => snapshot.lookup('Secret', secret, backend.target.namespace));
   const candidates = secrets
     .flatMap((secret) => (secret.state === 'found' ? candidatesIn(secret.object) : []))
     .sort((a, b) => rankOf(a) - rankOf(b));

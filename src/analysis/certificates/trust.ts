@@ -68,7 +68,7 @@ export interface Renewer {
 
 const RENEWAL_LEEWAY_MS = 3_600_000;
 
-function issuerOf(snapshot: Snapshot, { metadata }: Secret): Renewer | undefined {
+export function issuerOf(snapshot: Snapshot, { metadata }: Secret): Renewer | undefined {
   const certificate = snapshot
     .all('Certificate', metadata.namespace)
     .find(({ spec }) => spec?.secretName === metadata.name);

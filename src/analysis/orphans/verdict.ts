@@ -17,6 +17,7 @@ import { desiredPods, workloadsOf } from '../../model/workloads.ts';
 import { type Absence, absenceOf, holderOfService, possibleBackendOf } from '../backends/absence.ts';
 import { alternativesTo, tieTo } from '../backends/alternatives.ts';
 import { type Backend, backendOf } from '../backends/backend.ts';
+import { rolloutOf } from '../backends/running.ts';
 import { isAnswering, isDownNow, provenFailure, refusesPath } from '../backends/symptoms.ts';
 import { trustOf } from '../certificates/trust.ts';
 import { helmEventsOf } from '../delivery/hooks.ts';
@@ -132,8 +133,10 @@ function withoutBackend(
   };
 }
 
-function outdatedBy(callout: Callout, { workloads }: Backend): string | undefined {
-  for (const workload of workloads) {
+function outdatedBy(snapshot: Snapshot, callout: Callout, backend: Backend): string | undefined {
+  // The labels are then not those of the pods that answer.
+  if (rolloutOf(snapshot, backend)?.changesImage) return undefined;
+  for (const workload of backend.workloads) {
     const gap = labelGap(callout.source, workload);
     if (gap && gap.order < 0) return `it is labelled ${gap.first}, and ${formatObject(workload)} ${gap.second}`;
   }
@@ -188,7 +191,7 @@ function withBackend(
   const { release } = standing;
   const state = stateOf(snapshot, callout, backend, release);
   const isRefused = refusesPath(snapshot, callout);
-  const older = backend && outdatedBy(callout, backend);
+  const older = backend && outdatedBy(snapshot, callout, backend);
   const isOutdated = older !== undefined && isRefused;
   const { kept, applied } = signsOfWant(callout, release, isOutdated ? backend?.workloads : undefined);
   // What someone wants gets its fault repaired. One that is merely kept has nobody to maintain it, which is worth a warning.
@@ -245,7 +248,7 @@ function superseded(snapshot: Snapshot, callout: Callout, helm: Release): Orphan
   const running = backend.workloads.filter((workload) => desiredPods(workload) !== 0);
   const [release] = running.flatMap((workload) => successorFor(snapshot, workload, helm) ?? []);
   if (!release || (release.hooksUnknown && isHook(source))) return undefined;
-  const older = outdatedBy(callout, backend);
+  const older = outdatedBy(snapshot, callout, backend);
   // Without one of these signs, the two may share the work on purpose.
   const wasDropped = namesOwner(source, release) && !isAdopted(callout, helm);
   if (!wasDropped && !refusesPath(snapshot, callout)) return undefined;

@@ -1,3 +1,4 @@
+import { readRemains } from '../../io/cluster/terminating.ts';
 import { storageLines, withStorageNote } from '../../io/journal/notice.ts';
 import { examineCluster } from '../../io/probe/examine.ts';
 import { dryRun, type Execution, execute } from '../../io/write/execute.ts';
@@ -98,8 +99,10 @@ class FixRun {
       else if (this.#request.failOpen) break;
     }
     if (this.#isSaved) journal.finish(record);
+    const hadWork = findings.some(({ active }) => active) || this.#tried.some(hasWritten);
     const outcome = fixResult(client, {
       ...last,
+      remains: last && hadWork ? await readRemains(client, last.snapshot) : [],
       ...this.#request,
       record,
       tried: [...this.#tried, ...refused].map((repair) => this.#shown(repair)),

@@ -1,3 +1,4 @@
+import type { Remains } from '../../io/cluster/terminating.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import type { Finding, Unknown } from '../../model/finding.ts';
@@ -14,6 +15,7 @@ import { groupFindings } from '../../report/finding-groups.ts';
 import { extentOf } from '../../report/verdict.ts';
 import type { RunResult } from '../../rules/run.ts';
 import { describeCluster, type RepairResult } from '../repair-context.ts';
+import { terminatingLines } from './terminating.ts';
 
 export function planReport(client: KubeClient, id: string, repairs: readonly Repair[], isResumed: boolean): Report {
   const planned = count(repairs.filter(({ state }) => state === 'planned').length, 'repair');
@@ -45,6 +47,7 @@ interface Account {
   /** The last examination. */
   snapshot?: Snapshot;
   result?: RunResult;
+  remains?: readonly Remains[];
 }
 
 /** What the last examination showed of the callouts that the run was about. */
@@ -122,7 +125,7 @@ function afterTemporary({ tried, names }: Account): Remedy[] {
 }
 
 function closingLines(account: Account): Remedy[] {
-  const { record, tried, result, names } = account;
+  const { record, tried, result, names, snapshot, remains = [] } = account;
   const latent =
     names.length > 0
       ? []
@@ -133,6 +136,7 @@ function closingLines(account: Account): Remedy[] {
           `Left alone, as not failing now: ${count(latent.length, 'finding')}. scan shows each, and fix takes it by name.`,
         ]
       : []),
+    ...(snapshot ? terminatingLines(snapshot, remains) : []),
     ...afterTemporary(account),
     ...(tried.some(isUndoable) ? ['To take it back:', commandLine('webhook-doctor', 'undo', record.id)] : []),
   ];

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { withPluginPolicies } from '../../io/cluster/plugin-policies.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { type ConnectOptions, connect } from '../../io/kube/connect.ts';
 import { probeCallouts } from '../../io/probe/probe.ts';
@@ -200,7 +201,8 @@ class Guard implements Health {
     const snapshot = this.#latest;
     if (!snapshot || this.#signal.aborted) return;
     const probes = await probeCallouts(this.#client, snapshot, calloutsOf(snapshot));
-    if (!this.#signal.aborted) this.#observer.observe(new Snapshot({ ...snapshot.data, probes }));
+    const probed = await withPluginPolicies(this.#client, new Snapshot({ ...snapshot.data, probes }));
+    if (!this.#signal.aborted) this.#observer.observe(probed);
   }
 
   /** Waits for the work or the signal, then winds up. False if it was the signal. */

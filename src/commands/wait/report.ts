@@ -1,3 +1,4 @@
+import { withPluginPolicies } from '../../io/cluster/plugin-policies.ts';
 import { readCluster } from '../../io/cluster/read.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { givenTargetFor } from '../../io/probe/attempts.ts';
@@ -67,7 +68,10 @@ async function diagnoseRound(
   const unprobed = callouts.filter(({ id }) => !(id in round.probes));
   const called = { ...round.probes, ...(await probeCallouts(client, read, unprobed, { namespace, proofOnly: true })) };
   const probes = await withServedChains(read, callouts, called, new ServedChains(client, read));
-  const diagnosed = diagnose(new Snapshot({ ...read.data, probes }), { callouts, ignore });
+  const diagnosed = diagnose(await withPluginPolicies(client, new Snapshot({ ...read.data, probes })), {
+    callouts,
+    ignore,
+  });
   const selected = diagnosed.callouts?.filter(({ object, webhook }) => calloutId(object, webhook) in round.probes);
   return { ...diagnosed, callouts: selected };
 }

@@ -1,6 +1,7 @@
 import { type Callout, calloutsOf } from '../../model/callout.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import type { OwnerOptions } from '../cluster/owners/read.ts';
+import { withPluginPolicies } from '../cluster/plugin-policies.ts';
 import { readCluster } from '../cluster/read.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { probeAlternatives } from './alternatives.ts';
@@ -33,5 +34,5 @@ export async function examineCluster(client: KubeClient, options: ExamineOptions
     probeCallouts(client, snapshot, callouts, { onProgress }),
     probeAlternatives(client, snapshot, callouts),
   ]);
-  return new Snapshot({ ...snapshot.data, probes: { ...probes, ...alternatives } });
+  return withPluginPolicies(client, new Snapshot({ ...snapshot.data, probes: { ...probes, ...alternatives } }));
 }

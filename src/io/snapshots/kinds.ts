@@ -1,9 +1,11 @@
 // The fields of each kind that a saved snapshot keeps. Of any other kind it keeps the metadata.
+
 import type * as Kinds from '../../model/kinds.ts';
 import { maskAddress, maskCredentials } from '../../model/mask.ts';
 import { groupOf, type KubeObject } from '../../model/objects.ts';
 import { knownKindOf } from '../manifests/kind-shapes.ts';
 import { eachValue, kept, type ListOf, type PublicNames } from './list.ts';
+import { PLUGIN_POLICIES } from './plugin-policies.ts';
 import { CONDITIONS, conditionsWith, IDENTITY, LABELS, POD, SELECTOR, WORKLOAD } from './pods.ts';
 import { savedBundle, savedCertificates, savedMessage } from './text.ts';
 
@@ -169,6 +171,7 @@ const KINDS: { [K in Kinds.KnownKind]: ListOf<Saved<K>> } = {
 
 const OTHER_KINDS = new Map<string, object>([
   ['autoscaling/HorizontalPodAutoscaler', { spec: { scaleTargetRef: { name: true } } }],
+  ...PLUGIN_POLICIES,
 ]);
 
 export function savedObject(object: KubeObject, names: PublicNames): KubeObject {

@@ -1,4 +1,5 @@
 import { authoritiesFor, chainsToTrust } from '../../analysis/certificates/authorities.ts';
+import { ownBundleOf } from '../../analysis/certificates/self-renewal.ts';
 import { trustOf } from '../../analysis/certificates/trust.ts';
 import { encodeCertificates } from '../../analysis/certificates/x509.ts';
 import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
@@ -6,7 +7,7 @@ import { formatRef, keyOf } from '../../model/objects.ts';
 import { kubectlOn } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { hasCause } from '../../rules/causes.ts';
-import { restartCommands } from '../../rules/certificate-remedies.ts';
+import { ownBundleRemedy, restartCommands } from '../../rules/certificate-remedies.ts';
 import { groupsOf, type Proposal, type RepairTarget, refuse, repairOf } from '../repair.ts';
 import { changeClientConfigs } from './callout-changes.ts';
 import { type CalloutTarget, hasCallout, type Planner } from './planner.ts';
@@ -31,6 +32,8 @@ function rightBundle(snapshot: Snapshot, { callout, finding }: CalloutTarget): s
 
 function leaveAlone(snapshot: Snapshot, fault: CalloutTarget): Proposal[] {
   const { callout, finding } = fault;
+  const own = ownBundleRemedy(snapshot, callout);
+  if (own) return refuse([fault], ...own);
   const filler = bundleFillerOf(snapshot, callout);
   const { stored, served } = trustOf(snapshot, callout);
   if (filler) {
@@ -57,7 +60,9 @@ export const planBundles: Planner = (faults, { snapshot }) => {
   const bundles = new Map(
     bad.map((fault) => [
       fault.callout.id,
-      bundleFillerOf(snapshot, fault.callout) ? undefined : rightBundle(snapshot, fault),
+      bundleFillerOf(snapshot, fault.callout) || ownBundleOf(snapshot, fault.callout)
+        ? undefined
+        : rightBundle(snapshot, fault),
     ]),
   );
   const isCurable = ({ callout }: CalloutTarget): boolean => bundles.get(callout.id) !== undefined;

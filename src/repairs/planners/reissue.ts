@@ -15,6 +15,7 @@ import { commandLine, type Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { mountedSecretNames, templateOf, workloadsOf } from '../../model/workloads.ts';
 import { hasCause } from '../../rules/causes.ts';
+import { ownCertificateRemedy } from '../../rules/certificate-remedies.ts';
 import { groupsOf, type Proposal, type RepairTarget, refuse, repairOf } from '../repair.ts';
 import { type Update, updating } from '../step.ts';
 import { hasBadBundle } from './bundle.ts';
@@ -77,6 +78,8 @@ function deliverersOf(snapshot: Snapshot, secret: Secret, callouts: Callout[]): 
 /** The reason and the manual steps, where the certificate is not ours to replace. */
 export function whyNotReissued(snapshot: Snapshot, secret: Secret, faults: Group): Remedy[] | undefined {
   const { callout } = faults[0];
+  const own = ownCertificateRemedy(snapshot, callout);
+  if (own) return own;
   const renewer = renewerOf(snapshot, callout, secret);
   if (renewer) {
     const trouble = renewer.trouble ? `; ${renewer.trouble}` : '';

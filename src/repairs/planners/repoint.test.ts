@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { apiServiceFixture, conversionFixture, namespaceObject, rule } from '../../../test/support/cluster/fixtures.ts';
 import { advice, plan } from '../../../test/support/planning.ts';
 import { annotate, markForHelm, releaseOf, revisionOf } from '../../../test/support/releases.ts';
-import { liveWebhook, snapshotOf, without } from '../../../test/support/snapshots.ts';
+import { findingsOf, liveWebhook, snapshotOf, without } from '../../../test/support/snapshots.ts';
 import { eligibleAlternatives } from '../../analysis/backends/alternatives.ts';
 import { calloutsOf } from '../../model/callout.ts';
 
@@ -130,5 +130,41 @@ describe('a callout to the wrong port', () => {
     expect(plan(objects).actions).toEqual([]);
     Object.assign(apiService.spec, { caBundle: undefined, insecureSkipTLSVerify: true });
     expect(plan(objects).actions).toEqual(['repoint']);
+  });
+});
+
+describe('a callout to a removed revision', () => {
+  function removed() {
+    const kept = liveWebhook({ name: 'mesh-r1', namespace: 'mesh' });
+    const gone = liveWebhook({ name: 'mesh-r2', namespace: 'mesh', ca: kept.ca });
+    kept.service.metadata.labels = { rev: 'r1' };
+    kept.webhook.objectSelector = { matchLabels: { rev: 'r1' } };
+    gone.configuration.metadata.name = 'hook';
+    gone.configuration.metadata.creationTimestamp = '2020-01-01T00:00:00Z';
+    return { kept, gone, objects: [...kept.objects, gone.configuration], releases: [] };
+  }
+
+  it('is pointed at the sibling by name, and not deleted', () => {
+    const { objects } = removed();
+    expect([[], ['hook']].map((names) => plan(objects, {}, names).actions)).toEqual([[], ['repoint']]);
+    expect(findingsOf(objects)[0].message).toMatch(/mesh-r2, of a revision that has been removed.*mesh-r1/);
+  });
+
+  it.each([
+    ['its workload is still there', ({ objects, gone }) => objects.push(gone.workload)],
+    ['a release holds its Service', ({ releases, gone }) => releases.push(releaseOf([gone.service]))],
+    ['it selects that revision', ({ gone }) => (gone.webhook.objectSelector = { matchLabels: { rev: 'r2' } })],
+    [
+      'the sibling has the same selectors',
+      ({ kept, gone }) => Object.assign(gone.webhook, { ...kept.webhook, clientConfig: gone.webhook.clientConfig }),
+    ],
+    ['no label makes the other Service a revision', ({ kept }) => (kept.service.metadata.labels = {})],
+    ['the sibling serves another path', ({ kept }) => (kept.webhook.clientConfig.service.path = '/other')],
+    ['the sibling has another CA', ({ gone }) => (gone.webhook.clientConfig.caBundle = liveWebhook().caBundle)],
+    ['the sibling has no ready pod', ({ kept }) => (kept.slice.endpoints = [])],
+  ])('stays where %s', (_, stage) => {
+    const scene = removed();
+    stage(scene);
+    expect(repoints(scene.objects, { releases: scene.releases })).toEqual([false, false]);
   });
 });

@@ -5,7 +5,7 @@ import {
   tieTo,
   whyNotMoved,
 } from '../../analysis/backends/alternatives.ts';
-import { backendOf, readyEndpoints } from '../../analysis/backends/backend.ts';
+import { backendOf, formatService, readyEndpoints } from '../../analysis/backends/backend.ts';
 import { authoritiesFor, chainsToTrust } from '../../analysis/certificates/authorities.ts';
 import { trustOf } from '../../analysis/certificates/trust.ts';
 import { encodeCertificates } from '../../analysis/certificates/x509.ts';
@@ -42,7 +42,7 @@ function examine(snapshot: Snapshot, alternative: Alternative, all: readonly Alt
   const backend = backendOf(snapshot, alternative);
   if (!backend || readyEndpoints(backend).length === 0) return turnDown('has no ready pod');
   // Where one port of a pod showed its certificate, the silent ones, such as that for metrics, speak no TLS.
-  const ports = all.filter(({ service }) => service.namespace === alternative.service.namespace);
+  const ports = all.filter(({ service }) => formatService(service) === formatService(alternative.service));
   if (!servesTls(snapshot, alternative) && ports.some((port) => servesTls(snapshot, port)))
     return turnDown('speaks no TLS');
   const error = probeOf(snapshot, alternative)?.error;
@@ -80,7 +80,8 @@ function choose(snapshot: Snapshot, { callout }: CalloutTarget): Candidate | str
 type Choice = Candidate & { fault: CalloutTarget };
 
 function moves({ fault, alternative }: Choice): boolean {
-  return alternative.service.namespace !== fault.callout.service?.namespace;
+  const { name, namespace } = fault.callout.service ?? {};
+  return alternative.service.namespace !== namespace || alternative.service.name !== name;
 }
 
 function notesOn(snapshot: Snapshot, choice: Choice): string[] {
@@ -91,7 +92,7 @@ function notesOn(snapshot: Snapshot, choice: Choice): string[] {
     `It is the only target that has ready pods${proof}.`,
     ...(tie
       ? [
-          `Its requests then go to namespace ${alternative.service.namespace}. That Service is taken for its own, since ${tie}.`,
+          `Its requests then go to ${formatService(alternative.service)}. That Service is taken for its own, since ${tie}.`,
         ]
       : []),
     ...(authority ? ["The caBundle had no certificate, so the CA is taken from that backend's Secret."] : []),
@@ -123,7 +124,7 @@ export const planRepointing: Planner = (faults, { snapshot }) => {
   const refusals = faults.filter(mayBeMisdirected).flatMap((fault) => {
     const choice = choose(snapshot, fault);
     if (typeof choice === 'string') return refuse([fault], `It is not repointed: ${choice}.`, fault.finding.remedy);
-    // Only the user can vouch for another namespace or another CA.
+    // Only the user can vouch for another Service or another CA.
     if (choice && (fault.named || !(choice.authority || moves({ ...choice, fault }))))
       chosen.push({ ...choice, fault });
     return [];

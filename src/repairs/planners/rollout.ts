@@ -1,5 +1,6 @@
 import { backendOf } from '../../analysis/backends/backend.ts';
 import { isRolledByHand, mayStopAllPods, podsStoppedFirst } from '../../analysis/backends/rollout.ts';
+import { describeRollout, rolloutOf } from '../../analysis/backends/running.ts';
 import { chainsToTrust } from '../../analysis/certificates/authorities.ts';
 import { isProviderManaged } from '../../analysis/ownership/managed.ts';
 import { exemptionsForWorkload } from '../../analysis/restart/exemption.ts';
@@ -12,6 +13,7 @@ import { commandLine, type Remedy } from '../../model/remedy.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
+import { rolloutRemedy } from '../../rules/old-pods.ts';
 import { preconditionOf, type Update } from '../step.ts';
 import {
   exemptionsForLeases,
@@ -57,6 +59,11 @@ function blockerOf(snapshot: Snapshot, workload: Workload, own: readonly Callout
 export function whyNotRolled(snapshot: Snapshot, workloads: readonly Workload[]): Remedy[] | undefined {
   if (workloads.length === 0) return ['No workload is known that would replace its pods. Restart them yourself.'];
   const own = calloutsBehind(snapshot, workloads);
+  const stuck = own
+    .flatMap((callout) => backendOf(snapshot, callout) ?? [])
+    .map((backend) => rolloutOf(snapshot, backend))
+    .find((rollout) => rollout?.cannotStart && workloads.includes(rollout.workload));
+  if (stuck) return [`A restart would replace no pod, since ${describeRollout(stuck)}.`, rolloutRemedy(stuck)];
   const lines = workloads.flatMap((workload) => {
     const blocker = blockerOf(snapshot, workload, own);
     if (blocker) {

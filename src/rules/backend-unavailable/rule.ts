@@ -22,6 +22,7 @@ import { isPodReady, workloadsOf } from '../../model/workloads.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { explainShortage, type ShortageCause, scaledToZero } from './pods.ts';
+import { removedRevision } from './revision.ts';
 import { withWayBack } from './way-back.ts';
 
 type Cause = ShortageCause | 'no-service' | 'wrong-namespace' | 'no-endpoints';
@@ -151,6 +152,7 @@ function inCluster(
         ...probed,
       ],
       remedy: restoring(snapshot, callout, backend),
+      ...removedRevision(snapshot, callout),
     };
   }
   if (failure === 'no-endpoints' && !selector && service.state === 'found') {

@@ -7,5 +7,5 @@ export const docs: RuleDocs = {
   silent:
     "When a call through the API server is answered, whatever the NetworkPolicies say, and for a webhook that was only hidden by another's failure.",
   repair:
-    "Open the pod's port, not the Service's, to the control plane. The finding gives the NetworkPolicy, or the step for k3s, EKS, GKE or AKS. Where the tunnel's agent has no ready pod, it names that instead. As a last resort: fix NAME --fail-open.",
+    "Open the pod's port, not the Service's, to the control plane. The finding names the pods and their nodes, and any NetworkPolicy, or policy of Calico or Cilium, that shuts out the control plane or its tunnel's agents. On k3s, EKS, GKE or AKS it gives that platform's step. Where the tunnel's agent has no ready pod, it names that instead. As a last resort: fix NAME --fail-open.",
 };

@@ -1,26 +1,70 @@
-import { type Backend, podPort, podSpecsOf, readyEndpoints } from '../../analysis/backends/backend.ts';
+import { type Backend, podPort, readyEndpoints } from '../../analysis/backends/backend.ts';
+import { anyOf, type Call, callsTo, type Match } from '../../analysis/network/call.ts';
 import type { Platform } from '../../analysis/ownership/managed.ts';
 import type { NetworkPolicy } from '../../model/kinds.ts';
 import type { PodTemplate } from '../../model/pod-spec.ts';
 import { manifestSnippet, type Remedy } from '../../model/remedy.ts';
 import { selects } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { templateOf } from '../../model/workloads.ts';
+import { isPodReady, templateOf } from '../../model/workloads.ts';
 
 type IngressRule = NonNullable<NonNullable<NetworkPolicy['spec']>['ingress']>[number];
+type Peer = NonNullable<IngressRule['from']>[number];
+
+function calledPod({ pods, workloads }: Backend): PodTemplate | undefined {
+  return pods.find(isPodReady) ?? pods[0] ?? workloads.map(templateOf)[0];
+}
 
 /** The port that the API server dials. Firewalls see this one, not the Service's. */
 export function dialledPort(backend: Backend): number | undefined {
-  return readyEndpoints(backend)[0]?.port ?? (backend.port && podPort(backend.port, podSpecsOf(backend)[0]));
+  return readyEndpoints(backend)[0]?.port ?? (backend.port && podPort(backend.port, calledPod(backend)?.spec));
 }
 
-function opensPort({ ports }: IngressRule, port: number, pod: PodTemplate): boolean {
+/** One for each kind of caller. None for a pod on its node's network, which no policy for pods covers. */
+export function callsOf(snapshot: Snapshot, backend: Backend): Call[] {
+  const port = dialledPort(backend);
+  const pod = calledPod(backend);
+  return pod && port && !pod.spec?.hostNetwork ? callsTo(snapshot, backend.target.namespace, pod, port) : [];
+}
+
+function opensPort({ ports }: IngressRule, { port, isPortNamed }: Call): boolean {
   if (!ports?.length) return true;
   return ports.some(({ port: from, endPort, protocol = 'TCP' }) => {
     if (protocol !== 'TCP') return false;
-    if (typeof from === 'string') return podPort({ port, targetPort: from }, pod.spec) === port;
+    if (typeof from === 'string') return isPortNamed(from);
     return from === undefined || (from <= port && port <= (endPort ?? from));
   });
+}
+
+function policiesOn(snapshot: Snapshot, { to }: Call): NetworkPolicy[] {
+  return snapshot
+    .all('NetworkPolicy', to.namespace)
+    .filter(
+      ({ spec }) =>
+        selects(spec?.podSelector, to.labels) && (!spec?.policyTypes?.length || spec.policyTypes.includes('Ingress')),
+    );
+}
+
+function openingsFor(snapshot: Snapshot, call: Call): IngressRule[] {
+  return policiesOn(snapshot, call)
+    .flatMap(({ spec }) => spec?.ingress ?? [])
+    .filter((rule) => opensPort(rule, call));
+}
+
+function isCaller({ ipBlock, podSelector, namespaceSelector }: Peer, { from: { pod }, to }: Call): Match {
+  if (ipBlock) return (ipBlock.cidr?.endsWith('/0') && !ipBlock.except?.length) || undefined;
+  if (!pod) return false;
+  const isThere = namespaceSelector ? selects(namespaceSelector, pod.namespaceLabels) : pod.namespace === to.namespace;
+  return isThere && selects(podSelector, pod.labels);
+}
+
+/** Whether a rule of a NetworkPolicy lets the call in. */
+export function admits(snapshot: Snapshot, call: Call): Match {
+  const isUnread = snapshot.isLive && snapshot.whyUnread({ kind: 'NetworkPolicy', namespace: call.to.namespace });
+  const matches = openingsFor(snapshot, call).flatMap(({ from }): Match[] =>
+    from?.length ? from.map((peer) => isCaller(peer, call)) : [true],
+  );
+  return anyOf([...matches, isUnread ? undefined : false]);
 }
 
 export interface Isolation {
@@ -29,24 +73,13 @@ export interface Isolation {
   open: 'to-none' | 'to-pods' | 'to-addresses';
 }
 
-/** The NetworkPolicies that isolate the backend's pods, unless one of them opens the port to everyone. */
+/** The NetworkPolicies that isolate the backend's pods, unless one of them admits every caller. */
 export function isolationOf(snapshot: Snapshot, backend: Backend): Isolation | undefined {
-  const port = dialledPort(backend);
-  const [pod]: PodTemplate[] = [...backend.pods, ...backend.workloads.map(templateOf)];
-  if (!pod || !port || pod.spec?.hostNetwork) return undefined;
-  const policies = snapshot
-    .all('NetworkPolicy', backend.target.namespace)
-    .filter(
-      ({ spec }) =>
-        selects(spec?.podSelector, pod.metadata?.labels) &&
-        (!spec?.policyTypes?.length || spec.policyTypes.includes('Ingress')),
-    );
-  const rules = policies.flatMap(({ spec }) => spec?.ingress ?? []).filter((rule) => opensPort(rule, port, pod));
-  const peers = rules.flatMap(({ from }) => from ?? []);
-  const toEveryone =
-    rules.some(({ from }) => !from?.length) ||
-    peers.some(({ ipBlock }) => ipBlock?.cidr?.endsWith('/0') && !ipBlock.except?.length);
-  if (policies.length === 0 || toEveryone) return undefined;
+  const calls = callsOf(snapshot, backend);
+  const call = calls.find((each) => !admits(snapshot, each));
+  const policies = call ? policiesOn(snapshot, call) : [];
+  if (!call || policies.length === 0) return undefined;
+  const peers = openingsFor(snapshot, call).flatMap(({ from }) => from ?? []);
   return {
     policies,
     open: peers.some(({ ipBlock }) => ipBlock) ? 'to-addresses' : peers.length > 0 ? 'to-pods' : 'to-none',
@@ -82,5 +115,7 @@ export function platformStep(platform: Platform | undefined, port: string): Reme
     gke: `On GKE: add a firewall rule that allows TCP ${port} from the control plane's range to the nodes. A private cluster opens only 443 and 10250.`,
     aks: `On AKS: check that the konnectivity-agent pods in kube-system run, may reach the API server, and may reach this pod on TCP ${port}.`,
   };
-  return platform ? steps[platform] : Object.values(steps);
+  return platform
+    ? steps[platform]
+    : `Check each firewall or security group between the control plane and the nodes for TCP ${port}.`;
 }

@@ -1,5 +1,6 @@
-import { type Backend, backendOf, formatService, podSpecsOf, readyEndpoints } from '../../analysis/backends/backend.ts';
+import { type Backend, backendOf, formatService, readyEndpoints } from '../../analysis/backends/backend.ts';
 import { type CallFailure, failedAt } from '../../analysis/backends/call-failure.ts';
+import { servingSpecsOf } from '../../analysis/backends/running.ts';
 import {
   hasFailingRelay,
   isAnswering,
@@ -14,9 +15,11 @@ import { formatObject, refOf } from '../../model/objects.ts';
 import { count, listSome } from '../../model/phrases.ts';
 import { kubectlOn, parts, type Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { withOldPods } from '../old-pods.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 import { admittingPolicy, dialledPort, hasPluginPolicy, type Isolation, isolationOf, platformStep } from './network.ts';
+import { pluginVerdictOn } from './plugins.ts';
 import { stoppedTunnel } from './tunnel.ts';
 
 type Cause = CallFailure | 'network-policy';
@@ -61,9 +64,9 @@ function suspicionOf(isolation: Isolation | undefined): string {
     : ` ${policies} admits only pods, which shuts out the control plane unless its tunnel ends in one of them.`;
 }
 
-function listenerHints(backend: Backend, port: string): { evidence: string[]; step: Remedy } {
+function listenerHints(snapshot: Snapshot, backend: Backend, port: string): { evidence: string[]; step: Remedy } {
   const declared = new Set(
-    podSpecsOf(backend)
+    servingSpecsOf(snapshot, backend)
       .flatMap((spec) => spec.containers ?? [])
       .flatMap(({ ports }) => (ports ?? []).map(({ containerPort }) => `${containerPort}`)),
   );
@@ -77,17 +80,28 @@ function listenerHints(backend: Backend, port: string): { evidence: string[]; st
   };
 }
 
+/** The pods that the calls are meant for, and their nodes, since often only one node is cut off. */
+function describeEndpoints(backend: Backend): string[] {
+  const named = readyEndpoints(backend).map(({ address, port, pod, node }) => {
+    const host = node ?? backend.pods.find(({ metadata }) => metadata.name === pod)?.spec?.nodeName;
+    const where = [pod && `pod ${pod}`, host && `on node ${host}`].filter(Boolean).join(' ');
+    return `${address}:${port}${where && ` (${where})`}`;
+  });
+  return named.length > 0 ? [`${count(named.length, 'ready endpoint')}: ${listSome(named)}`] : [];
+}
+
 function behindService(
   snapshot: Snapshot,
   backend: Backend,
   failure: CallFailure,
 ): Pick<CalloutDiagnosis<Cause>, 'message' | 'evidence' | 'remedy'> {
   const port = `${dialledPort(backend) ?? "the Service's targetPort"}`;
-  const ready = readyEndpoints(backend);
   // Once the connection is made, nothing on the way is to blame.
   const network = !failedAt(failure, 'handshake');
-  const isolation = network ? isolationOf(snapshot, backend) : undefined;
-  const listener = listenerHints(backend, port);
+  const plugins = network ? pluginVerdictOn(snapshot, backend) : undefined;
+  const culprit = failure === 'address-not-allowed' ? undefined : plugins?.culprit;
+  const isolation = network && !plugins?.isAllowed ? isolationOf(snapshot, backend) : undefined;
+  const listener = listenerHints(snapshot, backend, port);
   const platform = platformOf(snapshot);
   const steps = [
     isolation && [`Admit the control plane to pod port ${port}:`, admittingPolicy(backend)],
@@ -101,18 +115,18 @@ function behindService(
         platformStep(platform, port),
       ],
   ].filter((step) => step !== false && step !== undefined);
+  const ordered = failure === 'tunnel' && !isolation ? steps.toReversed() : steps;
   const unread = network && snapshot.whyUnread({ kind: 'NetworkPolicy', namespace: backend.target.namespace });
   return {
-    message: `The API server cannot reach ${formatService(backend.target)} on pod port ${port}: ${OBSTACLES[failure] ?? 'the call fails'}.${suspicionOf(isolation)}`,
+    message: `The API server cannot reach ${formatService(backend.target)} on pod port ${port}: ${OBSTACLES[failure] ?? 'the call fails'}.${culprit ? ` ${culprit.sentence}` : suspicionOf(isolation)}`,
     evidence: [
-      ...(ready.length > 0
-        ? [`${count(ready.length, 'ready endpoint')}: ${listSome(ready.map((each) => `${each.address}:${each.port}`))}`]
-        : []),
+      ...describeEndpoints(backend),
       ...(isolation ? [describeIsolation(isolation, port)] : []),
       ...(unread ? [`whether a NetworkPolicy is in the way is not known: ${unread}`] : []),
+      ...(plugins?.evidence ?? []),
       ...listener.evidence,
     ],
-    remedy: failure === 'tunnel' && !isolation ? steps.toReversed() : steps,
+    remedy: [culprit?.remedy ?? [], culprit?.isSure ? [] : ordered],
   };
 }
 
@@ -176,12 +190,15 @@ export const backendUnreachable: Rule<'backend-unreachable', Cause> = defineCaus
     const doubt = impact.active
       ? []
       : ["only the service proxy was tried, and the API server's own calls may take another route"];
-    return {
+    const found = {
       ...impact,
       cause: failure,
       message,
       evidence: [...probeEvidence(snapshot, callout), ...doubt, ...evidence],
       remedy,
     };
+    // New pods may listen where the old ones do not, but they cure no fault in the network.
+    const isInPods = failure === 'refused' || failedAt(failure, 'handshake');
+    return isInPods ? withOldPods(snapshot, callout, found) : found;
   },
 });

@@ -13,6 +13,7 @@ import { count } from '../../model/phrases.ts';
 import { formatRelease } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { serviceAccountIn } from '../../model/workloads.ts';
+import { ownBundleRemedy } from '../certificate-remedies.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
@@ -112,9 +113,11 @@ function inCluster(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause
       ...(ignored ? [ignored.why] : []),
       ...probeEvidence(snapshot, callout),
     ],
-    remedy: filler
-      ? `${replacer ? `${replacer.instead} ` : ''}Restore ${filler.description}${fault ? `, starting here: ${fault}` : ': check that it runs, and read its log'}.`
-      : (ignored?.remedy ?? "Set caBundle to the CA that signs the server's certificate."),
+    remedy:
+      (replacer ? undefined : ownBundleRemedy(snapshot, callout)) ??
+      (filler
+        ? `${replacer ? `${replacer.instead} ` : ''}Restore ${filler.description}${fault ? `, starting here: ${fault}` : ': check that it runs, and read its log'}.`
+        : (ignored?.remedy ?? "Set caBundle to the CA that signs the server's certificate.")),
   };
 }
 

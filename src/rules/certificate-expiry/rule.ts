@@ -5,8 +5,10 @@ import { coversName, expiryOf, formatName, isCurrent, trustPaths } from '../../a
 import type { Callout } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { formatSpan, formatTime } from '../../model/phrases.ts';
+import { parts } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { reissueRemedy, restartRemedy } from '../certificate-remedies.ts';
+import { withOldPods } from '../old-pods.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
@@ -73,7 +75,7 @@ function lapsed(snapshot: Snapshot, callout: Callout, trust: Trust): CalloutDiag
     cause: early ? 'not-yet-valid' : isAuthority ? 'authority-expired' : 'expired',
     message: `${isAuthority ? 'The CA that signs its serving certificate' : 'Its serving certificate'} ${state}.${isAnswering(snapshot, callout) ? ' Calls still pass, but a new connection to it will not.' : ''}`,
     evidence,
-    remedy: `${early ? "Check the issuer's and the API server's clocks. " : ''}${reissueRemedy(snapshot, callout)}`,
+    remedy: parts`${early ? "Check the issuer's and the API server's clocks. " : ''}${reissueRemedy(snapshot, callout)}`,
   };
 }
 
@@ -125,6 +127,6 @@ export const certificateExpiry: Rule<'certificate-expiry', Cause> = defineCauseR
     const trust = trustOf(snapshot, callout);
     // A controller that may write the Secret replaces the certificate that the manifest ships.
     if (!snapshot.isLive && trust.stored && renewerOf(snapshot, callout, trust.stored.secret)) return undefined;
-    return lapsed(snapshot, callout, trust) ?? nearExpiry(snapshot, callout, trust);
+    return withOldPods(snapshot, callout, lapsed(snapshot, callout, trust)) ?? nearExpiry(snapshot, callout, trust);
   },
 });

@@ -12,7 +12,8 @@ import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
 import type { Callout } from '../../model/callout.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { reissueRemedy, restartRemedy } from '../certificate-remedies.ts';
+import { ownBundleRemedy, reissueRemedy, restartRemedy } from '../certificate-remedies.ts';
+import { withOldPods } from '../old-pods.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
@@ -56,9 +57,11 @@ function wrongBundle(snapshot: Snapshot, callout: Callout, { stored, name }: Tru
   return {
     cause: 'wrong-bundle',
     message: `Its caBundle does not sign the serving certificate${stored ? `. The bundle is the odd one: it does not fit ${stored.where}` : ''}.`,
-    remedy: filler
-      ? `Have ${filler.description} write the current CA: check that it runs, and read its log.`
-      : `Set caBundle to the CA that signs the serving certificate, or issue one for ${name} from a CA in the bundle.`,
+    remedy:
+      ownBundleRemedy(snapshot, callout) ??
+      (filler
+        ? `Have ${filler.description} write the current CA: check that it runs, and read its log.`
+        : `Set caBundle to the CA that signs the serving certificate, or issue one for ${name} from a CA in the bundle.`),
   };
 }
 
@@ -98,7 +101,7 @@ function isForServing({ stored, bundle, name }: Trust): boolean {
   return stored !== undefined && (coversName(stored.leaf, name) || trustPaths(stored.chain, bundle).length > 0);
 }
 
-function oddSecret(trust: Trust): CalloutDiagnosis<Cause> | undefined {
+function oddSecret(snapshot: Snapshot, callout: Callout, trust: Trust): CalloutDiagnosis<Cause> | undefined {
   if (!trust.stored || !mismatches(trust.stored) || !coversName(trust.stored.leaf, trust.name)) return undefined;
   const { problem } = trust.stored.verification;
   return {
@@ -110,7 +113,8 @@ function oddSecret(trust: Trust): CalloutDiagnosis<Cause> | undefined {
     evidence: describeTrust(trust),
     remedy:
       problem === 'untrusted'
-        ? "Add the Secret's CA to caBundle before the pods restart, or restore the Secret."
+        ? (ownBundleRemedy(snapshot, callout) ??
+          "Add the Secret's CA to caBundle before the pods restart, or restore the Secret.")
         : 'Restore the Secret, or issue a certificate for servers, before the pods restart.',
   };
 }
@@ -132,11 +136,15 @@ export const certificateMismatch: Rule<'certificate-mismatch', Cause> = defineCa
     if (!proven) {
       if (failure || trust.bundle.length === 0) return undefined;
       const servesWell = trust.served.length > 0 && !trust.served.some(mismatches);
-      if (servesWell || isAnswering(snapshot, callout)) return oddSecret(trust);
+      if (servesWell || isAnswering(snapshot, callout)) return oddSecret(snapshot, callout, trust);
       const storedBadly = trust.stored !== undefined && mismatches(trust.stored) && isForServing(trust);
       if (!trust.served.some(mismatches) && !storedBadly) return undefined;
     }
     const evidence = [...describeTrust(trust), ...probeEvidence(snapshot, callout)];
-    return { ...outage(snapshot, callout), ...mismatchOf(snapshot, callout, trust), evidence };
+    return withOldPods(snapshot, callout, {
+      ...outage(snapshot, callout),
+      ...mismatchOf(snapshot, callout, trust),
+      evidence,
+    });
   },
 });

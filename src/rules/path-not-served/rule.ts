@@ -1,9 +1,11 @@
 import { backendOf } from '../../analysis/backends/backend.ts';
 import type { CallFailure } from '../../analysis/backends/call-failure.ts';
+import { imageEvidence } from '../../analysis/backends/running.ts';
 import { hasFailingRelay, observedFailure, observedOutage, probeEvidence } from '../../analysis/backends/symptoms.ts';
 import type { Callout } from '../../model/callout.ts';
 import { refOf } from '../../model/objects.ts';
 import { kubectlOn } from '../../model/remedy.ts';
+import { withOldPods } from '../old-pods.ts';
 import { defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
@@ -46,24 +48,24 @@ export const pathNotServed: Rule<'path-not-served', Cause> = defineCauseRule({
     const answer = failure && ANSWERS[failure];
     if (!failure || !answer || hasFailingRelay(snapshot, callout)) return undefined;
     const remedy = callout.type === 'apiservice' && failure === 'rejected' ? CHECK_CREDENTIALS : answer.remedy;
-    const [workload] = backendOf(snapshot, callout)?.workloads ?? [];
-    const images = (workload?.spec?.template?.spec?.containers ?? []).flatMap(({ image }) => image ?? []);
+    const backend = backendOf(snapshot, callout);
+    const [workload] = backend?.workloads ?? [];
     const versions =
       failure === 'not-a-review' && callout.webhook
         ? [`admissionReviewVersions: ${callout.webhook.admissionReviewVersions.join(', ')}`]
         : [];
-    return {
+    return withOldPods(snapshot, callout, {
       ...observedOutage(snapshot, callout),
       cause: failure,
       message: `The backend is reached, but it ${answer.says} ${pathOf(callout)}.`,
       evidence: [
         ...probeEvidence(snapshot, callout),
         ...versions,
-        ...(images.length > 0 ? [`it runs ${images.join(', ')}`] : []),
+        ...(backend ? imageEvidence(snapshot, backend) : []),
       ],
       remedy: workload
         ? [`${remedy} Its log shows the call:`, kubectlOn('logs', refOf(workload), '--tail=50')]
         : remedy,
-    };
+    });
   },
 });

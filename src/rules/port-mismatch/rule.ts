@@ -1,4 +1,5 @@
-import { type Backend, backendOf, formatService, podPort, podSpecsOf } from '../../analysis/backends/backend.ts';
+import { type Backend, backendOf, formatService, podPort } from '../../analysis/backends/backend.ts';
+import { servingSpecsOf } from '../../analysis/backends/running.ts';
 import {
   isAnswering,
   ON_OLD_CONNECTION,
@@ -9,6 +10,8 @@ import {
 import type { Service } from '../../model/kinds.ts';
 import { refOf } from '../../model/objects.ts';
 import { kubectlOn } from '../../model/remedy.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { withOldPods } from '../old-pods.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
@@ -28,9 +31,9 @@ function missingPort({ target }: Backend, service: Service | undefined): Mismatc
   };
 }
 
-function unresolvedName(backend: Backend, service: Service): Mismatch | undefined {
+function unresolvedName(snapshot: Snapshot, backend: Backend, service: Service): Mismatch | undefined {
   const { port, target } = backend;
-  const specs = podSpecsOf(backend);
+  const specs = servingSpecsOf(snapshot, backend);
   if (!port || specs.length === 0 || specs.some((spec) => podPort(port, spec) !== undefined)) return undefined;
   const declared = specs
     .flatMap((spec) => spec.containers ?? [])
@@ -59,7 +62,9 @@ export const portMismatch: Rule<'port-mismatch', Cause> = defineCauseRule({
     const service = backend.service.state === 'found' ? backend.service.object : undefined;
     if (service?.spec?.type === 'ExternalName') return undefined;
     const lacksPort = service ? !backend.port : provenFailure(snapshot, callout) === 'no-port';
-    const fault = lacksPort ? missingPort(backend, service) : service && unresolvedName(backend, service);
+    const fault = lacksPort
+      ? missingPort(backend, service)
+      : service && withOldPods(snapshot, callout, unresolvedName(snapshot, backend, service));
     return (
       fault && {
         ...fault,

@@ -1,6 +1,7 @@
 import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
 import { type Backend, backendOf } from '../../analysis/backends/backend.ts';
 import { absencesLoggedBy } from '../../analysis/backends/logged-absence.ts';
+import { describeOldPods, describeRollout, rolloutOf } from '../../analysis/backends/running.ts';
 import { probeEvidence, provenFailure, refusesPath } from '../../analysis/backends/symptoms.ts';
 import type { Plan } from '../../analysis/delivery/delivery.ts';
 import { type ImageSkew, imageSkewOf, retaggedIn } from '../../analysis/delivery/image-skew.ts';
@@ -42,12 +43,12 @@ function servedByWorkload(context: RuleContext): Served[] {
   return [...served.values()].filter(({ workload }) => standingOf(snapshot, workload).release?.state !== 'changing');
 }
 
-export function ofImage({ image, tag, digest, appVersion }: ImageSkew): Skew {
+export function ofImage({ image, tag, digest, appVersion }: ImageSkew, runs: string = 'runs'): Skew {
   const evidence = [`image: ${image}`, `the chart's app version: ${appVersion}`];
   if (!digest) {
     return {
       cause: 'image-tag',
-      message: `It runs ${tag} under a chart that was written for ${appVersion}.`,
+      message: `It ${runs} ${tag} under a chart that was written for ${appVersion}.`,
       evidence,
       remedy: 'Drop the override of the image tag, or use the chart that was released with that image.',
     };
@@ -100,8 +101,11 @@ function ofLabels(gaps: (LabelGap & { object: KubeObject })[]): Skew | undefined
 
 function examine(context: RuleContext, { workload, backend, callouts }: Served): Diagnosis<Cause> | undefined {
   const { snapshot, delivery } = context;
-  const refused = callouts.filter((callout) => !context.causeOf(callout) && refusesPath(snapshot, callout));
-  const absences = absencesLoggedBy(snapshot, workload);
+  const rollout = rolloutOf(snapshot, backend);
+  // What the old pods refuse says nothing about the template's version.
+  const behind = rollout?.workload === workload && rollout.changesImage ? rollout : undefined;
+  const refused = callouts.filter((callout) => !behind && !context.causeOf(callout) && refusesPath(snapshot, callout));
+  const absences = behind ? [] : absencesLoggedBy(snapshot, workload);
   const target = backend.port?.targetPort ?? backend.port?.port;
   const serves = ({ ports = [] }: Container): boolean =>
     ports.some(({ name, containerPort }) => name === target || containerPort === target);
@@ -111,7 +115,9 @@ function examine(context: RuleContext, { workload, backend, callouts }: Served):
     return gap ? [{ ...gap, object }] : [];
   });
   const isImageSkewed = image !== undefined && !image.doubtful;
-  const skew = isImageSkewed ? ofImage(image) : (ofRetagging(delivery?.plan, workload) ?? ofLabels(gaps));
+  const skew = isImageSkewed
+    ? ofImage(image, behind && 'is set to run')
+    : (ofRetagging(delivery?.plan, workload) ?? ofLabels(gaps));
   if (!skew) return undefined;
   const explains = refused.filter(({ source }) => isImageSkewed || gaps.some(({ object }) => object === source));
   const sought = isImageSkewed ? absences : [];
@@ -125,6 +131,7 @@ function examine(context: RuleContext, { workload, backend, callouts }: Served):
     blocks: explains.filter(({ failsClosed }) => failsClosed).flatMap(describeIntercepts),
     evidence: [
       ...skew.evidence,
+      ...(behind ? [describeOldPods(behind), describeRollout(behind)] : []),
       ...explains
         .slice(0, 3)
         .flatMap((callout) => probeEvidence(snapshot, callout).map((line) => `it refuses ${callout.name}: ${line}`)),

@@ -1,12 +1,6 @@
-import {
-  type Backend,
-  backendOf,
-  formatService,
-  podPort,
-  podSpecsOf,
-  readyEndpoints,
-} from '../../analysis/backends/backend.ts';
+import { type Backend, backendOf, formatService, podPort, readyEndpoints } from '../../analysis/backends/backend.ts';
 import { failedAt } from '../../analysis/backends/call-failure.ts';
+import { servingSpecsOf } from '../../analysis/backends/running.ts';
 import { isAnswering, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
 import { servingSecretOf } from '../../analysis/certificates/serving-secret.ts';
 import { type Callout, probeOf } from '../../model/callout.ts';
@@ -18,6 +12,7 @@ import type { PodSpec } from '../../model/pod-spec.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady, mountedSecretNames, templateOf, topControllerOf } from '../../model/workloads.ts';
+import { withOldPods } from '../old-pods.ts';
 import { type CalloutDiagnosis, defineCauseRule, type Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
@@ -95,7 +90,7 @@ function kubeletPort(
   backend: Backend,
   port: ServicePort,
 ): CalloutDiagnosis<Cause> | undefined {
-  const onPort = podSpecsOf(backend).filter((spec) => podPort(port, spec) === KUBELET_PORT);
+  const onPort = servingSpecsOf(snapshot, backend).filter((spec) => podPort(port, spec) === KUBELET_PORT);
   if (onPort.length === 0 || isAnswering(snapshot, callout)) return undefined;
   const onHost = onPort.some((spec) => spec.hostNetwork);
   // Where each pod is a node of its own, as on Fargate, the node is named after the pod's address.
@@ -136,7 +131,8 @@ export const wrongBackend: Rule<'wrong-backend', Cause> = defineCauseRule({
     const backend = backendOf(snapshot, callout);
     if (!backend?.port || !backend.selector) return undefined;
     return (
-      kubeletPort(snapshot, callout, backend, backend.port) ?? looseSelector(snapshot, callout, backend, backend.port)
+      withOldPods(snapshot, callout, kubeletPort(snapshot, callout, backend, backend.port)) ??
+      looseSelector(snapshot, callout, backend, backend.port)
     );
   },
 });
