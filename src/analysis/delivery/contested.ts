@@ -59,7 +59,7 @@ function spell(step: string): string {
 
 type Field = Pick<ContestedField, 'path' | 'steps'>;
 
-function fieldAt(steps: string[]): Field {
+export function fieldAt(steps: string[]): Field {
   return { path: steps.map(spell).join(''), steps };
 }
 

@@ -1,12 +1,12 @@
 // A replacement drops whatever the manifest leaves out, so it wipes what others have filled in.
-import { type Callout, calloutsIn } from '../../model/callout.ts';
+import { calloutsIn } from '../../model/callout.ts';
 import { isRecord, type KubeObject } from '../../model/objects.ts';
 import { plainCopy } from '../../model/plain-copy.ts';
 import type { Release } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isHook } from '../ownership/metadata.ts';
 import { standingOf } from '../ownership/owners.ts';
-import { bundleManagersOf, isDeliveryManager } from '../ownership/writers.ts';
+import { isDeliveryManager, managersOf } from '../ownership/writers.ts';
 import { bundleFieldOf, type ContestedField, childOf, holderOf, nameOfField, type Update } from './contested.ts';
 import { markIgnored } from './ignored-differences.ts';
 import { withEncodedData } from './merge.ts';
@@ -26,8 +26,10 @@ function spelledOut(manifest: KubeObject, live: KubeObject): KubeObject {
     if (holder) holder.caBundle ??= '';
   }
   for (const entry of Array.isArray(copy.webhooks) ? copy.webhooks : []) if (isRecord(entry)) entry.rules ??= [];
-  if (live.kind !== 'Secret' || !isRecord(live.data)) return copy;
-  const blanks = Object.fromEntries(Object.keys(live.data).map((key) => [key, '']));
+  if (live.kind !== 'Secret') return copy;
+  // From files, the live Secret is as empty as its manifest.
+  const keys = Object.keys(isRecord(live.data) ? live.data : {});
+  const blanks = Object.fromEntries((keys.length > 0 ? keys : ['tls.crt', 'tls.key']).map((key) => [key, '']));
   return { ...copy, data: { ...blanks, ...(isRecord(copy.data) ? copy.data : {}) } };
 }
 
@@ -67,17 +69,18 @@ export function refusedReplacement({ setting }: Replacement, manifest: KubeObjec
 
 interface Replacer extends Replacement {
   release: Release;
-  /** Argo CD first copies the live bundle into the manifest. */
-  keepsBundle: boolean;
+  /** Whether Argo CD first copies this live field into the manifest. */
+  keeps: (field: Pick<ContestedField, 'path' | 'steps'>) => boolean;
 }
 
-/** The setting with which a live callout's release replaces it. */
-export function replacerOf(snapshot: Snapshot, callout: Callout): Replacer | undefined {
-  const { source } = callout;
-  const { state, release } = standingOf(snapshot, source);
-  if (!release || state === 'dropped' || state === 'abandoned' || isHook(source)) return undefined;
-  const replacement = modelOfRelease(release).replacement?.(source, settingsOfRelease(release));
-  const field = { ...bundleFieldOf(callout), writer: '', manager: bundleManagersOf(callout)[0], certain: true };
-  const keepsBundle = markIgnored([field], source, release.policy)[0]?.ignored === 'always';
-  return replacement && { ...replacement, release, keepsBundle };
+/** The setting with which a live object's release replaces it. */
+export function replacerOf(snapshot: Snapshot, live: KubeObject): Replacer | undefined {
+  const { state, release } = standingOf(snapshot, live);
+  if (!release || state === 'dropped' || state === 'abandoned' || isHook(live)) return undefined;
+  const replacement = modelOfRelease(release).replacement?.(live, settingsOfRelease(release));
+  const keeps: Replacer['keeps'] = (field) => {
+    const owned = { ...field, writer: '', manager: managersOf(live, ...field.steps)[0], certain: true };
+    return markIgnored([owned], live, release.policy)[0]?.ignored === 'always';
+  };
+  return replacement && { ...replacement, release, keeps };
 }

@@ -2,6 +2,7 @@ import { backendOf, podSpecsOf } from '../../analysis/backends/backend.ts';
 import { failedAt } from '../../analysis/backends/call-failure.ts';
 import { isAnswering, isNeverCalled, outage, probeEvidence, provenFailure } from '../../analysis/backends/symptoms.ts';
 import { decodeCertificates } from '../../analysis/certificates/x509.ts';
+import { bundleFieldOf } from '../../analysis/delivery/contested.ts';
 import { replacerOf } from '../../analysis/delivery/replacement.ts';
 import { injectionRequestOf, NAME_THE_CERTIFICATE } from '../../analysis/ownership/injection.ts';
 import { bundleFillerOf } from '../../analysis/ownership/writers.ts';
@@ -94,11 +95,11 @@ function inCluster(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause
   const filler = bundleFillerOf(snapshot, callout);
   const fault = injectionSourceFault(snapshot, callout);
   const ignored = injectionRequestOf(snapshot, callout.source)?.fault;
-  const replacer = filler && replacerOf(snapshot, callout);
+  const replacer = filler && replacerOf(snapshot, callout.source);
   const wiper = replacer
     ? `${formatRelease(replacer.release)} replaces it whole on every ${replacer.occasion}, because of ${replacer.setting}`
     : '';
-  const spared = replacer?.keepsBundle
+  const spared = replacer?.keeps(bundleFieldOf(callout))
     ? '; RespectIgnoreDifferences=true spares a bundle only in a sync that has that option'
     : '';
   return {

@@ -89,8 +89,9 @@ export const fieldConflict: Rule<'field-conflict', Cause> = {
       yield* changes.flatMap((change) => examine(modelOf(delivery.tool), change, delivery.plan !== undefined));
       return;
     }
-    if (snapshot.isLive) yield* settingsInCluster(snapshot, callouts);
-    for (const live of new Set(snapshot.isLive ? callouts.flatMap((callout) => objectsOf(snapshot, callout)) : [])) {
+    const objects = new Set(snapshot.isLive ? callouts.flatMap((callout) => objectsOf(snapshot, callout)) : []);
+    yield* settingsInCluster(snapshot, objects);
+    for (const live of objects) {
       const { model: own, fields: contested } = contestedInCluster(snapshot, live);
       const fields = contested.filter(({ ignored }) => ignored !== 'always');
       const model = fields.every(({ isText }) => isText) ? (own.withoutConflicts ?? own) : own;

@@ -112,6 +112,17 @@ describe('in a cluster', () => {
     expect(await severities(['ServerSideApply=true', 'Force=true'])).toEqual([]);
   });
 
+  it('names it for a serving Secret that a controller fills', async () => {
+    const secret = running.find(({ kind }) => kind === 'Secret');
+    const managedFields = [{ manager: 'rotator', fieldsV1: { 'f:data': { 'f:tls.crt': {} } } }];
+    const rotated = tracked({ ...secret, metadata: { ...secret.metadata, managedFields } }, 'hook');
+    const objects = running.map((object) => (object === secret ? rotated : object));
+    const releases = [await argoRelease([secret], ['Replace=true'])];
+    expect(findingsOf(objects, { releases, probe: ANSWERED })).toMatchObject([
+      { cause: 'replaced', object: { kind: 'Secret' } },
+    ]);
+  });
+
   it('foresees the wipe of a Secret that a controller fills', async () => {
     const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'serving', namespace: 'hook' } };
     const managedFields = [{ manager: 'rotator', fieldsV1: { 'f:data': { 'f:tls.crt': {} } } }];

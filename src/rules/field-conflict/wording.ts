@@ -27,7 +27,7 @@ export function carriesCalls(field: Field): boolean {
   return isFilledIn(field) || field.steps.includes('f:service');
 }
 
-function namesOf(fields: Field[]): string {
+export function namesOf(fields: Field[]): string {
   const names = fields.map((field) => `${field.steps.includes('f:service') ? 'service.' : ''}${nameOfField(field)}`);
   return listSome([...new Set(names)]) || 'the field';
 }
