@@ -153,6 +153,7 @@ describeCluster('fix, for orphans, bundles, certificates and targets', (cluster)
     const foreign = webhookFixture({ name: 'foreign', certificate: 'other-ca' });
     const injected = webhookFixture({ name: 'injected' });
     injected.configuration.metadata.annotations = { 'cert-manager.io/inject-ca-from-secret': 'injected/injected-tls' };
+    injected.secret.metadata.annotations = { 'cert-manager.io/allow-direct-injection': 'true' };
     delete injected.webhook.clientConfig.caBundle;
     const issued = webhookFixture({ name: 'issued', certificate: 'expired' });
     const issuer = await cluster.api.apply(issued.namespace, {
