@@ -102,7 +102,8 @@ function changedPaths(fields: unknown, live: unknown, wanted: unknown, path: str
 function isOmitted({ model, manifest }: Update, field: Field): boolean {
   if (!model.omitsUnusableBundles || !isBundle(field)) return false;
   const bundle = holderOf(manifest, field.steps)?.caBundle;
-  return !bundle || (isDefinition(manifest) && decodeCertificates(String(bundle)).length === 0);
+  if (!bundle || typeof bundle !== 'string') return true;
+  return isDefinition(manifest) && decodeCertificates(bundle).length === 0;
 }
 
 /** What becomes of the fields of other writers: those that the manifest sets too, and the bundles that it leaves. */

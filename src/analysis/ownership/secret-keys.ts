@@ -11,9 +11,11 @@ export function isTlsKey(key: string): boolean {
 }
 
 function textsIn({ data, stringData }: Secret): [string, string][] {
-  const decoded = Object.entries(data ?? {}).map(([key, value]) => [key, Buffer.from(`${value ?? ''}`, 'base64')]);
-  const texts = Object.entries({ ...Object.fromEntries(decoded), ...stringData });
-  return texts.map(([key, text]) => [key, `${text ?? ''}`.trim()]);
+  const texts = new Map<string, string>();
+  for (const [key, value] of Object.entries(data ?? {}))
+    texts.set(key, Buffer.from(`${value ?? ''}`, 'base64').toString());
+  for (const [key, text] of Object.entries(stringData ?? {})) texts.set(key, `${text ?? ''}`);
+  return [...texts].map(([key, text]) => [key, text.trim()]);
 }
 
 /** Whether it has keys for certificates, and each is too short to hold one. */
