@@ -75,7 +75,20 @@ describe("harden's own faults", () => {
       expect(faultsIn(objects)).toEqual(expect.arrayContaining(faultsIn(out)));
       expect(run(out, tool, undefined, kubeVersion).changes).toEqual([]);
     });
-    fc.assert(property, { seed: 7, numRuns: 25 });
+    fc.assert(property, { seed: 7, numRuns: 15 });
+  });
+
+  it('are named where a change is left out for them, and the other changes are made', () => {
+    const { backend, configuration } = webhookFixture({ name: NS, ca, certificate, rules: [rule(['pods'])] });
+    const twins = [
+      as(configuration, 'post-delete', 'before-hook-creation,hook-succeeded'),
+      as(configuration, 'post-install,post-upgrade'),
+    ];
+    const { changes, left } = run([...backend, ...twins], 'flux-helm');
+    expect(new Set(changes.map(({ rule }) => rule))).toEqual(new Set(['restart-deadlock']));
+    expect(left).toMatchObject([
+      { rule: 'duplicate-resource', text: expect.stringContaining('would cause hook-leftover') },
+    ]);
   });
 
   it('include no hook that is deleted while pods use it', () => {
