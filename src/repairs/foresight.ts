@@ -13,7 +13,7 @@ import { isLasting } from './step.ts';
 const present = perSnapshot((snapshot) => runRules(snapshot));
 
 /** With the lasting changes, and without the probes that those outdate. */
-export function repaired(snapshot: Snapshot, repairs: readonly Repair[]): Snapshot {
+function repaired(snapshot: Snapshot, repairs: readonly Repair[]): Snapshot {
   const objects = new Map(snapshot.data.objects.map((object) => [keyOf(object), object]));
   const steps = repairs.flatMap((repair) => (traitsOf(repair).deletes === 'until-redelivered' ? [] : repair.steps));
   for (const step of steps.filter(isLasting)) {
