@@ -67,18 +67,20 @@ export function webhooksCovering(snapshot: Snapshot, request: RuleRequest): read
   return coveringOf(snapshot, request).callouts;
 }
 
-/**
- * Those of them whose selectors may pick it too, so that only a match condition can still skip them.
- * The cost follows their number, and not that of all the webhooks.
- */
-export function webhooksSelecting(snapshot: Snapshot, request: AdmissionRequest): AdmissionCallout[] {
+/** Those of them that share a label with it, or need none. The cost follows their number, and not that of all the webhooks. */
+export function webhooksNear(snapshot: Snapshot, request: AdmissionRequest): AdmissionCallout[] {
   const { callouts, indexes } = coveringOf(snapshot, request);
   return [...new Set(keysOfRequest(snapshot, request).flatMap((key) => indexes.get(key) ?? []))]
     .sort((a, b) => a - b)
-    .flatMap((index) => callouts[index] ?? [])
-    .filter(
-      ({ webhook }) =>
-        matchObjectSelector(webhook, request).verdict !== 'skipped' &&
-        matchNamespaceSelector(webhook, request, snapshot).verdict !== 'skipped',
-    );
+    .map((index) => callouts[index])
+    .filter((callout) => callout !== undefined);
+}
+
+/** Those whose selectors may pick it too, so that only a match condition can still skip them. */
+export function webhooksSelecting(snapshot: Snapshot, request: AdmissionRequest): AdmissionCallout[] {
+  return webhooksNear(snapshot, request).filter(
+    ({ webhook }) =>
+      matchObjectSelector(webhook, request).verdict !== 'skipped' &&
+      matchNamespaceSelector(webhook, request, snapshot).verdict !== 'skipped',
+  );
 }

@@ -62,7 +62,8 @@ export const analyseRestart: (snapshot: Snapshot) => RestartAnalysis = perSnapsh
   const nodes = [...graph.nodes.values()];
   const idsOf = (some: RestartNode[]): Set<string> => new Set(some.map(({ id }) => id));
   const deadlocked = new Set([...restart.onCycle].map(({ from }) => from));
-  const certainlyDown = neverStarting(restart.edges, { down: idsOf(nodes.filter(({ missing }) => missing)) });
+  const absent = idsOf(nodes.filter(({ missing }) => missing));
+  const certainlyDown = absent.size > 0 ? neverStarting(restart.edges, { down: absent }) : restart.down;
   const possiblyDown = neverStarting(graph.edges, {
     down: idsOf(nodes.filter(({ missing, unread }) => missing ?? unread)),
     isAlternative: isServiceProvider,

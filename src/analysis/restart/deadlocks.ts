@@ -106,7 +106,7 @@ function deadlocksIn(snapshot: Snapshot, blocked: BlockedSet, active: boolean): 
   const admissions = [...blocked.onCycle].filter(({ type }) => type === 'admission');
   return [...groupBy(admissions, ({ to }) => to)].flatMap(([service, edges]) => {
     const reached = neededBy(service);
-    const staysDown = [...waitingFor(service).keys()].flatMap((id) => nodes.get(id) ?? []);
+    const staysDown = [...waitingFor(service).keys()].map((id) => nodes.get(id)).filter((node) => node !== undefined);
     const cutAt = [...lifted].flatMap(([id, share]) =>
       share.some(({ to }) => reached.has(to)) ? (webhookById(snapshot).get(id) ?? []) : [],
     );

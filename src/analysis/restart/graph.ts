@@ -118,7 +118,10 @@ export function edgesOnCycles(edges: readonly RestartEdge[]): RestartEdge[] {
   const { arcs, outgoing } = numbered(edges);
   const components = componentsOf(outgoing);
   const inner = arcs.filter(({ from, to }) => components[from] === components[to]);
-  return [...groupBy(inner, ({ from }) => String(components[from])).values()].flat().map(({ edge }) => edge);
+  const firsts = new Int32Array(outgoing.length);
+  for (const { from, index } of inner.toReversed()) firsts[components[from] ?? 0] = index;
+  const rankOf = ({ from }: Arc): number => firsts[components[from] ?? 0] ?? 0;
+  return inner.sort((a, b) => rankOf(a) - rankOf(b)).map(({ edge }) => edge);
 }
 
 /** Gives a search that goes breadth first from a node: for each node in the order reached, the edge that led to it. */

@@ -1,6 +1,6 @@
 import type { AdmissionCallout } from '../../model/callout.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { webhooksSelecting } from '../admission/candidates.ts';
+import { webhooksNear } from '../admission/candidates.ts';
 import { matchWebhook } from '../admission/match.ts';
 import type { StartupRequest, StartupWrite } from './startup-order.ts';
 
@@ -22,7 +22,7 @@ export function interceptorsOf(
   const found = new Map<AdmissionCallout, Interception>();
   for (const phase of ['mutating', 'validating'] as const) {
     for (const { step, request, doubt } of requestsIn(phase)) {
-      for (const callout of webhooksSelecting(snapshot, request)) {
+      for (const callout of webhooksNear(snapshot, request)) {
         if (callout.type !== phase || !callout.failsClosed) continue;
         const { verdict, why } = matchWebhook(callout.webhook, request, snapshot);
         if (verdict === 'skipped') continue;
