@@ -114,7 +114,9 @@ class Timeline {
   readonly #servedBefore: Set<string>;
   readonly #rollouts = new Map<string, Rollout | undefined>();
   readonly #backends = new Map<string, KubeObject[]>();
-  readonly #backendKeys = new Map<Callout, { service?: string; workloads: string[] }>();
+  /** Each holds until a write to its backend, or a wait. */
+  readonly #troubles = new Map<Callout, Trouble | undefined>();
+  readonly #calloutsBehind = new Map<string, Set<Callout>>();
 
   constructor(transition: Transition, snapshot: Snapshot) {
     this.#transition = transition;
@@ -123,11 +125,16 @@ class Timeline {
     for (const object of this.#state.values()) this.#register(object);
     this.#servedBefore = new Set([...this.#state.values()].flatMap(calloutsIn).map(formatTarget));
     for (const write of transition.writes) {
-      if (write.afterWait) this.#rollouts.clear();
+      if (write.afterWait) this.#endRollouts();
       this.#observe(write);
       this.#perform(write);
     }
     this.#observe(undefined);
+  }
+
+  #endRollouts(): void {
+    if (this.#rollouts.size > 0) this.#troubles.clear();
+    this.#rollouts.clear();
   }
 
   #register(object: KubeObject): void {
@@ -139,6 +146,7 @@ class Timeline {
   #perform(write: Write): void {
     const { verb, object } = write;
     const key = keyOf(object);
+    for (const callout of this.#calloutsBehind.get(key) ?? []) this.#troubles.delete(callout);
     if (verb === 'DELETE') {
       this.#state.delete(key);
       this.#registered.delete(key);
@@ -146,7 +154,7 @@ class Timeline {
     }
     if (isWorkload(object)) this.#rollouts.set(key, rolloutOf(this.#state.get(key), object, this.#transition.after));
     // The tool waits for a hook's Job, and that Job may be there to wait for the backend.
-    if (startsHookTask(write)) this.#rollouts.clear();
+    if (startsHookTask(write)) this.#endRollouts();
     this.#state.set(key, object);
     this.#register(object);
   }
@@ -160,11 +168,10 @@ class Timeline {
   }
 
   #troubleOf(callout: Callout): Trouble | undefined {
-    const { service, workloads } = cached(this.#backendKeys, callout, () => {
-      const [first, ...rest] = this.#backendOf(callout);
-      return { service: first && keyOf(first), workloads: rest.filter(isWorkload).map(keyOf) };
-    });
-    if (!service) return undefined;
+    const [first, ...rest] = this.#backendOf(callout);
+    if (!first) return undefined;
+    const [service, workloads] = [keyOf(first), rest.filter(isWorkload).map(keyOf)];
+    for (const key of [service, ...workloads]) cached(this.#calloutsBehind, key, () => new Set<Callout>()).add(callout);
     const running = workloads.filter((key) => this.#state.has(key));
     const missing = this.#state.has(service) ? (running.length === 0 ? workloads : []) : [service];
     if (missing.length > 0) return missing.some((key) => this.#transition.after.has(key)) ? 'unborn' : 'removed';
@@ -182,7 +189,7 @@ class Timeline {
   #observe(write: Write | undefined): void {
     for (const callouts of this.#registered.values()) {
       for (const callout of callouts) {
-        const trouble = this.#troubleOf(callout);
+        const trouble = cached(this.#troubles, callout, () => this.#troubleOf(callout));
         if (!trouble) continue;
         const id = `${callout.id} ${trouble}`;
         const outage = cached(this.outages, id, () => ({
