@@ -1,4 +1,5 @@
 import { classifyCallFailure, classifyWholeError, hasTrait } from '../../analysis/backends/call-failure.ts';
+import { mountsValidCertificate } from '../../analysis/certificates/mounted-proof.ts';
 import { type ConversionCallout, calloutsOf } from '../../model/callout.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
@@ -109,7 +110,9 @@ async function proveByProxy(
   // A converter may count on objects that have passed validation.
   const mayBeOurs = answer.state === 'failed' && hasTrait(classifyWholeError(answer.error), 'per-object');
   const proxy = mayBeOurs ? ({ state: 'unavailable', why: 'it fails on the made-up object' } as const) : answer;
-  return concludeByProxy({ callout }, proxy, obstacle, chains, client.clock);
+  const result = await concludeByProxy({ callout }, proxy, obstacle, chains, client.clock);
+  if (proxy.state !== 'answered' || result.served || !mountsValidCertificate(snapshot, callout)) return result;
+  return { ...result, state: 'answering', detail: `${result.detail}; the one that its pods started with verifies` };
 }
 
 /**
