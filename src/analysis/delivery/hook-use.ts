@@ -1,4 +1,5 @@
 // What may be using a leftover hook.
+import { accountsIn, binds } from '../../model/bindings.ts';
 import { uniqueBy } from '../../model/groups.ts';
 import type { Role, RoleBinding } from '../../model/kinds.ts';
 import {
@@ -62,22 +63,6 @@ function directUsers({ objects }: Surroundings, target: KubeObject): HookUse {
     !isFinished(object) && (object.metadata.ownerReferences ?? []).some((owner) => uid && owner.uid === uid);
   const users = objects.filter((object) => isDependent(object) || refersTo(object, target));
   return usedBy(users.filter((user) => keyOf(user) !== keyOf(target) && !isAutomaticToken(user, target)));
-}
-
-export function accountsIn({ metadata, subjects }: RoleBinding): ObjectRef[] {
-  return (subjects ?? [])
-    .filter(({ kind }) => kind === 'ServiceAccount')
-    .map(({ name = '', namespace }) => ({
-      group: '',
-      kind: 'ServiceAccount',
-      name,
-      namespace: namespace || metadata.namespace,
-    }));
-}
-
-function binds({ metadata, roleRef }: RoleBinding, role: Role): boolean {
-  const isInReach = role.kind === 'ClusterRole' || metadata.namespace === role.metadata.namespace;
-  return isInReach && roleRef?.kind === role.kind && roleRef.name === role.metadata.name;
 }
 
 /** A pod keeps its account's name after the account is gone. */

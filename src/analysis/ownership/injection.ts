@@ -24,9 +24,9 @@ function allowsInjection(snapshot: Snapshot, name: string, namespace: string): b
     .all('Certificate', namespace)
     .find(({ spec }) => spec?.secretName === name);
   const template = isRecord(certificate?.spec) ? certificate.spec.secretTemplate : undefined;
-  const marks = [secret?.metadata.annotations, isRecord(template) && template.annotations].filter(isRecord);
-  if (marks.some((annotations) => annotations[ALLOWS_INJECTION] === 'true')) return true;
-  if (marks.some((annotations) => ALLOWS_INJECTION in annotations)) return false;
+  const annotated = [secret?.metadata.annotations, isRecord(template) && template.annotations].filter(isRecord);
+  if (annotated.some((annotations) => annotations[ALLOWS_INJECTION] === 'true')) return true;
+  if (annotated.some((annotations) => ALLOWS_INJECTION in annotations)) return false;
   if (!secret) return certificate && !snapshot.isLive ? false : undefined;
   // A saved snapshot may have kept only the annotation's name.
   if (JSON.stringify(secret.metadata.managedFields ?? []).includes(ALLOWS_INJECTION)) return undefined;

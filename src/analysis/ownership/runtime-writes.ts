@@ -1,4 +1,5 @@
 // The fields that controllers will write, as far as manifests tell. A cluster has managedFields for that.
+import { accountsIn, binds } from '../../model/bindings.ts';
 import { type Callout, calloutsIn, calloutsOf } from '../../model/callout.ts';
 import type { Role, Secret } from '../../model/kinds.ts';
 import { formatObject, type KubeObject } from '../../model/objects.ts';
@@ -23,17 +24,10 @@ export interface RuntimeWrite {
 function isHeldBy(snapshot: Snapshot, role: Role, backend: Backend, within?: string): boolean {
   const accounts = podSpecsOf(backend).map(serviceAccountIn);
   const bindings = [...snapshot.all('ClusterRoleBinding'), ...(within ? snapshot.all('RoleBinding', within) : [])];
-  return bindings.some(
-    ({ metadata, roleRef, subjects }) =>
-      roleRef?.kind === role.kind &&
-      roleRef.name === role.metadata.name &&
-      subjects?.some(
-        ({ kind, name = '', namespace }) =>
-          kind === 'ServiceAccount' &&
-          accounts.includes(name) &&
-          (namespace || metadata.namespace) === backend.target.namespace,
-      ),
-  );
+  return bindings
+    .filter((binding) => binds(binding, role))
+    .flatMap(accountsIn)
+    .some(({ name, namespace }) => accounts.includes(name) && namespace === backend.target.namespace);
 }
 
 /**

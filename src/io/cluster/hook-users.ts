@@ -1,7 +1,8 @@
 // Reads what may be using a leftover hook. Only the answer goes into the snapshot.
-import { accountsIn, isUnused, useOf } from '../../analysis/delivery/hook-use.ts';
+import { isUnused, useOf } from '../../analysis/delivery/hook-use.ts';
 import { isDeletable, type Leftover, leftoversOf } from '../../analysis/delivery/leftovers.ts';
 import { POD_KINDS, POLICY_BINDING_KINDS } from '../../analysis/delivery/references.ts';
+import { accountsIn } from '../../model/bindings.ts';
 import { type KubeObject, keyOf } from '../../model/objects.ts';
 import { firstLines } from '../../model/phrases.ts';
 import type { HookUse } from '../../model/release.ts';
