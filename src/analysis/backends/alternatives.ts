@@ -29,14 +29,18 @@ function portsOf(callout: Callout, target: ServiceTarget, { metadata, spec }: Se
   }));
 }
 
-/** The Service's other ports, or else its other revisions, or else the Services of its name in other namespaces. */
+/** The Service's other ports, or else its other revisions and the Services of its name in other namespaces. */
 export function alternativesTo(snapshot: Snapshot, callout: Callout): Alternative[] {
   const backend = backendOf(snapshot, callout);
   if (!callout.service || !backend || backend.port || backend.service.state === 'unknown') return [];
   const target = callout.service;
-  const near = backend.service.state === 'found' ? [backend.service.object] : siblingsOf(snapshot, callout);
   const services =
-    near.length > 0 ? near : snapshot.all('Service').filter(({ metadata }) => metadata.name === target.name);
+    backend.service.state === 'found'
+      ? [backend.service.object]
+      : [
+          ...siblingsOf(snapshot, callout),
+          ...snapshot.all('Service').filter(({ metadata }) => metadata.name === target.name),
+        ];
   return services.flatMap((service) => portsOf(callout, target, service));
 }
 

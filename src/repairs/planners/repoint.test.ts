@@ -150,6 +150,14 @@ describe('a callout to a removed revision', () => {
     expect(findingsOf(objects)[0].message).toMatch(/mesh-r2, of a revision that has been removed.*mesh-r1/);
   });
 
+  it('stays where its own Service has moved to another namespace, and both would do', () => {
+    const { objects, kept, gone } = removed();
+    const moved = liveWebhook({ name: 'mesh-r2', namespace: 'other', ca: kept.ca });
+    label('prod', gone.configuration, moved.workload);
+    const { remedies } = plan([...objects, ...without(moved.objects, moved.configuration.kind)], {}, ['hook']);
+    expect(remedies).toContain('more than one target verifies');
+  });
+
   it.each([
     ['its workload is still there', ({ objects, gone }) => objects.push(gone.workload)],
     ['a release holds its Service', ({ releases, gone }) => releases.push(releaseOf([gone.service]))],
