@@ -84,6 +84,7 @@ function orderOf({ spec }: CalicoPolicy): number {
 /** Undefined where the tier passes the call on. `admitted` is what Kubernetes' NetworkPolicies say, in their tier. */
 function inTier(policies: CalicoPolicy[], call: Call, admitted: Match): Ruling | undefined {
   const doubts: string[] = [];
+  const ifAdmitted = admitted === undefined ? ['whether a NetworkPolicy admits the call'] : [];
   const sorted = policies.toSorted((a, b) => orderOf(a) - orderOf(b) || a.metadata.name.localeCompare(b.metadata.name));
   for (const policy of sorted) {
     if (admitted && orderOf(policy) > KUBERNETES_ORDER) break;
@@ -96,13 +97,14 @@ function inTier(policies: CalicoPolicy[], call: Call, admitted: Match): Ruling |
         doubts.push(`whether ${rule} (${each.action}) of ${formatObject(policy)} matches the call`);
       if (!match) continue;
       if (each.action === 'Pass') return undefined;
-      return { effect: each.action === 'Deny' ? 'denies' : 'allows', policies: [policy], rule, doubts };
+      if (each.action !== 'Deny') return { effect: 'allows', policies: [policy], rule, doubts };
+      const earlier = orderOf(policy) >= KUBERNETES_ORDER ? ifAdmitted : [];
+      return { effect: 'denies', policies: [policy], rule, doubts: [...doubts, ...earlier] };
     }
   }
   const isolating = sorted.filter((policy) => applies(policy, call.to));
   if (admitted || isolating.length === 0) return { effect: 'allows', policies: [], doubts };
-  const open = admitted === undefined ? ['whether a NetworkPolicy admits the call'] : [];
-  return { effect: 'unlisted', policies: isolating, doubts: [...doubts, ...open] };
+  return { effect: 'unlisted', policies: isolating, doubts: [...doubts, ...ifAdmitted] };
 }
 
 export function calicoRuling(policies: readonly CalicoPolicy[], call: Call, admitted: Match): Ruling | undefined {

@@ -42,12 +42,21 @@ function isEntity(entity: string, { pod, isNode }: Caller): Match {
   return entity === 'kube-apiserver' || (/^(cluster|host|remote-node|world)/.test(entity) && undefined);
 }
 
+/** A label such as `reserved:host` is another way to name an entity. */
+function isEndpoint(selector: LabelSelector, caller: Caller, home: string | undefined): Match {
+  if (caller.pod) return picks(selector, caller.pod, home);
+  const entities = requirementsOf(selector).flatMap(({ key, operator }) =>
+    operator === 'In' || operator === 'Exists' ? (/^reserved[:.](.+)/.exec(key)?.[1] ?? []) : [],
+  );
+  return entities.length > 0 && allOf(entities.map((entity) => isEntity(entity, caller)));
+}
+
 function matches(rule: CiliumRule, call: Call, home: string | undefined): Match {
   const { fromEndpoints, fromEntities, fromCIDR, fromCIDRSet, fromNodes, fromGroups, toPorts } = rule;
   const { pod } = call.from;
   const byAddress = [fromCIDR, fromCIDRSet, fromNodes, fromGroups].some((list) => list?.length);
   const sources = [
-    ...(fromEndpoints ?? []).map((selector) => (pod ? picks(selector, pod, home) : false)),
+    ...(fromEndpoints ?? []).map((selector) => isEndpoint(selector, call.from, home)),
     ...(fromEntities ?? []).map((entity) => isEntity(entity, call.from)),
     ...(byAddress ? [pod ? false : undefined] : []),
   ];

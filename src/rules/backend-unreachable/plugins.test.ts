@@ -46,6 +46,17 @@ describe("a network plugin's policy", () => {
       /wall denies/,
     ],
     [[calico({ ingress: [{ ...ALLOW, source: { nets: ['10.0.0.0/8'] } }] })], /no rule is known to allow/],
+    [
+      [
+        calicoGlobal({ order: 2000, ingress: [{ action: 'Deny' }] }),
+        native({ ingress: [{ from: [{ ipBlock: { cidr: '10.0.0.0/8' } }] }] }, 'open'),
+      ],
+      /wall may deny/,
+    ],
+    [
+      [cilium({ ingress: [{ fromEndpoints: [{ matchLabels: { 'reserved:remote-node': '' } }] }] })],
+      /is known to allow/,
+    ],
     [[AGENT, fromApiServer], /CiliumNetworkPolicy hook\/wall, no rule allows calls from the tunnel's agents/],
     [[AGENT, fromAgents({})], /no rule allows/],
     [
@@ -68,11 +79,22 @@ describe("a network plugin's policy", () => {
       [calicoGlobal({ ingress: [{ action: 'Deny' }] }), native({ ingress: [{}] }, 'open')],
     ],
     ['allows the API server', [fromApiServer, native({}, 'wall')]],
+    [
+      'allows its label',
+      [cilium({ ingress: [{ fromEndpoints: [{ matchLabels: { 'reserved:kube-apiserver': '' } }] }] })],
+    ],
     ['allows the agents', [AGENT, fromAgents({ 'k8s:io.kubernetes.pod.namespace': 'kube-system' })]],
     ['isolates nothing', [cilium({ ingress: [{}], enableDefaultDeny: { ingress: false } })]],
     ["is Kubernetes' own and admits the agents", [AGENT, native({ ingress: [{ from: [{ namespaceSelector: {} }] }] })]],
   ])('is not blamed where it %s', (_, more) => {
     expect(JSON.stringify(findingWith(more))).not.toMatch(/\bwall/);
+  });
+
+  it('is the whole remedy for a dropped call, and not for a refused one', () => {
+    const wall = [cilium({ ingress: [{}] })];
+    const probe = failed('dial tcp 10.244.0.2:8443: connect: connection refused');
+    expect(findingWith(wall).remedy).not.toContain('firewall');
+    expect(findingWith(wall, { probe }).remedy).toContain('Check that the backend serves HTTPS');
   });
 
   it('says what could not be evaluated', () => {

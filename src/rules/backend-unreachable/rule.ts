@@ -117,6 +117,8 @@ function behindService(
   ].filter((step) => step !== false && step !== undefined);
   const ordered = failure === 'tunnel' && !isolation ? steps.toReversed() : steps;
   const unread = network && snapshot.whyUnread({ kind: 'NetworkPolicy', namespace: backend.target.namespace });
+  // Both plugins drop a call without a word, so a policy does not explain one that was answered with a reset.
+  const isExplained = culprit?.isSure && failure !== 'refused' && failure !== 'reset';
   return {
     message: `The API server cannot reach ${formatService(backend.target)} on pod port ${port}: ${OBSTACLES[failure] ?? 'the call fails'}.${culprit ? ` ${culprit.sentence}` : suspicionOf(isolation)}`,
     evidence: [
@@ -126,7 +128,7 @@ function behindService(
       ...(plugins?.evidence ?? []),
       ...listener.evidence,
     ],
-    remedy: [culprit?.remedy ?? [], culprit?.isSure ? [] : ordered],
+    remedy: [culprit?.remedy ?? [], isExplained ? [] : ordered],
   };
 }
 
