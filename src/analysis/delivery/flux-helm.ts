@@ -1,5 +1,5 @@
 import { forcedReplacement, type HelmFlavour, helmRetains, helmSchedule } from './helm.ts';
-import { HELM4_FLAVOUR, helm4 } from './helm4.ts';
+import { forcedUnlessHook, HELM4_FLAVOUR, helm4 } from './helm4.ts';
 import type { Assignment, DeliveryModel, Explanation, Removal, Settings, Task } from './model.ts';
 
 function flavourOf({ upgradeCrds, clientSide }: Settings): HelmFlavour {
@@ -38,7 +38,7 @@ export const fluxHelm: DeliveryModel = {
   redeliver: ({ name, namespace = '' }) => ['flux', 'reconcile', 'helmrelease', name, '-n', namespace, '--force'],
   schedule,
   retains: (removal) => (isAbandoned(removal) ? SUSPENDED : helmRetains(removal)),
-  merging: ({ clientSide }) => (clientSide ? 'client-side' : 'forced'),
+  merging: ({ clientSide }, _operation, object) => (clientSide ? 'client-side' : forcedUnlessHook(object)),
   // Under server-side apply it ignores the setting.
   replacement: (_manifest, { forces, clientSide }) =>
     forces && clientSide ? forcedReplacement("the HelmRelease's upgrade.force") : undefined,

@@ -1,6 +1,8 @@
 import { CONFIGURATION_KINDS } from '../../model/callout.ts';
-import { forcedReplacement, HELM_CLI, type HelmFlavour, helmSchedule, UNINSTALL_KINDS } from './helm.ts';
+import type { KubeObject, Manifest } from '../../model/objects.ts';
+import { forcedReplacement, HELM_CLI, type HelmFlavour, helmRoleOf, helmSchedule, UNINSTALL_KINDS } from './helm.ts';
 import { HELM3_FLAVOUR, helm3 } from './helm3.ts';
+import { helmEventsOf } from './hooks.ts';
 import type { DeliveryModel, Merging, Settings } from './model.ts';
 import { INSTALL_KINDS } from './order.ts';
 import type { Operation } from './transition.ts';
@@ -12,18 +14,31 @@ export const HELM4_FLAVOUR: HelmFlavour = {
   updatesCrdsOnInstall: true,
 };
 
-function merging({ clientSide, forcesConflicts }: Settings, operation: Operation): Merging {
+/** Helm never forces the conflicts of a hook. */
+export function forcedUnlessHook(object: KubeObject | undefined): Merging {
+  return object && helmEventsOf(object).length > 0 ? 'server-side' : 'forced';
+}
+
+function merging({ clientSide, forcesConflicts }: Settings, operation: Operation, object?: KubeObject): Merging {
   if (operation === 'uninstall') return 'server-side';
   if (clientSide) return 'client-side';
-  return forcesConflicts ? 'forced' : 'server-side';
+  return forcesConflicts ? forcedUnlessHook(object) : 'server-side';
 }
 
 function rejection({ clientSide, forces, forcesConflicts }: Settings): string | undefined {
+  if (forces && forcesConflicts) return '--force-replace cannot be used with --force-conflicts; drop one';
   if (forces && !clientSide)
     return '--force-replace cannot be used with server-side apply; add --server-side=false, or drop it';
   return forcesConflicts && clientSide
-    ? '--force-conflicts needs server-side apply, and this upgrade is client-side; add --server-side=true, or drop it'
+    ? '--force-conflicts needs server-side apply, and this release is on client-side apply; add --server-side=true, or drop it'
     : undefined;
+}
+
+/** An install checks the flags only where it adopts an object, and that for conflicts on crds/ too. */
+function rejects(manifest: Manifest, settings: Settings, operation: Operation, live?: KubeObject): string | undefined {
+  const { type } = helmRoleOf(manifest);
+  if (operation === 'upgrade' || (type === 'ordinary' && live)) return rejection(settings);
+  return type === 'crd' ? rejection({ ...settings, forces: false }) : undefined;
 }
 
 export const helm4: DeliveryModel = {
@@ -41,6 +56,6 @@ export const helm4: DeliveryModel = {
   flags: ['takeOwnership', 'force', 'forceReplace', 'forceConflicts', 'serverSide'],
   replacement: (_manifest, { forces, clientSide }) =>
     forces && clientSide ? forcedReplacement('--force-replace') : undefined,
-  rejects: (_manifest, settings, operation) => (operation === 'upgrade' ? rejection(settings) : undefined),
+  rejects,
   createsHooks: ({ clientSide = false }, operation) => clientSide && operation !== 'uninstall',
 };

@@ -117,7 +117,7 @@ export interface DeliveryModel {
   flags: readonly SettingFlag[];
   replacement?(manifest: KubeObject, settings: Settings, live?: KubeObject): Replacement | undefined;
   /** Why it cannot write this object with these settings together. */
-  rejects?(manifest: KubeObject, settings: Settings, operation: Operation, live?: KubeObject): string | undefined;
+  rejects?(manifest: Manifest, settings: Settings, operation: Operation, live?: KubeObject): string | undefined;
   /** The settings that are in use for this object, and whose effect is not predicted. */
   unmodelledFor?(object: KubeObject, settings: Settings): string[];
   /** Whether a hook that exists already makes its creation fail. */

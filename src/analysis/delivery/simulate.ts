@@ -192,7 +192,7 @@ class Simulation {
       stored && isTwoWay
         ? patchOver(live, stored, manifest.object)
         : applyOver(live, fate.written ? fate.manifest.object : stored, manifest.object);
-    const rejection = model.rejects?.(manifest.object, this.#settings, operation, existing);
+    const rejection = model.rejects?.(manifest, this.#settings, operation, this.#before.get(key));
     if (rejection) fate.conflict ??= { reason: 'settings', why: rejection };
     let object = existing ? merge(existing) : withEncodedData(manifest.object);
     if (existing && existing === this.#before.get(key)) object = this.#overwrite(manifest, existing, object, isTwoWay);

@@ -1,5 +1,5 @@
 // Argo CD's sync options, of an Application and of one object.
-import type { KubeObject } from '../../model/objects.ts';
+import type { KubeObject, Manifest } from '../../model/objects.ts';
 import { listedIn } from './hooks.ts';
 import type { Replacement, Settings } from './model.ts';
 import type { Operation } from './transition.ts';
@@ -51,7 +51,7 @@ export function replacement(
 }
 
 export function rejects(
-  manifest: KubeObject,
+  { object: manifest }: Manifest,
   settings: Settings,
   _operation: Operation,
   live?: KubeObject,

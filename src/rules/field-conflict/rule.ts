@@ -59,7 +59,9 @@ function examine(model: DeliveryModel, change: Change, isPlanned: boolean): Diag
   if (reason === 'field-owned' || reason === 'field-refused') {
     // A CRD whose placeholder nothing replaces is never established, so it fails either way.
     const severity = isPlanned || contested.some(({ certain, refusal }) => certain || refusal) ? 'error' : 'warning';
-    return [{ ...diagnosisOf(object, model, contested, severity), location }];
+    // A tool that forces conflicts meets one only in a hook, which Helm 4 applies for it.
+    const applier = reason === 'field-owned' && !model.withoutConflicts ? modelOf('helm4') : model;
+    return [{ ...diagnosisOf(object, applier, contested, severity), location }];
   }
   // To undo a person's edit is what a delivery is for.
   const fields = contested.filter(({ manager }) => manager === undefined || !isDeliveryManager(manager));

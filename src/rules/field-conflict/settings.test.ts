@@ -2,12 +2,15 @@ import { describe, expect, it } from 'vitest';
 import { annotated, asHook, configMap, job, manifestsOf, verdicts } from '../../../test/support/delivering.ts';
 import { application, kustomization, tracked } from '../../../test/support/incidents/gitops.ts';
 import { ANSWERED, findingsOf, liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
+import { modelOf } from '../../analysis/delivery/models.ts';
+import { simulate } from '../../analysis/delivery/simulate.ts';
 import { pauseCaveat } from '../../analysis/ownership/reverters.ts';
 import { settingsFrom } from '../../commands/delivery.ts';
 import { lint } from '../../commands/lint/lint.ts';
 import { plan } from '../../commands/plan/plan.ts';
 import { startFromRelease } from '../../commands/plan/start.ts';
 import { readRelease } from '../../io/cluster/owners/read.ts';
+import { keyOf } from '../../model/objects.ts';
 import { BUILT_IN_RESOURCES, ResourceCatalog } from '../../model/resources.ts';
 import { runRules } from '../run.ts';
 
@@ -67,6 +70,36 @@ describe('in manifests', () => {
     expect(linted(tool, [object, configMap('b')], flags).findings).toMatchObject([
       { severity: 'error', cause: 'settings-refused' },
     ]);
+  });
+
+  it('refuses an install by Helm 4 over its flags only where it adopts an object', () => {
+    const object = configMap('a');
+    const refusals = (flags, present) =>
+      simulate({
+        model: modelOf('helm4'),
+        operation: 'install',
+        before: new Map(present.map((each) => [keyOf(each), each])),
+        next: manifestsOf([object]),
+        settings: settingsFrom('helm4', { takeOwnership: true, ...flags }),
+      }).changes.flatMap(({ reason, why }) => (reason === 'settings' ? why : []));
+    expect(refusals({ forceReplace: true }, [])).toEqual([]);
+    expect(refusals({}, [object])).toEqual([]);
+    expect(refusals({ forceReplace: true }, [object]).join()).toContain('with server-side apply');
+    expect(refusals({ forceReplace: true, forceConflicts: true }, [object]).join()).toContain('drop one');
+  });
+
+  it.each([
+    ['helm4', { forceConflicts: true }],
+    ['flux-helm', {}],
+  ])('forces no conflict in a hook that %s applies over its last copy', (tool, flags) => {
+    const hook = annotated(asHook(bare, 'post-install,post-upgrade'), { 'helm.sh/hook-delete-policy': 'hook-failed' });
+    const placeholder = structuredClone(hook);
+    placeholder.webhooks[0].clientConfig.caBundle = 'Cg==';
+    const conflicts = linted(tool, [...backend, placeholder], flags).findings.filter(
+      ({ rule }) => rule === 'field-conflict',
+    );
+    expect(conflicts).toMatchObject([{ severity: 'error', cause: 'upgrade-fails' }]);
+    expect(JSON.stringify(conflicts)).not.toContain('--force-conflicts');
   });
 
   it('lets --force-conflicts overwrite a placeholder', () => {
@@ -142,6 +175,12 @@ describe('in a cluster', () => {
       serverSide: false,
       unmodelled: ["the HelmRelease's upgrade.disableHooks"],
     });
+  });
+
+  it("names a Kustomization's targetNamespace, which moves even an object that names its own", async () => {
+    const record: any = kustomization('hook', []);
+    const { policy } = await read('flux-kustomize', { ...record, spec: { ...record.spec, targetNamespace: 'other' } });
+    expect(policy?.unmodelled).toEqual(["the Kustomization's targetNamespace"]);
   });
 
   it('names what would revert a pause', async () => {

@@ -1,6 +1,7 @@
 import { type ContestedField, isBundle, isRequired, nameOfField } from '../../analysis/delivery/contested.ts';
 import type { DeliveryModel } from '../../analysis/delivery/model.ts';
 import { REFUSALS } from '../../analysis/delivery/refused-fields.ts';
+import { isHook } from '../../analysis/ownership/metadata.ts';
 import { optOutOf } from '../../analysis/ownership/opt-outs.ts';
 import { isTlsKey } from '../../analysis/ownership/secret-keys.ts';
 import { type KubeObject, refOf } from '../../model/objects.ts';
@@ -72,10 +73,11 @@ export function ofContest(object: KubeObject, model: DeliveryModel, fields: Cont
     : model.advice.contested;
   const workaround = isOverlooked ? ' Or set the sync option RespectIgnoreDifferences=true.' : model.advice.workaround;
   const optsOut = fields.every(({ manager }) => optOutOf(manager));
+  const isNeverForced = model.isHelm && isHook(object);
   return {
     message: `Both its manifest and another writer set ${namesOf(fields)}, so ${effect}.${harm}`,
     evidence: evidenceOf(fields),
-    remedy: `${separating(object, fields)}${optsOut ? '' : (workaround ?? '')}`,
+    remedy: `${separating(object, fields)}${optsOut || isNeverForced ? '' : (workaround ?? '')}`,
   };
 }
 

@@ -34,12 +34,12 @@ const FLUX_RESOURCES = {
 } satisfies Record<string, ApiResource>;
 
 const UNMODELLED = {
-  'flux-kustomize': `ignore patches images components namePrefix nameSuffix commonMetadata postBuild decryption`.split(
-    ' ',
-  ),
+  'flux-kustomize': `ignore patches images components namePrefix nameSuffix targetNamespace commonMetadata buildMetadata
+    postBuild decryption`.split(/\s+/),
   'flux-helm':
     `postRenderers postRenderStrategy commonMetadata driftDetection.ignore upgrade.disableHooks upgrade.disableWait
-    uninstall.disableHooks uninstall.deletionPropagation`.split(/\s+/),
+    upgrade.disableWaitForJobs upgrade.preserveValues upgrade.cleanupOnFail test.enable
+    uninstall.disableHooks uninstall.disableWait uninstall.deletionPropagation`.split(/\s+/),
 };
 
 const SERVER_SIDE = new Map([
