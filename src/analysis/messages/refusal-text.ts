@@ -13,7 +13,7 @@ const CAUSES = (
     [CRD, 'placeholder', 'spec.conversion.webhookClientConfig.caBundle: Invalid value'],
     [CRD, 'stranded', 'spec.conversion.webhookClientConfig: Forbidden: should not be set'],
     ['APIService', 'stranded', 'may not be true if caBundle is present'],
-    ['APIService', 'stranded', 'local APIs may not have a caBundle'],
+    ['APIService', 'stranded', 'local APIServices may not have a caBundle'],
   ] satisfies [string, FieldRefusal, string][]
 ).map(([kind, refusal, text]) => ({ kind, refusal, pattern: new RegExp(phrase(text), 'i') }));
 

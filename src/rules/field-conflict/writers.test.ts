@@ -238,3 +238,11 @@ describe('a selector that another writer extends', () => {
       expect(remedy).toContain('admissions.enforcer/disabled: "true"');
   });
 });
+
+it.each([
+  'spec.insecureSkipTLSVerify: Invalid value: true: may not be true if caBundle is present',
+  'spec.caBundle: Invalid value: "1115 bytes": local APIServices may not have a caBundle',
+])("an APIService's stranded bundle is traced from its refusal: %s", (cause) => {
+  const text = `APIService.apiregistration.k8s.io "v1.example.com" is invalid: ${cause}`;
+  expect(explained(text).candidates).toEqual(['field-conflict']);
+});
