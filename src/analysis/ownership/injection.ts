@@ -3,6 +3,7 @@ import { isRecord, type KubeObject } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 
 const REQUEST = /^(.*)\/(inject-(?:ca-from|ca-from-secret|apiserver-ca|cabundle))$/;
+const NAME = /^[a-z0-9.-]+$/;
 const CERT_MANAGER = 'cert-manager.io';
 const ALLOWS_INJECTION = `${CERT_MANAGER}/allow-direct-injection`;
 
@@ -39,6 +40,9 @@ function sourceFault(snapshot: Snapshot, kind: 'Certificate' | 'Secret', referen
   const [namespace, name] = reference.split('/');
   const remedy = kind === 'Secret' ? 'Name the Secret as NAMESPACE/NAME.' : NAME_THE_CERTIFICATE;
   if (!namespace || !name) return { why: `"${reference}" is not of the form NAMESPACE/${kind.toUpperCase()}`, remedy };
+  // Flux and envsubst fill in such a variable before the manifest is applied.
+  if (!snapshot.isLive && reference.includes('${')) return undefined;
+  if (!NAME.test(namespace) || !NAME.test(name)) return { why: `no ${kind} can be named "${reference}"`, remedy };
   if (kind === 'Secret') {
     if (allowsInjection(snapshot, name, namespace) !== false) return undefined;
     return {
@@ -47,6 +51,8 @@ function sourceFault(snapshot: Snapshot, kind: 'Certificate' | 'Secret', referen
     };
   }
   if (snapshot.isLive || snapshot.lookup(kind, name, namespace).state !== 'unknown') return undefined;
+  const issuer = snapshot.all(kind, namespace).find(({ spec }) => spec?.secretName === name)?.metadata.name;
+  if (issuer) return { why: `${reference} is the Secret of Certificate ${issuer}, and not a Certificate`, remedy };
   const twin = snapshot.all(kind).find(({ metadata }) => metadata.name === name)?.metadata.namespace;
   // One that names no namespace lands in "default" only for want of -n.
   if (!twin || twin === 'default') return undefined;

@@ -8,7 +8,7 @@ import { containersOf, serviceAccountIn } from '../../model/workloads.ts';
 import { type Backend, backendOf, podSpecsOf } from '../backends/backend.ts';
 import { secretNamesOf } from '../certificates/serving-secret.ts';
 import { decodeCertificates } from '../certificates/x509.ts';
-import { awaitsCertificate, isTlsKey, unfilledKeysOf } from './secret-keys.ts';
+import { awaitsCertificate, tlsKeysOf, unfilledKeysOf } from './secret-keys.ts';
 import { bundleFillerOf, bundlePathOf, rolesThatMayUpdate } from './writers.ts';
 
 export interface RuntimeWrite {
@@ -20,6 +20,8 @@ export interface RuntimeWrite {
   /** Whether what the manifest has there is of no use by itself. */
   isPlaceholder: boolean;
 }
+
+const ISSUED_KEYS = ['tls.crt', 'tls.key', 'ca.crt', 'tls-combined.pem'];
 
 function isHeldBy(snapshot: Snapshot, role: Role, backend: Backend, within?: string): boolean {
   const accounts = podSpecsOf(backend).map(serviceAccountIn);
@@ -70,10 +72,17 @@ function isToldOf(backend: Backend, secret: string): boolean {
 }
 
 /** Many programs may update every Secret, so permission counts only for one that a backend needs filled. */
-function keyWriterOf(snapshot: Snapshot, secret: Secret): Pick<RuntimeWrite, 'writer' | 'certain'> | undefined {
+function keyWriterOf(
+  snapshot: Snapshot,
+  secret: Secret,
+  key: string,
+): Pick<RuntimeWrite, 'writer' | 'certain'> | undefined {
   const { name, namespace } = secret.metadata;
   const certificate = snapshot.all('Certificate', namespace).find(({ spec }) => spec?.secretName === name);
-  if (certificate) return { writer: `cert-manager's ${formatObject(certificate)}`, certain: true };
+  if (certificate)
+    return ISSUED_KEYS.includes(key)
+      ? { writer: `cert-manager's ${formatObject(certificate)}`, certain: true }
+      : undefined;
   if (!awaitsCertificate(secret)) return undefined;
   const roles = rolesThatMayUpdate(snapshot, secret);
   const users = backendsOf(snapshot).filter(
@@ -87,9 +96,11 @@ function keyWriterOf(snapshot: Snapshot, secret: Secret): Pick<RuntimeWrite, 'wr
 }
 
 function keyWrites(snapshot: Snapshot, secret: Secret): RuntimeWrite[] {
-  const keys = unfilledKeysOf(secret).filter(isTlsKey);
-  const writer = keys.length > 0 ? keyWriterOf(snapshot, secret) : undefined;
-  return writer ? keys.map((key) => ({ steps: ['f:data', `f:${key}`], ...writer, isPlaceholder: true })) : [];
+  const unfilled = unfilledKeysOf(secret);
+  return (unfilled.length > 0 ? tlsKeysOf(secret) : []).flatMap((key) => {
+    const writer = unfilled.includes(key) && keyWriterOf(snapshot, secret, key);
+    return writer ? [{ steps: ['f:data', `f:${key}`], ...writer, isPlaceholder: true }] : [];
+  });
 }
 
 /** What others will write into the object once it is delivered, whether or not its manifest sets those fields. */

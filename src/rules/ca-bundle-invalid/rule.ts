@@ -10,7 +10,7 @@ import { type Callout, callsApiServer } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { findCondition } from '../../model/kinds.ts';
 import { formatRef } from '../../model/objects.ts';
-import { count } from '../../model/phrases.ts';
+import { count, listSome } from '../../model/phrases.ts';
 import { formatRelease } from '../../model/release.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { serviceAccountIn } from '../../model/workloads.ts';
@@ -61,6 +61,19 @@ function showsAllPermissions(snapshot: Snapshot, callout: Callout): boolean {
   return accounts.length > 0 && accounts.every(delivered);
 }
 
+/** Manifests that bring Certificates seldom rely on one from elsewhere. More often a name prefix has missed the annotation. */
+function doubtOfSource(snapshot: Snapshot, { source, object }: Callout): Unknown | undefined {
+  const reference = source.metadata.annotations?.['cert-manager.io/inject-ca-from'];
+  const [namespace, name] = reference?.split('/') ?? [];
+  if (!namespace || !name) return undefined;
+  const names = snapshot.all('Certificate', namespace).map(({ metadata }) => metadata.name);
+  if (names.length === 0 || names.includes(name)) return undefined;
+  return {
+    what: `whether anything fills the caBundle of ${formatRef(object)}`,
+    why: `it asks for the CA of Certificate ${reference}, and in that namespace the input has only ${listSome(names, 3)}`,
+  };
+}
+
 function inManifests(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cause> | Unknown | undefined {
   const { cause, state, seen } = describeBundle(callout.caBundle);
   const fault = injectionSourceFault(snapshot, callout);
@@ -68,7 +81,7 @@ function inManifests(snapshot: Snapshot, callout: Callout): CalloutDiagnosis<Cau
   const ignored = request?.fault;
   // A chart that asks cert-manager for a Certificate's CA does not fill the bundle in another way.
   const isMisdirected = fault !== undefined || (ignored && request.key === 'cert-manager.io/inject-ca-from');
-  if (!isMisdirected && bundleFillerOf(snapshot, callout)) return undefined;
+  if (!isMisdirected && bundleFillerOf(snapshot, callout)) return doubtOfSource(snapshot, callout);
   if (!isMisdirected && !showsAllPermissions(snapshot, callout)) {
     return {
       what: `whether anything fills the caBundle of ${formatRef(callout.object)}`,

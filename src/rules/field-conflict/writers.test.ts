@@ -25,6 +25,12 @@ const converter = conversionFixture({ name: 'hook' });
 const hook = webhookFixture({ name: 'hook' });
 const secret = hook.backend.find(({ kind }) => kind === 'Secret');
 const account = hook.workload.spec.template.spec.serviceAccountName;
+const certificate = {
+  apiVersion: 'cert-manager.io/v1',
+  kind: 'Certificate',
+  metadata: { name: 'serving', namespace: 'hook' },
+  spec: { secretName: secret.metadata.name, dnsNames: ['hook.hook.svc'] },
+};
 
 function edited(object: any, edit: (copy: any) => void): any {
   const copy = structuredClone(object);
@@ -88,6 +94,17 @@ describe("a Secret's empty keys", () => {
   it('are dropped by harden, which leaves other keys', () => {
     const { objects, left } = hardened(chart(empty({ data: { ...keys, password: '' } })));
     expect([objects[0].data, left]).toEqual([{ password: '' }, []]);
+  });
+
+  it('do not include a setting that is only named like a key or a certificate', () => {
+    const settings = { 'license.key': 'AB12', 'api.key': '', 'verify-cert': 'true', TLS_KEY: '/tls/tls.key' };
+    const stringData = { ...keys, 'peer.crt': 'later', 'peer.key': 'later', ...settings };
+    expect(hardened(chart(empty({ stringData }))).objects[0].stringData).toEqual(settings);
+  });
+
+  it('are filled by cert-manager only under the names that it writes', () => {
+    const issued = (data: object) => verdicts(linted('helm4', [empty({ data }), ...rest, certificate]));
+    expect([issued(keys), issued({ 'clients.pem': '' })]).toEqual([['error field-conflict'], []]);
   });
 
   it('stay where the type or a pod needs them', () => {
@@ -195,11 +212,25 @@ describe('a request for injection', () => {
   it.each([
     { 'certmanager.k8s.io/inject-ca-from': 'hook/serving' },
     { 'cert-manager.io/inject-ca-from': 'serving' },
+    { 'cert-manager.io/inject-ca-from': 'CERTIFICATE_NAMESPACE/CERTIFICATE_NAME' },
+    { 'cert-manager.io/inject-ca-from': '$(NAMESPACE)/$(NAME)' },
     { 'cert-manager.io/inject-apiserver-ca': 'yes' },
     FROM_SECRET,
   ])('fills nothing as %j', (annotations) => {
     expect(rules(annotations)).toEqual(['ca-bundle-invalid']);
     expect(hardened([...hook.backend, annotated(withBundle(''), annotations)]).changes).toEqual([]);
+  });
+
+  it('must name the Certificate, and is in doubt where the input has only others', () => {
+    const from = (reference: string) => {
+      const asking = annotated(withBundle(), { 'cert-manager.io/inject-ca-from': reference });
+      const result = linted('helm4', [...without(hook.backend, 'Secret'), certificate, asking]);
+      return [verdicts(result), result.unknown.length];
+    };
+    expect(from('hook/serving')).toEqual([[], 0]);
+    expect(from(`\${NAMESPACE}/serving`)).toEqual([[], 0]);
+    expect(from(`hook/${secret.metadata.name}`)).toEqual([['error ca-bundle-invalid'], 0]);
+    expect(from('hook/other')).toEqual([[], 1]);
   });
 
   it('is honoured from a Secret that allows it, or that is made at run time', () => {
