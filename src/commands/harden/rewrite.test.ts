@@ -100,3 +100,16 @@ describe('rewrite', () => {
     expect(revised(text)).toContain('added');
   });
 });
+
+it.each([
+  ['data:\n', 'data: {}\n'],
+  ['data: # filled later\n', 'data: # filled later\n  {}\n'],
+])('keeps the lines around %j when it loses all its keys', (heading, emptied) => {
+  const around = (data: string) => map('a', `# above\n${data}immutable: false # below\n`);
+  const text = around(`${heading}  one: ""\n  two: ""\n`);
+  const documents = parseDocuments(text, 'in').map((document) => ({
+    ...document,
+    revisions: document.manifests.map(({ object }) => ({ path: [], before: object, after: { ...object, data: {} } })),
+  }));
+  expect(rewrite(text, documents, read)).toBe(around(emptied));
+});

@@ -38,6 +38,12 @@ function inBlock(text: string, parent: Node, { op, path, value }: PatchOperation
   const item = isSeq(parent) && typeof step === 'number' ? parent.items[step] : undefined;
   const old = pair ? spanOf(text, pair.key, pair.value ?? pair.key) : item ? spanOf(text, item) : undefined;
   if (!old) return replaced(text, [lineEnd(text, end), lineEnd(text, end)], newLine + entry());
+  if (op === 'remove' && isMap(parent) && parent.items.length === 1) {
+    // A block without entries would read as null.
+    const before = text.slice(0, old[0]).trimEnd();
+    const follows = before.endsWith(':') && !before.slice(lineStart(before, before.length)).includes('#');
+    return follows ? replaced(text, [before.length, old[1]], ' {}') : replaced(text, old, '{}');
+  }
   return op === 'remove'
     ? replaced(text, [lineStart(text, old[0]), lineEnd(text, old[1]) + 1], '')
     : replaced(text, old, entry());
