@@ -37,7 +37,7 @@ interface Holder extends KubeObject {
   };
 }
 
-function podTemplateIn(holder: Holder): PodTemplate {
+export function podTemplateIn(holder: Holder): PodTemplate {
   if (holder.kind === 'Pod') return holder as PodTemplate;
   return holder.template ?? templateOf(holder.spec?.jobTemplate ?? (holder as Workload));
 }

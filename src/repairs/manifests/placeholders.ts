@@ -1,13 +1,12 @@
 import { childOf, holderOf, isRequired, nameOfField, placeholdersIn } from '../../analysis/delivery/contested.ts';
-import type { Workload } from '../../model/kinds.ts';
+import { podTemplateIn } from '../../analysis/delivery/references.ts';
 import { formatObject, itemsOf, type KubeObject } from '../../model/objects.ts';
-import type { Snapshot } from '../../model/snapshot.ts';
-import { containersOf, templateOf, workloadsOf } from '../../model/workloads.ts';
+import { containersOf } from '../../model/workloads.ts';
 import type { Draft } from './draft.ts';
 
 /** A pod does not start without a key that it takes by name, and so could never fill it. */
-function takesKey(workload: Workload, { metadata }: KubeObject, key: string): boolean {
-  const { spec } = templateOf(workload);
+function takesKey(workload: KubeObject, { metadata }: KubeObject, key: string): boolean {
+  const { spec } = podTemplateIn(workload);
   const containers = containersOf(spec);
   const isVariable = containers
     .flatMap(({ env }) => env ?? [])
@@ -24,12 +23,16 @@ function takesKey(workload: Workload, { metadata }: KubeObject, key: string): bo
   return isVariable || isFile;
 }
 
-function takerOf(snapshot: Snapshot, object: KubeObject, key: string): Workload | undefined {
+const POD_KINDS = ['Pod', 'Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'Job', 'CronJob'];
+
+/** Among all the manifests, since a hook needs the key too, though it is gone after the install. */
+function takerOf({ manifests }: Draft, object: KubeObject, key: string): KubeObject | undefined {
   if (object.kind !== 'Secret') return undefined;
   const { namespace } = object.metadata;
-  return [...workloadsOf(snapshot, namespace), ...snapshot.all('Job', namespace)].find((workload) =>
-    takesKey(workload, object, key),
-  );
+  return manifests.find(
+    ({ object: other }) =>
+      POD_KINDS.includes(other.kind) && other.metadata.namespace === namespace && takesKey(other, object, key),
+  )?.object;
 }
 
 /** Drops each placeholder that something fills at run time, if the object is valid without it. A real value stays. */
@@ -40,7 +43,7 @@ export function dropPlaceholders(draft: Draft): void {
       if (isRequired(manifest.object, { steps }) || draft.isIgnored('field-conflict', manifest.object, webhook))
         continue;
       const name = nameOfField({ steps });
-      const taker = takerOf(snapshot, manifest.object, name);
+      const taker = takerOf(draft, manifest.object, name);
       if (taker) {
         draft.leave(
           manifest,

@@ -115,6 +115,19 @@ describe("a Secret's empty keys", () => {
     expect(hardened([...without(chart(), 'Deployment'), picky]).objects[0].data).toEqual(keys);
   });
 
+  it('stay for a bare pod, a CronJob or a passing hook that takes one by name', () => {
+    const env = [{ name: 'CA', valueFrom: { secretKeyRef: { name: secret.metadata.name, key: 'tls.crt' } } }];
+    const template = { spec: { containers: [{ name: 'task', image: 'task', env }] } };
+    const metadata = { name: 'task', namespace: 'hook' };
+    const passing = { 'helm.sh/hook': 'post-install', 'helm.sh/hook-delete-policy': 'hook-succeeded' };
+    for (const taker of [
+      { apiVersion: 'v1', kind: 'Pod', metadata, ...template },
+      { apiVersion: 'batch/v1', kind: 'CronJob', metadata, spec: { jobTemplate: { spec: { template } } } },
+      annotated({ apiVersion: 'batch/v1', kind: 'Job', metadata, spec: { template } }, passing),
+    ])
+      expect(hardened([...chart(), taker]).objects[0].data).toEqual({ 'tls.crt': '' });
+  });
+
   it('are found in a cluster, by the copy that kubectl keeps, of which nothing else is read', () => {
     const { objects } = liveWebhook();
     const filled = objects.find(({ kind }) => kind === 'Secret');
