@@ -33,6 +33,8 @@ export const fluxHelm: DeliveryModel = {
   advice: {
     contested: 'every upgrade overwrites it',
     later: 'Move them to a second HelmRelease that names this one in dependsOn',
+    duplicates:
+      'A HelmRelease cannot run harden, so if the chart is not yours, turn a copy off through its values, or deliver a corrected chart.',
     staleCrds: 'Set upgrade.crds: CreateReplace in the HelmRelease.',
   },
   redeliver: ({ name, namespace = '' }) => ['flux', 'reconcile', 'helmrelease', name, '-n', namespace, '--force'],

@@ -103,7 +103,7 @@ export interface DeliveryModel {
   takesNamespace?: boolean;
   kustomizeFlags?: string[];
   /** What findings say: of a contested field, of a way around that, and of how to deliver some objects later. */
-  advice: { contested: string; workaround?: string; later: string; staleCrds?: string };
+  advice: { contested: string; workaround?: string; later: string; staleCrds?: string; duplicates?: string };
   /** The command that delivers a live release again. */
   redeliver?: (release: Release) => string[];
   /** Why an object may have stayed although `retains` finds no reason. */

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { asHook, configMap, job, linted, planned, verdicts } from '../../../test/support/delivering.ts';
 import { DELIVERY_TOOLS } from '../../analysis/delivery/models.ts';
+import { remedyText } from '../../model/remedy.ts';
 
 const [first, second] = [configMap('x', 'a'), configMap('x', 'b')];
 const twins = [
@@ -19,6 +20,12 @@ it.each([
   expect(linted(tool, [first, second]).findings).toMatchObject([
     { rule: 'duplicate-resource', severity, message: expect.stringContaining(words), location: { line: 2 } },
   ]);
+});
+
+it('offers harden only where the tool can run it', () => {
+  const remedyUnder = (tool) => remedyText(linted(tool, [first, second]).findings[0].remedy);
+  expect(remedyUnder('argocd')).toContain('harden --via argocd');
+  expect(remedyUnder('flux-helm')).not.toContain('harden --via');
 });
 
 it('minds hooks on different events under Argo CD and Flux, and not under Helm', () => {

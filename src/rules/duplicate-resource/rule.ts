@@ -99,6 +99,7 @@ function diagnoseCopies({ tool }: Delivery, copies: Manifest[], transitions: Tra
     unbuildable(model, copies, transitions) ??
     (model.isHelm ? underHelm(model, copies, transitions, keyOf(last.object)) : underOthers(model, copies, last));
   if (!verdict) return [];
+  const instead = model.advice.duplicates;
   const differences = listSome(differingFields(first.object, last.object));
   return [
     {
@@ -112,7 +113,9 @@ function diagnoseCopies({ tool }: Delivery, copies: Manifest[], transitions: Tra
         ...copies.slice(-6).map((copy) => describeCopy(copy, copies.indexOf(copy))),
         differences ? `they differ in ${differences}` : 'they are identical',
       ],
-      remedy: parts`Render it once, or rename a copy. If the chart is not yours, pass its output through: ${commandLine('webhook-doctor', 'harden', '--via', tool)}`,
+      remedy: instead
+        ? `Render it once, or rename a copy. ${instead}`
+        : parts`Render it once, or rename a copy. If the chart is not yours, pass its output through: ${commandLine('webhook-doctor', 'harden', '--via', tool)}`,
     },
   ];
 }
