@@ -1,6 +1,6 @@
 // The fields that this program reads, as they travel. Add a field when something starts to read it.
 import type { KubeObject, Labels } from './objects.ts';
-import type { PodSpec, PodTemplate } from './pod-spec.ts';
+import type { PodSpec, PodTemplate, Quantities } from './pod-spec.ts';
 import type { LabelSelector } from './selectors.ts';
 
 export interface Condition {
@@ -199,6 +199,17 @@ export interface Namespace extends KubeObject {
   status?: { phase?: string; conditions?: Condition[] };
 }
 
+export interface Taint {
+  key: string;
+  value?: string;
+  effect?: string;
+}
+
+export interface Node extends KubeObject {
+  spec?: { unschedulable?: boolean; taints?: Taint[] };
+  status?: { allocatable?: Quantities; conditions?: Condition[] };
+}
+
 export interface NetworkPolicy extends KubeObject {
   spec?: {
     podSelector?: LabelSelector;
@@ -248,7 +259,7 @@ export interface KnownKinds {
   CustomResourceDefinition: CustomResourceDefinition;
   APIService: ApiService;
   Namespace: Namespace;
-  Node: KubeObject;
+  Node: Node;
   Service: Service;
   EndpointSlice: EndpointSlice;
   Endpoints: Endpoints;

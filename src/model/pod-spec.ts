@@ -1,5 +1,9 @@
 // The fields of a pod's spec that this program reads.
-import type { ObjectMeta } from './objects.ts';
+import type { Labels, ObjectMeta } from './objects.ts';
+import type { LabelSelector, SelectorRequirement } from './selectors.ts';
+
+/** Amounts by resource, such as `{ cpu: '500m' }`. */
+export type Quantities = Record<string, string | number>;
 
 /** What `containerFactsOf` derives from a container's command, arguments and variables. */
 export interface ContainerFacts {
@@ -24,7 +28,11 @@ export interface Container {
     value?: string;
     valueFrom?: Record<string, { name?: string; key?: string; optional?: boolean }>;
   }[];
-  envFrom?: { configMapRef?: { name?: string }; secretRef?: { name?: string } }[];
+  envFrom?: {
+    configMapRef?: { name?: string; optional?: boolean };
+    secretRef?: { name?: string; optional?: boolean };
+  }[];
+  resources?: { requests?: Quantities; limits?: Quantities };
   ports?: { name?: string; containerPort: number; hostPort?: number; protocol?: string }[];
   volumeMounts?: { name: string; mountPath: string; subPath?: string; readOnly?: boolean }[];
   readinessProbe?: Record<string, unknown>;
@@ -38,10 +46,48 @@ export interface Volume {
   projected?: {
     sources?: {
       secret?: { name?: string; optional?: boolean };
-      configMap?: { name?: string };
+      configMap?: { name?: string; optional?: boolean };
       serviceAccountToken?: { audience?: string };
     }[];
   };
+}
+
+export interface Toleration {
+  key?: string;
+  operator?: string;
+  value?: string;
+  effect?: string;
+}
+
+export interface NodeSelectorTerm {
+  matchExpressions?: SelectorRequirement[];
+  matchFields?: SelectorRequirement[];
+}
+
+export interface PodAffinityTerm {
+  labelSelector?: LabelSelector;
+  matchLabelKeys?: string[];
+  mismatchLabelKeys?: string[];
+  namespaces?: string[];
+  namespaceSelector?: LabelSelector;
+  topologyKey?: string;
+}
+
+export interface Affinity {
+  nodeAffinity?: { requiredDuringSchedulingIgnoredDuringExecution?: { nodeSelectorTerms?: NodeSelectorTerm[] } };
+  podAffinity?: { requiredDuringSchedulingIgnoredDuringExecution?: PodAffinityTerm[] };
+  podAntiAffinity?: { requiredDuringSchedulingIgnoredDuringExecution?: PodAffinityTerm[] };
+}
+
+export interface SpreadConstraint {
+  maxSkew?: number;
+  minDomains?: number;
+  topologyKey?: string;
+  whenUnsatisfiable?: string;
+  labelSelector?: LabelSelector;
+  matchLabelKeys?: string[];
+  nodeAffinityPolicy?: string;
+  nodeTaintsPolicy?: string;
 }
 
 export interface PodSpec {
@@ -55,7 +101,11 @@ export interface PodSpec {
   /** The older name of `serviceAccountName`. */
   serviceAccount?: string;
   automountServiceAccountToken?: boolean;
-  tolerations?: { key?: string; operator?: string; effect?: string }[];
+  priorityClassName?: string;
+  nodeSelector?: Labels;
+  affinity?: Affinity;
+  tolerations?: Toleration[];
+  topologySpreadConstraints?: SpreadConstraint[];
 }
 
 export interface PodTemplate {

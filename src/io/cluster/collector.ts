@@ -129,6 +129,18 @@ export class Collector {
     return this.covers(scope);
   }
 
+  /** Keeps the first objects of a list, which cover it if there are no more. It is read at most once. */
+  async listFirst(resource: ResourceName, most: number, selector?: string): Promise<void> {
+    const { group, kind } = resourceOf(resource);
+    const scope = { kind, selector };
+    if (this.covers(scope)) return;
+    await this.#once(`${group} first ${most}`, scope, async () => {
+      const { items, complete } = await this.client.listing(resource, { most, labelSelector: selector });
+      for (const item of items) this.add(item);
+      if (complete) this.cover(scope);
+    });
+  }
+
   /** Covers a kind in these namespaces, by the cheaper way. */
   async listIn(resource: ResourceName, namespaces: Iterable<string>): Promise<void> {
     const { kind } = resourceOf(resource);

@@ -1,6 +1,7 @@
 import { SERVICE_NAME_LABEL } from '../../analysis/backends/backend.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import type { Collector } from './collector.ts';
+import { readSomeNodes } from './nodes.ts';
 
 // Where to look for a tunnel's agent when there are too many Deployments to read them all.
 // These decide nothing: the restart analysis goes by what a workload does.
@@ -33,11 +34,10 @@ export async function readWorkloads(collector: Collector, backendNamespaces: str
   ]);
 }
 
-/** One node, whose labels tell the platform, and the API server's own addresses, which a NetworkPolicy has to admit. */
+/** Some nodes, whose labels tell the platform, and the API server's own addresses, which a NetworkPolicy has to admit. */
 export async function readControlPlane(collector: Collector): Promise<void> {
-  const [nodes] = await Promise.all([
-    collector.attempt({ kind: 'Node' }, () => collector.client.list('Node', { most: 1 })),
+  await Promise.all([
+    readSomeNodes(collector),
     collector.list('EndpointSlice', { namespace: 'default', selector: `${SERVICE_NAME_LABEL}=kubernetes` }),
   ]);
-  for (const node of nodes ?? []) collector.add(node);
 }

@@ -1,5 +1,5 @@
 import { isWebhookConfiguration } from '../../model/callout.ts';
-import type { CustomResourceDefinition } from '../../model/kinds.ts';
+import type { CustomResourceDefinition, Node } from '../../model/kinds.ts';
 import { isDefinition, isRecord, type KubeObject, type ManagedFieldsEntry } from '../../model/objects.ts';
 import { isSecret, redactSecret, withoutCopies } from './redact.ts';
 
@@ -13,6 +13,11 @@ function dropDescriptions(schema: unknown): void {
 
 function conversionOf({ apiVersion, kind, metadata, spec }: CustomResourceDefinition): CustomResourceDefinition {
   return { apiVersion, kind, metadata, spec: { conversion: spec?.conversion } };
+}
+
+/** Most of a Node's status is the list of its images. */
+function capacityOf({ status }: Node): Node['status'] {
+  return { allocatable: status?.allocatable, conditions: status?.conditions?.filter(({ type }) => type === 'Ready') };
 }
 
 function topFieldsOf(entry: ManagedFieldsEntry): ManagedFieldsEntry {
@@ -35,5 +40,5 @@ export function trimmed(object: KubeObject): KubeObject {
   const kept = withoutCopies(object);
   const managedFields = kept.metadata.managedFields?.map(topFieldsOf);
   const slim: KubeObject = { ...kept, metadata: { ...kept.metadata, managedFields } };
-  return kept.kind === 'Node' ? { ...slim, status: undefined } : slim;
+  return kept.kind === 'Node' ? { ...slim, status: capacityOf(kept) } : slim;
 }

@@ -4,6 +4,7 @@ import type { ClientConfig, KnownKind } from '../../model/kinds.ts';
 import { groupOf, type KubeObject } from '../../model/objects.ts';
 import { knownResource } from '../../model/resources.ts';
 import { misnamed } from './misnamed.ts';
+import { schedulingShapes } from './scheduling-shapes.ts';
 import {
   boolean,
   fieldError,
@@ -131,6 +132,7 @@ const podSpec = fields({
   hostNetwork: boolean,
   automountServiceAccountToken: boolean,
   nodeSelector: labels,
+  ...schedulingShapes(selector),
   tolerations: listOf(texts('key operator effect')),
 });
 const containerState = map(fields({ ...texts('reason message startedAt'), exitCode: integer }));
@@ -200,7 +202,7 @@ const SHAPES: Record<KnownKind, Shape> = {
     status: fields({ conditions }),
   }),
   Namespace: fields({ status: fields({ phase: string, conditions }) }),
-  Node: fields({ spec: anything, status: fields({ conditions }) }),
+  Node: fields({ spec: fields({ taints: listOf({ key: required(string) }) }), status: fields({ conditions }) }),
   Service: fields({
     spec: fields({
       ...texts('type clusterIP externalName'),

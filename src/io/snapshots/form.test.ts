@@ -86,7 +86,8 @@ function withCanaries(value: any, field: string, planted: unknown, text: string,
     if (copy.metadata) Object.assign(copy, { data: { ...copy.data, a: base64(text) }, stringData: { b: text } });
   }
   if (copy.caBundle) copy.caBundle = base64(`${atob(copy.caBundle)}\n${text}`);
-  return { ...copy, [field]: planted };
+  // The value of a toleration is a label, and is listed.
+  return key === 'tolerations' && field === 'value' ? copy : { ...copy, [field]: planted };
 }
 
 it('keeps nothing that is planted beside the listed fields, at any depth', () => {

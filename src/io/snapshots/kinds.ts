@@ -6,7 +6,7 @@ import { groupOf, type KubeObject } from '../../model/objects.ts';
 import { knownKindOf } from '../manifests/kind-shapes.ts';
 import { eachValue, kept, type ListOf, type PublicNames } from './list.ts';
 import { PLUGIN_POLICIES } from './plugin-policies.ts';
-import { CONDITIONS, conditionsWith, IDENTITY, LABELS, POD, SELECTOR, WORKLOAD } from './pods.ts';
+import { CONDITIONS, conditionsWith, IDENTITY, LABELS, POD, QUANTITIES, SELECTOR, WORKLOAD } from './pods.ts';
 import { savedBundle, savedCertificates, savedMessage } from './text.ts';
 
 const SERVICE_REFERENCE: ListOf<Kinds.ServiceReference> = {
@@ -91,7 +91,11 @@ const KINDS: { [K in Kinds.KnownKind]: ListOf<Saved<K>> } = {
     status: { conditions: CONDITIONS },
   },
   Namespace: { ...IDENTITY, status: { phase: true, conditions: conditionsWith(({ status }) => status === 'True') } },
-  Node: IDENTITY,
+  Node: {
+    ...IDENTITY,
+    spec: { unschedulable: true, taints: { key: true, value: true, effect: true } },
+    status: { allocatable: QUANTITIES, conditions: CONDITIONS },
+  },
   Service: {
     ...IDENTITY,
     spec: {

@@ -2,17 +2,18 @@
 import { containerFactsOf } from '../../model/container-facts.ts';
 import type { Condition, ContainerState, ContainerStatus, Pod, Workload } from '../../model/kinds.ts';
 import { isRecord, type KubeObject, type ObjectMeta } from '../../model/objects.ts';
-import type { Container, ContainerFacts, PodSpec, Volume } from '../../model/pod-spec.ts';
+import type { Container, ContainerFacts, PodAffinityTerm, PodSpec, Volume } from '../../model/pod-spec.ts';
 import type { LabelSelector } from '../../model/selectors.ts';
 import { eachValue, kept, type ListOf, type PublicNames } from './list.ts';
 import { savedAnnotations, savedMessage } from './text.ts';
 
 export const LABELS = eachValue<string>(true);
 
-export const SELECTOR: ListOf<LabelSelector> = {
-  matchLabels: LABELS,
-  matchExpressions: { key: true, operator: true, values: true },
-};
+export const QUANTITIES = eachValue<string | number>(true);
+
+const REQUIREMENT = { key: true, operator: true, values: true } as const;
+
+export const SELECTOR: ListOf<LabelSelector> = { matchLabels: LABELS, matchExpressions: REQUIREMENT };
 
 /** Its `v:` keys are the values of a set, and the others name fields. */
 function fieldNames(fields: unknown): unknown {
@@ -85,7 +86,8 @@ const CONTAINER: ListOf<Container> = {
   facts: FACTS,
   restartPolicy: true,
   env: (env, names) => env.filter(({ valueFrom }) => valueFrom).map((variable) => kept(REFERENCE, variable, names)),
-  envFrom: { configMapRef: { name: true }, secretRef: { name: true } },
+  envFrom: { configMapRef: { name: true, optional: true }, secretRef: { name: true, optional: true } },
+  resources: { requests: QUANTITIES, limits: QUANTITIES },
   ports: { name: true, containerPort: true, hostPort: true, protocol: true },
   volumeMounts: { name: true, mountPath: true, subPath: true, readOnly: true },
   readinessProbe: () => ({}),
@@ -103,10 +105,19 @@ const VOLUME: ListOf<Volume> = {
   projected: {
     sources: {
       secret: { name: true, optional: true },
-      configMap: { name: true },
+      configMap: { name: true, optional: true },
       serviceAccountToken: { audience: true },
     },
   },
+};
+
+const AFFINITY_TERM: ListOf<PodAffinityTerm> = {
+  labelSelector: SELECTOR,
+  matchLabelKeys: true,
+  mismatchLabelKeys: true,
+  namespaces: true,
+  namespaceSelector: SELECTOR,
+  topologyKey: true,
 };
 
 const POD_SPEC: ListOf<PodSpec> = {
@@ -119,7 +130,28 @@ const POD_SPEC: ListOf<PodSpec> = {
   serviceAccountName: true,
   serviceAccount: true,
   automountServiceAccountToken: true,
-  tolerations: { key: true, operator: true, effect: true },
+  priorityClassName: true,
+  nodeSelector: LABELS,
+  affinity: {
+    nodeAffinity: {
+      requiredDuringSchedulingIgnoredDuringExecution: {
+        nodeSelectorTerms: { matchExpressions: REQUIREMENT, matchFields: REQUIREMENT },
+      },
+    },
+    podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: AFFINITY_TERM },
+    podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: AFFINITY_TERM },
+  },
+  tolerations: { key: true, operator: true, value: true, effect: true },
+  topologySpreadConstraints: {
+    maxSkew: true,
+    minDomains: true,
+    topologyKey: true,
+    whenUnsatisfiable: true,
+    labelSelector: SELECTOR,
+    matchLabelKeys: true,
+    nodeAffinityPolicy: true,
+    nodeTaintsPolicy: true,
+  },
 };
 
 const STATE: ListOf<ContainerState> = {

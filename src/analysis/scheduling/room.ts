@@ -1,0 +1,64 @@
+// Whether a node has the resources and the host ports that a pod asks for.
+import type { Node, Pod } from '../../model/kinds.ts';
+import type { Container, PodSpec } from '../../model/pod-spec.ts';
+import { containersOf } from '../../model/workloads.ts';
+import type { Misfit } from './node-constraints.ts';
+
+const DECIMAL: Record<string, number> = { n: -3, u: -2, m: -1, k: 1, M: 2, G: 3, T: 4, P: 5, E: 6 };
+
+/** In thousandths, so that sums are exact. NaN for what is no quantity, which then fails no comparison. */
+export function parseQuantity(quantity: string | number | undefined): number {
+  const [, digits, prefix = '', binary] =
+    /^([+-]?[\d.]+(?:[eE][+-]?\d+)?)([numkKMGTPE])?(i)?$/.exec(String(quantity)) ?? [];
+  const power = DECIMAL[prefix === 'K' ? 'k' : prefix] ?? 0;
+  return Math.round(Number(digits) * (binary ? 1024 : 1000) ** power * 1000);
+}
+
+/** A limit stands in for a request that is left out. */
+function amountsOf({ resources }: Container): Record<string, string | number> {
+  return { ...resources?.limits, ...resources?.requests };
+}
+
+/** Init containers run one at a time, beside the sidecars that started before them. */
+function requestOf(spec: PodSpec | undefined, resource: string): number {
+  if (resource === 'pods') return 1000;
+  const asked = (container: Container): number => parseQuantity(amountsOf(container)[resource] ?? 0);
+  let sidecars = 0;
+  let peak = 0;
+  for (const container of spec?.initContainers ?? []) {
+    peak = Math.max(peak, sidecars + asked(container));
+    if (container.restartPolicy === 'Always') sidecars += asked(container);
+  }
+  return Math.max(
+    peak,
+    (spec?.containers ?? []).reduce((sum, container) => sum + asked(container), sidecars),
+  );
+}
+
+function hostPortsOf(spec: PodSpec | undefined): string[] {
+  return containersOf(spec).flatMap(({ ports = [] }) =>
+    ports.flatMap(({ hostPort, containerPort, protocol }) => {
+      const port = hostPort || (spec?.hostNetwork && containerPort);
+      return port ? `${port}/${protocol ?? 'TCP'}` : [];
+    }),
+  );
+}
+
+/** Gives a check of one node, with the pods on it. A node that does not say what it has is taken to have enough. */
+export function roomCheck(spec: PodSpec): (node: Node, pods: readonly Pod[]) => Misfit | undefined {
+  const ports = hostPortsOf(spec);
+  const names = new Set(['pods', ...containersOf(spec).flatMap((container) => Object.keys(amountsOf(container)))]);
+  const requests = [...names].map((name) => [name, requestOf(spec, name)] as const).filter(([, asked]) => asked > 0);
+  return (node, pods) => {
+    const taken = ports.find((port) => pods.some((pod) => hostPortsOf(pod.spec).includes(port)));
+    if (taken) return { reason: 'host-port', text: `has the host port ${taken} in use` };
+    const allocatable = node.status?.allocatable;
+    const lacking = requests.find(([name, asked]) => {
+      // An extended resource that a node does not list is one that it lacks.
+      const has = parseQuantity(allocatable?.[name] ?? (allocatable && name.includes('/') ? 0 : undefined));
+      return pods.reduce((sum, pod) => sum + requestOf(pod.spec, name), asked) > has;
+    });
+    if (!lacking) return undefined;
+    return { reason: 'resources', text: lacking[0] === 'pods' ? 'has too many pods' : `has too little ${lacking[0]}` };
+  };
+}
