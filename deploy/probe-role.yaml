@@ -9,6 +9,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]
+  # To dry-run a backend's next pod, grant create on pods in its namespace. That lets the holder run as the backend.
   # Whether a webhook that fails open was really called shows only here.
   - nonResourceURLs: [/metrics]
     verbs: [get]

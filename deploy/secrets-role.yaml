@@ -8,6 +8,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list]
+  # A backend cannot start without the ConfigMaps that it mounts.
   # Helm can keep a release, with its values and Secrets, in ConfigMaps instead. A hook that is left over may be one too.
   - apiGroups: [""]
     resources: [configmaps]

@@ -1,6 +1,13 @@
 import { z } from 'zod';
 import { type Finding, SEVERITIES, type Unknown } from '../src/model/finding.ts';
-import type { CalloutStatus, PlannedChange, RepairStatus, Symptom, TracedCall } from '../src/model/report.ts';
+import type {
+  CalloutStatus,
+  PlannedChange,
+  RepairStatus,
+  RestartVerdict,
+  Symptom,
+  TracedCall,
+} from '../src/model/report.ts';
 import { RULE_IDS } from '../src/rules/index.ts';
 
 /** A schema for every field of the type, so that a new field fails the type check until it is described here. */
@@ -91,6 +98,11 @@ const repair = {
   why: text.optional(),
 } satisfies Shape<RepairStatus>;
 
+const restart = {
+  survives: z.enum(['yes', 'no', 'unknown']).describe('yes only where every backend was shown to come back.'),
+  untried: texts.optional().describe("What was not checked about the backends' next pods, and why."),
+} satisfies Shape<RestartVerdict>;
+
 function listOf(shape: z.ZodRawShape): z.ZodArray {
   return z.array(z.looseObject(shape));
 }
@@ -102,6 +114,7 @@ export function reportSchema(): object {
     findings: listOf(finding),
     unknown: listOf(unknown),
     silenced: z.int().optional().describe('How many findings an annotation or --ignore left out.'),
+    restart: z.looseObject(restart).optional().describe('From scan, lint and plan. For a fleet, the worst answer.'),
     callouts: listOf(callout).optional().describe('From scan and wait.'),
     changes: listOf(change).optional().describe('From plan.'),
     calls: listOf(call).optional().describe('From trace.'),

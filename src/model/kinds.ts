@@ -192,6 +192,8 @@ export interface Secret extends KubeObject {
 }
 
 export interface ConfigMap extends KubeObject {
+  /** The keys of `data` and `binaryData`. It is derived as a live ConfigMap is read. */
+  keyNames?: string[];
   data?: Record<string, string>;
 }
 
@@ -273,6 +275,7 @@ export interface KnownKinds {
   Secret: Secret;
   ConfigMap: ConfigMap;
   ServiceAccount: KubeObject;
+  PriorityClass: KubeObject;
   Event: Event;
   NetworkPolicy: NetworkPolicy;
   PodDisruptionBudget: PodDisruptionBudget;

@@ -38,15 +38,21 @@ export interface Container {
   readinessProbe?: Record<string, unknown>;
 }
 
+interface VolumeSource {
+  name?: string;
+  optional?: boolean;
+  items?: { key?: string }[];
+}
+
 export interface Volume {
   name: string;
-  secret?: { secretName?: string; optional?: boolean };
-  configMap?: { name?: string; optional?: boolean };
+  secret?: Omit<VolumeSource, 'name'> & { secretName?: string };
+  configMap?: VolumeSource;
   hostPath?: { path?: string };
   projected?: {
     sources?: {
-      secret?: { name?: string; optional?: boolean };
-      configMap?: { name?: string; optional?: boolean };
+      secret?: VolumeSource;
+      configMap?: VolumeSource;
       serviceAccountToken?: { audience?: string };
     }[];
   };

@@ -27,3 +27,12 @@ export interface ProbeResult {
   /** What the pods serve, where a port-forward could read it. */
   served?: ServedCertificate[];
 }
+
+/** How a dry run of a workload's next pod ended. */
+export interface PodTrial {
+  state: 'admitted' | 'refused' | 'untried';
+  /** The API server's refusal, or why nothing is known. */
+  detail: string;
+  /** Why the controller's own request may end otherwise. */
+  doubt?: string;
+}

@@ -76,6 +76,14 @@ export interface Verdict {
   text: string;
 }
 
+/** Whether the backends would work again once all pods are gone. */
+export interface RestartVerdict {
+  /** `yes` only where that was shown for every one. */
+  survives: 'yes' | 'no' | 'unknown';
+  /** What was not checked about their next pods, and why. */
+  untried?: string[];
+}
+
 /** What a command has to say. Every output format is a view of it. */
 export interface Report {
   command: string;
@@ -91,6 +99,7 @@ export interface Report {
   silenced?: number;
   /** Closing lines for a reader, such as whether every backend survives a restart. */
   summary?: Remedy[];
+  restart?: RestartVerdict;
   callouts?: CalloutStatus[];
   topologies?: Topology[];
   changes?: PlannedChange[];

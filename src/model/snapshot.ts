@@ -1,7 +1,7 @@
 import { cached, indexBy } from './groups.ts';
 import type { KnownKind, KnownKinds } from './kinds.ts';
 import { groupOf, type KubeObject, keyOf, type Location, type ObjectRef, refKey } from './objects.ts';
-import type { ProbeResult } from './probe-result.ts';
+import type { PodTrial, ProbeResult } from './probe-result.ts';
 import type { HookUse, LoggedAbsence, Release } from './release.ts';
 import {
   type ApiResource,
@@ -57,6 +57,8 @@ export interface OverwrittenField {
 
 /** What a saved snapshot has in place of the fields and manifests that it leaves out. */
 export interface Derived {
+  /** By `refKey`, how a workload's pods break the Pod Security level of their namespace. */
+  podSecurity?: Record<string, string[]>;
   /** By a digest of the expression and the request. */
   conditions: Record<string, ConditionResult>;
   /** By `refKey`, for each registration whose manifest was known. */
@@ -86,6 +88,8 @@ export interface SnapshotData {
   hookUses?: Record<string, HookUse>;
   /** By callout id. */
   probes?: Record<string, ProbeResult>;
+  /** By the workload's `refKey`. */
+  podTrials?: Record<string, PodTrial>;
   /** By `refKey`, or by callout id for one webhook. */
   locations?: Record<string, Location>;
   /** Only in a saved snapshot. */

@@ -3,7 +3,7 @@ import { servingChainOf } from '../analysis/certificates/serving-secret.ts';
 import { expiryOf } from '../analysis/certificates/x509.ts';
 import { ownerOf } from '../analysis/ownership/owners.ts';
 import { analyseRestart } from '../analysis/restart/analysis.ts';
-import { summariseRestart } from '../analysis/restart/summary.ts';
+import { judgeRestart } from '../analysis/restart/summary.ts';
 import { type Callout, calloutId, calloutsOf, formatTarget, probeOf } from '../model/callout.ts';
 import type { Finding, Unknown } from '../model/finding.ts';
 import { formatRef } from '../model/objects.ts';
@@ -13,9 +13,10 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { withOffers } from '../repairs/offers.ts';
 import { type RunOptions, runRules } from '../rules/run.ts';
 import { chainOf } from './chains.ts';
+import { faultsIn } from './faults.ts';
 
 export type Diagnosed = Required<Pick<Report, 'findings' | 'unknown' | 'silenced' | 'summary' | 'topologies'>> &
-  Pick<Report, 'callouts'>;
+  Pick<Report, 'callouts' | 'restart'>;
 
 export function stateOf(snapshot: Snapshot, callout: Callout, cause?: Finding): Pick<CalloutStatus, 'state' | 'why'> {
   const probe = probeOf(snapshot, callout);
@@ -69,10 +70,17 @@ export function diagnose(snapshot: Snapshot, options: RunOptions = {}): Diagnose
   const { findings, unknown, silenced, causes } = withOffers(snapshot, runRules(snapshot, options));
   const { cluster, probes } = snapshot.data;
   const examined = options.callouts ?? calloutsOf(snapshot);
-  const summary =
-    examined.length > 0 || !snapshot.isLive ? [summariseRestart(snapshot, new Set(examined.map(({ id }) => id)))] : [];
+  const faults = faultsIn(snapshot, findings, causes);
+  const { line, verdict: restart } = judgeRestart(snapshot, new Set(examined.map(({ id }) => id)), faults);
+  const summary = examined.length > 0 || !snapshot.isLive ? [line] : [];
   const chains = examined.map((callout) => chainOf(snapshot, callout, causes.get(callout.id)));
-  const common = { findings, silenced, summary, topologies: [{ cluster, chains, startup: analyseRestart(snapshot) }] };
+  const common = {
+    findings,
+    silenced,
+    summary,
+    restart,
+    topologies: [{ cluster, chains, startup: analyseRestart(snapshot) }],
+  };
   if (!snapshot.isLive) return { ...common, unknown };
   const callouts = examined.map((callout) => statusOf(snapshot, callout, causes.get(callout.id)));
   const open = callouts.flatMap(({ state, webhook, object, why }) => {

@@ -1,4 +1,5 @@
 import type { RuleId } from '../model/finding.ts';
+import { backendCannotStart } from './backend-cannot-start/rule.ts';
 import { backendUnavailable } from './backend-unavailable/rule.ts';
 import { backendUnreachable } from './backend-unreachable/rule.ts';
 import { blocksControlPlane } from './blocks-control-plane/rule.ts';
@@ -31,6 +32,7 @@ export const RULES = [
   // Ownership and start-up.
   orphanedWebhook,
   restartDeadlock,
+  backendCannotStart,
   // Service and pods.
   portMismatch,
   backendUnavailable,

@@ -1,5 +1,6 @@
 import { webhooksOf } from '../../model/callout.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
+import { cannotStart } from '../next-pod/checks.ts';
 import { type Dependencies, dependenciesOf } from './dependencies.ts';
 import {
   edgesOnCycles,
@@ -11,8 +12,8 @@ import {
 } from './graph.ts';
 import { waitingEdges, wasRefused } from './present.ts';
 
-/** `stuck` is behind a deadlock or behind something that is `missing`, and on no cycle itself. */
-type RestartOutcome = 'comes-back' | 'deadlocked' | 'stuck' | 'missing' | 'unknown';
+/** `stuck` is behind a deadlock or behind something that is `missing` or `cannot-start`, and on no cycle itself. */
+type RestartOutcome = 'comes-back' | 'deadlocked' | 'stuck' | 'missing' | 'cannot-start' | 'unknown';
 
 /** If every pod is gone, what comes back? Plain data. */
 export interface RestartAnalysis {
@@ -62,15 +63,19 @@ export const analyseRestart: (snapshot: Snapshot) => RestartAnalysis = perSnapsh
   const nodes = [...graph.nodes.values()];
   const idsOf = (some: RestartNode[]): Set<string> => new Set(some.map(({ id }) => id));
   const deadlocked = new Set([...restart.onCycle].map(({ from }) => from));
-  const absent = idsOf(nodes.filter(({ missing }) => missing));
+  const stopped = new Set([...graph.workloads].flatMap(([id, each]) => (cannotStart(snapshot, each) ? id : [])));
+  const providers = restart.edges.filter(({ type }) => type === 'provider');
+  const unstartable = neverStarting(providers, { down: stopped });
+  const absent = idsOf(nodes.filter(({ id, missing }) => missing ?? stopped.has(id)));
   const certainlyDown = absent.size > 0 ? neverStarting(restart.edges, { down: absent }) : restart.down;
   const possiblyDown = neverStarting(graph.edges, {
-    down: idsOf(nodes.filter(({ missing, unread }) => missing ?? unread)),
+    down: idsOf(nodes.filter(({ id, missing, unread }) => missing ?? unread ?? stopped.has(id))),
     isAlternative: isServiceProvider,
   });
   const outcomeOf = ({ id, missing }: RestartNode): RestartOutcome => {
     if (deadlocked.has(id)) return 'deadlocked';
     if (missing) return 'missing';
+    if (unstartable.has(id)) return 'cannot-start';
     if (certainlyDown.has(id)) return 'stuck';
     return possiblyDown.has(id) ? 'unknown' : 'comes-back';
   };

@@ -86,7 +86,7 @@ function controllerLabels(workload: Workload, { prefix, hashLabel }: PodOrigin):
 }
 
 /** A pod as the workload's controller sends it. Only a StatefulSet's has a name by then. */
-function podOf(workload: Workload): Pod & { metadata: { generateName: string } } {
+export function podOf(workload: Workload): Pod & { metadata: { generateName: string } } {
   const { metadata, spec } = templateOf(workload);
   const origin = originOf(workload);
   const labels = { ...metadata?.labels, ...controllerLabels(workload, origin) };

@@ -45,6 +45,7 @@ async function examine(client: KubeClient, clues: Clue[], options: LogOptions & 
     // Only what is named is called, but a deadlock can run through any other backend.
     readAll: true,
     probe: true,
+    tryPods: true,
     argocd,
     findMissing: clues.some(({ type }) => type === 'missing') ? {} : undefined,
     onProgress: options.progress,

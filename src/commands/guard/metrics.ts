@@ -136,7 +136,7 @@ export class Metrics {
   #showRestart(snapshot: Snapshot): void {
     const backends = analyseRestart(snapshot).nodes.filter(({ callouts }) => callouts.length > 0);
     const having = (wanted: string): number => backends.filter(({ outcome }) => outcome === wanted).length;
-    const outcomes = ['comes-back', 'deadlocked', 'stuck', 'missing', 'unknown'];
+    const outcomes = ['comes-back', 'deadlocked', 'stuck', 'missing', 'cannot-start', 'unknown'];
     this.#replace(
       'restart_backends',
       outcomes.map((outcome) => [{ outcome }, having(outcome)]),

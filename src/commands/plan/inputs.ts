@@ -1,5 +1,6 @@
 import { type DeliveryTool, modelOf, modelOfRelease, toolOf } from '../../analysis/delivery/models.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
+import { withNeedsOf } from '../../io/cluster/next-pods.ts';
 import { loadLiveObjects, loadRelease, type NamedTool } from '../../io/cluster/owners/by-name.ts';
 import { readCluster } from '../../io/cluster/read.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
@@ -104,11 +105,12 @@ async function readFromRelease(name: string, options: PlanOptions, { progress }:
   const assumed = (manifests ?? [])
     .map(({ object }) => object)
     .filter((object) => unread.has(keyOf(object)) && !isHook(object));
+  const coming = (next?.manifests ?? []).map(({ object }) => object);
   return {
     origin: formatRelease(release),
     start: startFromRelease(
       tool,
-      { release, manifests, objects: [...assumed, ...objects], cluster },
+      { release, manifests, objects: [...assumed, ...objects], cluster: await withNeedsOf(client, cluster, coming) },
       options.prune ?? false,
     ),
     next,

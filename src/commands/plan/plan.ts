@@ -78,6 +78,7 @@ export function plan(start: Start, next: Render | undefined, ignore?: readonly S
       ...fresh.unknown,
     ],
     silenced: diagnosed.silenced,
+    restart: diagnosed.restart,
     topologies: diagnosed.topologies,
     changes: transition.changes.map((change) => published(change, model.isHelm)),
     summary: [

@@ -1,3 +1,4 @@
+import { worstOf } from '../../analysis/restart/summary.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { type ConnectOptions, connect, contextNames } from '../../io/kube/connect.ts';
 import { limiter } from '../../io/kube/limiter.ts';
@@ -33,6 +34,7 @@ export function mergeReports(outcomes: Outcome[]): Report {
       ...reports.flatMap(({ unknown }) => unknown),
     ],
     silenced: reports.reduce((sum, { silenced = 0 }) => sum + silenced, 0),
+    restart: { survives: worstOf(outcomes.map(({ report }) => report?.restart?.survives ?? 'unknown')) },
     callouts: reports.flatMap(({ callouts = [] }) => callouts),
     topologies: reports.flatMap(({ topologies = [] }) => topologies),
   };

@@ -30,6 +30,7 @@ function examine(client: KubeClient, options: ScanOptions, onProgress?: (text: s
     select: inScope(options),
     readAll: true,
     probe: options.probe,
+    tryPods: true,
     onProgress,
     argocd: connectArgocd(options),
     findMissing: { namespace: options.namespace },

@@ -6,6 +6,7 @@ import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
 import { serviceAccountIn, templateOf } from '../../model/workloads.ts';
 import { readService } from './backends.ts';
 import type { Collector } from './collector.ts';
+import { readNextPodNeeds } from './next-pods.ts';
 
 const WORKLOAD_KINDS = ['Deployment', 'StatefulSet'] as const;
 
@@ -50,5 +51,8 @@ export async function readRestartNeeds(collector: Collector, soFar: () => Snapsh
   const tried = new Set<string>();
   let snapshot = new Snapshot(soFar());
   while (await readBlockers(collector, snapshot, tried)) snapshot = new Snapshot(soFar());
-  await readBlockedInfrastructure(collector, snapshot);
+  await Promise.all([
+    readBlockedInfrastructure(collector, snapshot),
+    readNextPodNeeds(collector, snapshot, blockedSetsOf(snapshot).graph.workloads.values(), soFar),
+  ]);
 }

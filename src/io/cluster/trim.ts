@@ -40,5 +40,7 @@ export function trimmed(object: KubeObject): KubeObject {
   const kept = withoutCopies(object);
   const managedFields = kept.metadata.managedFields?.map(topFieldsOf);
   const slim: KubeObject = { ...kept, metadata: { ...kept.metadata, managedFields } };
+  if (kept.kind === 'ConfigMap')
+    return { ...slim, keyNames: [kept.data, kept.binaryData].filter(isRecord).flatMap(Object.keys) };
   return kept.kind === 'Node' ? { ...slim, status: capacityOf(kept) } : slim;
 }

@@ -14,6 +14,8 @@ import { type RawResponse, readBody } from './response.ts';
 export type Query = Record<string, string | number | boolean | undefined>;
 
 export interface HttpRequest {
+  /** A user to impersonate. Not for a transport that `impersonates` one already. */
+  as?: string;
   /** By default GET. */
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
@@ -67,10 +69,10 @@ interface Encoded {
 }
 
 function encode(
-  { method, body, contentType, accept = 'application/json, */*' }: HttpRequest,
+  { method, body, contentType, as, accept = 'application/json, */*' }: HttpRequest,
   { options }: Access,
 ): Encoded {
-  const headers = { ...options.headers, Accept: accept };
+  const headers = { ...(as && { 'Impersonate-User': as }), ...options.headers, Accept: accept };
   if (body === undefined) return { headers };
   const payload = typeof body === 'string' ? body : JSON.stringify(body);
   const type = contentType ?? (method === 'PATCH' ? 'application/merge-patch+json' : 'application/json');
@@ -94,6 +96,7 @@ export class Transport {
   readonly address: string;
   readonly credentials: Credentials;
   readonly #cluster: ClusterEntry;
+  readonly impersonates: boolean;
   readonly #headers: OutgoingHttpHeaders;
   readonly #proxy?: URL;
   readonly #closed = new AbortController();
@@ -108,6 +111,7 @@ export class Transport {
     this.#triesHttp2 = this.#isSecure && !this.#proxy && !env.DISABLE_HTTP2;
     // Like kubectl, it sends no credentials in the clear.
     this.credentials = new Credentials(this.#isSecure ? user : {}, cluster, env);
+    this.impersonates = Boolean(user.as);
     this.#headers = { 'User-Agent': 'webhook-doctor', ...impersonation(user) };
   }
 

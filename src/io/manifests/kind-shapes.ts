@@ -100,7 +100,7 @@ const webhook = fields({
 });
 const configuration = fields({ webhooks: list(webhook) });
 
-const source = fields({ ...texts('name key'), optional: boolean });
+const source = fields({ ...texts('name key'), optional: boolean, items: listOf({ key: string }) });
 const containers = listOf({
   name: required(word),
   image: word,
@@ -122,7 +122,7 @@ const podSpec = fields({
   initContainers: containers,
   volumes: listOf({
     name: required(string),
-    secret: fields({ secretName: word, optional: boolean }),
+    secret: fields({ secretName: word, optional: boolean, items: listOf({ key: string }) }),
     configMap: source,
     hostPath: fields({ path: string }),
     projected: fields({
@@ -239,7 +239,8 @@ const SHAPES: Record<KnownKind, Shape> = {
   DaemonSet: workload,
   Job: workload,
   Secret: fields({ type: string, data: secretData, stringData: secretData, privateKeyNames: strings }),
-  ConfigMap: fields({ data: map(string) }),
+  ConfigMap: fields({ data: map(string), keyNames: strings }),
+  PriorityClass: anything,
   ServiceAccount: anything,
   Event: fields({ ...texts('reason message lastTimestamp eventTime'), involvedObject: reference }),
   NetworkPolicy: fields({

@@ -5,6 +5,7 @@ import { withPluginPolicies } from '../cluster/plugin-policies.ts';
 import { readCluster } from '../cluster/read.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { probeAlternatives } from './alternatives.ts';
+import { tryNextPods } from './pod-trials.ts';
 import { probeCallouts } from './probe.ts';
 
 export interface ExamineOptions extends OwnerOptions {
@@ -14,6 +15,8 @@ export interface ExamineOptions extends OwnerOptions {
   readAll?: boolean;
   /** False only reads. */
   probe: boolean;
+  /** With `probe`, also dry-runs the pods that the backends need. */
+  tryPods?: boolean;
   onProgress?: (text: string) => void;
 }
 
@@ -34,5 +37,10 @@ export async function examineCluster(client: KubeClient, options: ExamineOptions
     probeCallouts(client, snapshot, callouts, { onProgress }),
     probeAlternatives(client, snapshot, callouts),
   ]);
-  return withPluginPolicies(client, new Snapshot({ ...snapshot.data, probes: { ...probes, ...alternatives } }));
+  const probed = await withPluginPolicies(
+    client,
+    new Snapshot({ ...snapshot.data, probes: { ...probes, ...alternatives } }),
+  );
+  if (!options.tryPods) return probed;
+  return new Snapshot({ ...probed.data, podTrials: await tryNextPods(client, probed, callouts) });
 }

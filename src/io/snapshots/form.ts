@@ -1,6 +1,7 @@
 // A snapshot as it is saved: the listed fields, and what the analysis derives from those that are left out.
 import { readsObject, recordConditions } from '../../analysis/admission/recorded.ts';
 import { parseCertificates } from '../../analysis/certificates/x509.ts';
+import { podSecurityBreaches } from '../../analysis/next-pod/pod-security.ts';
 import { wideExemptionsOf } from '../../analysis/restart/wide-exemptions.ts';
 import { calloutsOf, webhooksOf } from '../../model/callout.ts';
 import { maskCredentials } from '../../model/mask.ts';
@@ -9,11 +10,12 @@ import { plainCopy } from '../../model/plain-copy.ts';
 import type { ProbeResult } from '../../model/probe-result.ts';
 import type { Release, Revision } from '../../model/release.ts';
 import { type Derived, type Scope, Snapshot, type SnapshotData } from '../../model/snapshot.ts';
+import { workloadsOf } from '../../model/workloads.ts';
 import { diagnose } from '../../report/diagnose.ts';
 import { contestableIn, overwrittenIn } from '../../rules/field-conflict/live.ts';
 import { savedObject } from './kinds.ts';
 import { eachValue, kept, type ListOf, type PublicNames } from './list.ts';
-import { NOT_SAVED, savedCallError, savedReason } from './text.ts';
+import { NOT_SAVED, savedCallError, savedMessage, savedReason } from './text.ts';
 
 const REF: ListOf<ObjectRef> = { group: true, kind: true, name: true, namespace: true };
 const SCOPE: ListOf<Scope> = { kind: true, namespace: true, name: true, selector: true };
@@ -111,8 +113,14 @@ const SNAPSHOT: ListOf<SnapshotData> = {
   loggedAbsences: { pod: REF, configuration: REF },
   hookUses: eachValue({ users: REF, unconfirmed: (reasons) => reasons.map(savedReason) }),
   probes: eachValue(savedProbe),
+  podTrials: eachValue(({ state, detail, doubt }) => ({
+    state,
+    detail: state === 'refused' ? savedMessage(detail) : savedReason(detail),
+    doubt,
+  })),
   locations: eachValue({ file: true, line: true }),
   derived: {
+    podSecurity: eachValue(true),
     conditions: eachValue({ holds: true, fault: true, doubt: true }),
     overwritten: eachValue({
       path: true,
@@ -144,6 +152,11 @@ function analyse(snapshot: Snapshot): void {
   diagnose(snapshot);
 }
 
+function podSecurityIn(snapshot: Snapshot): Derived['podSecurity'] {
+  const judged = workloadsOf(snapshot).map((each) => [keyOf(each), podSecurityBreaches(snapshot, each)] as const);
+  return Object.fromEntries(judged.filter(([, breaches]) => breaches.length > 0));
+}
+
 function derivedFrom(snapshot: Snapshot): Derived {
   const conditions = recordConditions(snapshot, () => analyse(snapshot));
   const overwritten = contestableIn(snapshot).flatMap((source) => {
@@ -159,6 +172,6 @@ function derivedFrom(snapshot: Snapshot): Derived {
 /** Pure. A scan of the result has the findings of a scan of the original. */
 export function savedForm(data: SnapshotData): SnapshotData {
   const snapshot = new Snapshot(data);
-  const derived = data.derived ?? derivedFrom(snapshot);
+  const derived = data.derived ?? { ...derivedFrom(snapshot), podSecurity: podSecurityIn(snapshot) };
   return plainCopy(kept(SNAPSHOT, { ...data, derived }, publicNamesIn(snapshot)));
 }

@@ -136,7 +136,8 @@ const KINDS: { [K in Kinds.KnownKind]: ListOf<Saved<K>> } = {
     stringData: eachValue((text: string) => atob(savedCertificates(Buffer.from(text).toString('base64')))),
     privateKeyNames: true,
   },
-  ConfigMap: { ...IDENTITY, data: false },
+  ConfigMap: { ...IDENTITY, data: false, keyNames: true },
+  PriorityClass: IDENTITY,
   ServiceAccount: { ...IDENTITY, automountServiceAccountToken: true },
   Event: {
     ...IDENTITY,

@@ -97,15 +97,17 @@ function savedContainers(containers: Container[], names: PublicNames): Container
   return containers.map((container) => kept(CONTAINER, { ...container, facts: containerFactsOf(container) }, names));
 }
 
+const SOURCE = { optional: true, items: { key: true } } as const;
+
 const VOLUME: ListOf<Volume> = {
   name: true,
-  secret: { secretName: true, optional: true },
-  configMap: { name: true, optional: true },
+  secret: { secretName: true, ...SOURCE },
+  configMap: { name: true, ...SOURCE },
   hostPath: { path: true },
   projected: {
     sources: {
-      secret: { name: true, optional: true },
-      configMap: { name: true, optional: true },
+      secret: { name: true, ...SOURCE },
+      configMap: { name: true, ...SOURCE },
       serviceAccountToken: { audience: true },
     },
   },

@@ -69,6 +69,7 @@ const wideExemptions = listOf({
   knownBy: text,
 });
 const derived = fields({
+  podSecurity: z.optional(map(texts)),
   conditions: map(fields({ holds: z.optional(z.boolean()), fault: optionalText, doubt: optionalText })),
   overwritten: map(
     listOf({ path: text, steps: texts, writer: text, refusal: z.optional(z.enum(['placeholder', 'stranded'])) }),
@@ -91,6 +92,7 @@ const snapshot = fields({
   loggedAbsences: z.optional(listOf({ pod: ref, configuration: ref })),
   hookUses: z.optional(map(fields({ users: z.array(ref), unconfirmed: texts }))),
   probes: z.optional(map(probe)),
+  podTrials: z.optional(map(fields({ state: text, detail: text, doubt: optionalText }))),
   derived: z.optional(derived),
   locations: z.optional(map(fields({ file: text, line: z.int() }))),
 });

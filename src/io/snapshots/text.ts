@@ -14,7 +14,7 @@ const REFUSAL = String.raw`(?:Error creating: )?(?:pods "[\w.-]*" is forbidden: 
 const SENTENCES = [
   String.raw`${REFUSAL}${CALL}(?:(?:Post "|could not get REST client).*|the (?:server|body) [a-z ,]+$|an error on the server)`,
   `${REFUSAL}${CALL}`,
-  String.raw`${REFUSAL}(?:(?:exceeded|failed) quota: |violates PodSecurity "|error looking up service account ).*`,
+  String.raw`${REFUSAL}(?:(?:exceeded|failed) quota: |violates PodSecurity "|error looking up service account |no PriorityClass with name |\[?m\w+imum [\w-]+ usage per ).*`,
   String.raw`${REFUSAL}admission webhook "[\w.-]+" denied the request`,
   String.raw`${REFUSAL}ValidatingAdmissionPolicy '[\w.-]+' with binding '[\w.-]+' denied request`,
   String.raw`(?:0/\d+ nodes are available|no nodes available to schedule pods).*`,

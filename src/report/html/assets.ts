@@ -15,7 +15,7 @@ h3 { margin: 0; font-size: 1rem; }
 p { margin: .35rem 0; }
 code, pre, svg text { font-family: ui-monospace, "DejaVu Sans Mono", monospace; }
 .error, .broken, .deadlocked { --tone: var(--error); }
-.warning, .stuck, .missing { --tone: var(--warning); }
+.warning, .stuck, .missing, .cannot-start { --tone: var(--warning); }
 .clean, .sound, .comes-back { --tone: var(--clean); }
 .info { --tone: var(--info); }
 .unknown, .repair { --tone: var(--dim); }

@@ -17,7 +17,7 @@ const MAX_LABEL = 44;
 const CHARACTER_WIDTH = 7.3;
 const NODE_HEIGHT = 42;
 const NOTHING_STARTS = 'nothing starts it';
-const OUTCOMES = ['deadlocked', 'stuck', 'missing', 'unknown', 'comes-back'];
+const OUTCOMES = ['deadlocked', 'stuck', 'missing', 'cannot-start', 'unknown', 'comes-back'];
 
 /** The worst off first, and one arrow between any two. The ids become numbers, since the layout keeps them as keys. */
 function selection({ nodes, edges }: Startup): Startup {

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { rule } from '../../../test/support/cluster/fixtures.ts';
+import { restartLineOf } from '../../../test/support/restart-line.ts';
 import { failed, findingsOf, liveWebhook, snapshotOf, without } from '../../../test/support/snapshots.ts';
 import { controlPlaneExemption, withExemption } from '../../analysis/restart/exemption.ts';
-import { summariseRestart } from '../../analysis/restart/summary.ts';
 import { webhooksOf } from '../../model/callout.ts';
 
 const LEASES = [rule(['leases'], ['*'], ['coordination.k8s.io'])];
@@ -63,9 +63,7 @@ describe('blocks-control-plane', () => {
   });
 
   it('keeps the closing line from promising a restart', () => {
-    expect(summariseRestart(snapshotOf(liveWebhook({ rules: LEASES }).objects))).toContain('no pod is created');
-    expect(summariseRestart(snapshotOf(liveWebhook({ rules: [rule(['nodes'])] }).objects))).toContain(
-      'no node can join',
-    );
+    expect(restartLineOf(snapshotOf(liveWebhook({ rules: LEASES }).objects))).toContain('no pod is created');
+    expect(restartLineOf(snapshotOf(liveWebhook({ rules: [rule(['nodes'])] }).objects))).toContain('no node can join');
   });
 });

@@ -6,6 +6,7 @@ import {
   rule,
   workloadObject,
 } from '../../../test/support/cluster/fixtures.ts';
+import { restartLineOf } from '../../../test/support/restart-line.ts';
 import {
   ANSWERED,
   failed,
@@ -16,7 +17,6 @@ import {
   snapshotOf,
   without,
 } from '../../../test/support/snapshots.ts';
-import { summariseRestart } from '../../analysis/restart/summary.ts';
 import { calloutsOf } from '../../model/callout.ts';
 import { runRules } from '../run.ts';
 
@@ -80,7 +80,7 @@ describe('restart-deadlock', () => {
   ])('is silent on one that %s', (_, options) => {
     const { objects } = hook('own', ['own'], options);
     expect(verdicts(objects)).toEqual([]);
-    expect(summariseRestart(snapshotOf(objects))).toMatch(/every backend comes back|no backend runs/);
+    expect(restartLineOf(snapshotOf(objects))).toMatch(/every backend comes back|no backend runs/);
   });
 
   it('names each webhook on a cycle, and what is stuck behind it as no more than that', () => {
@@ -103,7 +103,7 @@ describe('restart-deadlock', () => {
     for (const [id, { webhook }] of causes) {
       expect(webhook).toBe(found.find((each) => id.endsWith(`#${each.webhook}`))?.webhook ?? first.webhook);
     }
-    expect(summariseRestart(snapshotOf(objects))).toBe('Restart: 3 backends deadlock, 3 stay down behind others.');
+    expect(restartLineOf(snapshotOf(objects))).toBe('Restart: 3 backends deadlock, 3 stay down behind others.');
 
     const snapshot = snapshotOf(objects);
     const callouts = calloutsOf(snapshot).filter(({ service }) => service?.namespace === 'late');
@@ -234,7 +234,7 @@ describe('restart-deadlock', () => {
             what: 'whether the pod network comes back from a restart',
             why: expect.stringContaining('DaemonSet mesh/plugin may stay down'),
           });
-          expect(summariseRestart(snapshot)).toBe('Restart: 1 backend could not be checked.');
+          expect(restartLineOf(snapshot)).toBe('Restart: 1 backend could not be checked.');
         }
       });
 
@@ -252,15 +252,15 @@ describe('restart-deadlock', () => {
       const off = workloadObject({ name: 'link', namespace: 'infra', replicas: 0, ...AGENT });
       const objects = [...hook('policy', ['infra']).objects, off];
       const broken = { probe: failed('proxy error from 127.0.0.1:6443 while dialing 10.244.0.2:8443, code 502') };
-      expect(summariseRestart(snapshotOf(objects, broken))).toBe(
+      expect(restartLineOf(snapshotOf(objects, broken))).toBe(
         'Restart: 1 backend stays down behind another. The control-plane tunnel has no agent: Deployment infra/link asks for no pod.',
       );
-      expect(summariseRestart(snapshotOf(objects))).toBe('Restart: 1 backend could not be checked.');
+      expect(restartLineOf(snapshotOf(objects))).toBe('Restart: 1 backend could not be checked.');
       expect(runRules(snapshotOf(objects)).unknown.map(({ why }) => why)).toEqual([
         expect.stringContaining('infra/link'),
       ]);
       expect(verdicts(objects)).toEqual([]);
-      expect(summariseRestart(snapshotOf(objects, { probe: ANSWERED }))).toBe('Restart: every backend comes back.');
+      expect(restartLineOf(snapshotOf(objects, { probe: ANSWERED }))).toBe('Restart: every backend comes back.');
     });
 
     it('does not know which of two plugins matters', () => {
@@ -346,7 +346,7 @@ describe('restart-deadlock', () => {
     const { findings, unknown } = runRules(snapshot);
     expect(findings.filter(({ severity }) => severity === 'error')).toEqual([]);
     expect(unknown.filter(({ what }) => what.includes('after a restart'))).toHaveLength(1);
-    expect(summariseRestart(snapshot)).toBe('Restart: 1 backend could not be checked.');
+    expect(restartLineOf(snapshot)).toBe('Restart: 1 backend could not be checked.');
   });
 
   it('says so when a plugin may have gone unseen', () => {
@@ -355,7 +355,7 @@ describe('restart-deadlock', () => {
       what: expect.stringContaining('network plugin'),
       why: 'no permission to read DaemonSet',
     });
-    expect(summariseRestart(snapshot)).toContain('as far as could be read');
+    expect(restartLineOf(snapshot)).toContain('as far as could be read');
     const dump = snapshotOf(hook('policy', ['infra']).objects, { origin: 'dump' });
     expect(runRules(dump).unknown.map(({ why }) => why)).toContain('the dump may lack some DaemonSets');
   });

@@ -89,6 +89,7 @@ it('lint warns of an install hook, and advises a checksum for a backend', () => 
 
 describe('on a cluster', () => {
   const { objects, workload } = liveWebhook(FROM_ENV);
+  objects.push(settings('new'));
   const changed = (agoMs: number) => [
     releaseOf([], {
       current: { ...revisionOf(objects), deployedAt: new Date(Date.now() - agoMs).toISOString() },
