@@ -7,6 +7,7 @@ const TUNNEL_FLAG = /(^|\s)--?proxy-server-host(=|\s|$)/;
 const CHAINING_SWITCH = /CHAIN(ED|ING)/;
 // Chaining to portmap is the other way round.
 const CHAINING_FLAG = /(^|\s)--[\w-]{0,40}chain(ed|ing)[\w-]{0,40}=(?!none|false|portmap)\w/;
+const BUNDLE_ARGUMENT = /--?webhook-?(config[a-z]{0,7}-?)?name|webhookconfiguration|caBundle/i;
 
 /** The last part of a program's path or of an image's repository. */
 export function programIn(path: string | undefined): string | undefined {
@@ -19,6 +20,7 @@ function derive({ command = [], args = [], env = [] }: Container): ContainerFact
     program: programIn(command[0]),
     words: [...line, ...env.map(({ value }) => value ?? '')].flatMap((text) => text.split(/[=,.:\s]/)),
     dialsTunnel: line.some((text) => TUNNEL_FLAG.test(text)),
+    writesBundle: line.some((text) => BUNDLE_ARGUMENT.test(text)),
     isChained:
       line.some((text) => CHAINING_FLAG.test(text)) ||
       env.some(({ name, value }) => CHAINING_SWITCH.test(name) && value === 'true'),

@@ -13,6 +13,8 @@ export interface ContainerFacts {
   dialsTunnel?: boolean;
   /** It says that it adds to another plugin's network. */
   isChained?: boolean;
+  /** Its command line is about a webhook's configuration or its CA bundle. */
+  writesBundle?: boolean;
 }
 
 export interface Container {

@@ -4,6 +4,7 @@
 import type { Workload } from '../../model/kinds.ts';
 import type { KubeObject } from '../../model/objects.ts';
 import { literalPattern } from '../../model/phrases.ts';
+import { guessPlural } from '../../model/resources.ts';
 import { serviceAccountIn, templateOf } from '../../model/workloads.ts';
 import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
 import { BOOTSTRAP_GROUP, CONTROLLER_MANAGER, HEARTBEAT_NAMESPACE, LEADER_NAMESPACE } from './control-plane.ts';
@@ -95,11 +96,25 @@ function podNamePattern(workload: Workload): string {
   return room > 10 ? `${start}${HASH}-${SUFFIX}` : `${start}[${RANDOM}]{1,${room}}-?${SUFFIX}`;
 }
 
-function testFor(subject: KubeObject, step: StartupWrite): string {
+function testFor(subject: KubeObject, step: Exclude<StartupWrite, 'untaint'>): string {
   const { name } = subject.metadata;
   switch (step) {
     case 'create':
-      return all(write(['CREATE'], 'pods'), byController(originOf(subject).controller), isPodOf(subject));
+      return all(
+        write(['CREATE'], 'pods'),
+        byController(originOf(subject).controller),
+        isPodOf(subject),
+        // A Job is deleted once it has run, which leaves its name free. Its account may change the webhook anyway.
+        ...(subject.kind === 'Job'
+          ? [is('object.spec.serviceAccountName', serviceAccountIn(templateOf(subject).spec))]
+          : []),
+      );
+    case 'settings':
+      return all(
+        'request.resource.group == ""',
+        write(['CREATE'], guessPlural(subject.kind)),
+        is('request.name', name),
+      );
     case 'bind':
       return all(
         write(['CREATE'], 'pods', 'binding'),
@@ -134,7 +149,18 @@ function testFor(subject: KubeObject, step: StartupWrite): string {
 /** False, so that the webhook is skipped, for these steps of this workload or Service and for nothing else. */
 export function startUpCondition(subject: KubeObject, steps: readonly StartupWrite[]): string {
   const namespace = is('request.namespace', subject.metadata.namespace ?? 'default');
-  return `!(${all(namespace, any(steps.map((step) => testFor(subject, step))))})`;
+  return `!(${all(namespace, any(steps.flatMap((step) => (step === 'untaint' ? [] : testFor(subject, step)))))})`;
+}
+
+/** False for the updates of Nodes by the controllers that remove their start-up taints. */
+export function untaintCondition(): string {
+  const accounts = ['node-controller', 'cloud-node-controller', 'cloud-controller-manager'].map(controllerAccount);
+  const removers = is('request.userInfo.username', [
+    ...accounts,
+    CONTROLLER_MANAGER,
+    'system:cloud-controller-manager',
+  ]);
+  return `!(${all('request.resource.group == ""', write(['UPDATE'], 'nodes'), removers)})`;
 }
 
 /** False for the writes with which nodes join and report, and with which the control plane elects its leaders. */

@@ -70,7 +70,7 @@ class Holding {
     });
 
     const prices = new Map<number, Price | undefined>();
-    // Below a Service the graph has no cycle but through an admission edge, and is at most five deep.
+    // Below a Service the graph has no cycle but through an admission edge, and is at most six deep.
     const priceOf = (node: number): Price | undefined =>
       cached(prices, node, () => {
         const offers = (own[node]?.others ?? []).map((arc) => ({ arc, price: priceOf(arc.to) }));

@@ -4,7 +4,7 @@ import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { isProviderManaged } from '../ownership/managed.ts';
 import { type BlockedSet, blockedSetOf, blockedSetsOf } from './analysis.ts';
 import { cutOf } from './cut.ts';
-import { type Exemption, exemptionFor } from './exemption.ts';
+import { canExempt, type Exemption, exemptionFor, untaintExemption } from './exemption.ts';
 import { type RestartEdge, type RestartNode, searchAlong } from './graph.ts';
 
 /** One webhook on a cycle. */
@@ -47,14 +47,16 @@ const webhookById = perSnapshot((snapshot) => new Map(webhooksOf(snapshot).map((
 
 /** Each covers the doubtful steps too, so that a pod does not get halfway. */
 function exemptionsAt(snapshot: Snapshot, edges: RestartEdge[]): Exemption[] {
-  const { workloads, backends } = blockedSetsOf(snapshot).graph;
+  const { workloads, backends, prerequisites } = blockedSetsOf(snapshot).graph;
   return edges.flatMap(({ from, callout: id = '', steps = [] }) => {
     const service = backends.get(from)?.service;
-    const subject = service?.state === 'found' ? service.object : workloads.get(from);
+    const subject = service?.state === 'found' ? service.object : (workloads.get(from) ?? prerequisites.get(from));
     const callout = webhookById(snapshot).get(id);
+    if (!callout || !canExempt(snapshot, steps)) return [];
+    if (steps.includes('untaint')) return [untaintExemption(callout)];
     const doubtful = doubtfulEdges(snapshot).get(`${from} ${id}`) ?? [];
     const blocked = [...steps, ...doubtful.flatMap((edge) => edge.steps ?? [])];
-    return subject && callout ? [exemptionFor(snapshot, callout, subject, blocked)] : [];
+    return subject ? [exemptionFor(snapshot, callout, subject, blocked)] : [];
   });
 }
 
@@ -75,7 +77,7 @@ function edgesToLift(
       .filter((callout) => !(snapshot.isLive && isProviderManaged(callout.source)) && canEdit(callout))
       .map(({ id }) => id),
   );
-  return cutOf(holding, ({ callout }) => editable.has(callout ?? ''));
+  return cutOf(holding, ({ callout, steps }) => editable.has(callout ?? '') && canExempt(snapshot, steps));
 }
 
 /** The exemptions that together end the snapshot's deadlocks, none of them spare. */
@@ -116,11 +118,20 @@ function deadlocksIn(snapshot: Snapshot, blocked: BlockedSet, active: boolean): 
       const alsoBlocks = own.filter((edge) => edge !== cycle.at(-1));
       const share = lifted.get(id) ?? cycle.slice(-1);
       const exemptions = exemptionsAt(snapshot, share.slice(0, MAX_EXEMPTIONS));
-      const moreExemptions = share.length - exemptions.length;
+      const moreExemptions = Math.max(share.length - MAX_EXEMPTIONS, 0);
       const cut = { exemptions, moreExemptions, inSmallestCut: lifted.has(id), cutAt };
       return callout ? [{ callout, active, cycle, alsoBlocks, staysDown, ...cut }] : [];
     });
   });
+}
+
+/** Why no exemption can end it, where that is down to the cluster's version. */
+export function whyNoExemption(snapshot: Snapshot, { cycle, alsoBlocks, cutAt }: Deadlock): string | undefined {
+  const edge = [...cycle, ...alsoBlocks].find(({ steps }) => !canExempt(snapshot, steps));
+  if (!edge || cutAt.length > 0) return undefined;
+  return edge.steps?.includes('untaint')
+    ? 'Before Kubernetes 1.28 an exemption cannot be tied to the node controller. Take UPDATE of nodes out of its rules, or let it fail open.'
+    : `Before Kubernetes 1.28 an exemption cannot be tied to one object. Let it fail open until ${blockedSetsOf(snapshot).graph.nodes.get(edge.from)?.label} exists.`;
 }
 
 /** Every webhook that is on a cycle, the active ones first. */

@@ -1,16 +1,24 @@
 import { type Callout, calloutsOf, callsApiServer, relayOf } from '../../model/callout.ts';
 import { preferring } from '../../model/groups.ts';
 import type { Workload } from '../../model/kinds.ts';
-import { controllerOf, formatObject, keyOf, refKey, refOf } from '../../model/objects.ts';
+import { controllerOf, formatObject, type KubeObject, keyOf, refKey, refOf } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { desiredPods, templateOf } from '../../model/workloads.ts';
 import { type Backend, backendOf, formatService, podPort } from '../backends/backend.ts';
 import { isProviderManaged } from '../ownership/managed.ts';
+import { meshLabelOf, nodesLacking } from './chained-agents.ts';
 import { chainedAmong } from './chained-plugins.ts';
 import type { RestartEdge, RestartNode } from './graph.ts';
-import { type Infrastructure, infrastructureOf, whyNeedsNetwork, whyNoTunnel } from './infrastructure.ts';
-import { type Interception, interceptorsOf } from './interceptors.ts';
-import { podRequests, STARTUP_WRITES, serviceRequests } from './startup-order.ts';
+import {
+  type Infrastructure,
+  infrastructureOf,
+  pluginsOnPodNetwork,
+  whyNeedsNetwork,
+  whyNoTunnel,
+} from './infrastructure.ts';
+import { type Interception, interceptorsOf, podInterceptors } from './interceptors.ts';
+import { addPrerequisites } from './prerequisites.ts';
+import { STARTUP_WRITES, serviceRequests } from './startup-order.ts';
 
 /** What needs what in order to start. */
 export interface Dependencies {
@@ -19,6 +27,10 @@ export interface Dependencies {
   /** By node id. */
   backends: Map<string, Backend>;
   workloads: Map<string, Workload>;
+  /** The Jobs, and the ConfigMaps and Secrets that do not exist yet. */
+  prerequisites: Map<string, KubeObject>;
+  /** The chained network plugins. */
+  agents: Workload[];
 }
 
 const INFRASTRUCTURE_LABELS = { network: 'the pod network', tunnel: 'the control-plane tunnel' };
@@ -60,12 +72,35 @@ function whyUnprovided(snapshot: Snapshot, backend: Backend): Pick<RestartNode, 
   return unread ? { unread: `its workload is not known: ${unread}` } : { missing: 'no workload makes its pods' };
 }
 
+/** Which chained plugins the pods are known to wait for: by a failed sandbox, or by their label where only one can be meant. */
+function agentEdges(snapshot: Snapshot, workload: Workload, agents: Workload[]): RestartEdge[] {
+  if (agents.length === 0 || templateOf(workload).spec?.hostNetwork) return [];
+  const mesh = agents.length === 1 ? meshLabelOf(snapshot, workload) : undefined;
+  return agents.flatMap((agent) => {
+    const onNodes = nodesLacking(snapshot, agent, workload);
+    if (!mesh && onNodes.length === 0) return [];
+    const sign = onNodes[0] ? `without which its pod gets no sandbox on ${onNodes[0]}` : `by the label ${mesh}`;
+    const reason = `${formatObject(workload)} needs the chained network plugin ${formatObject(agent)}, ${sign}`;
+    return { from: keyOf(workload), to: keyOf(agent), type: 'agent', reason, onNodes };
+  });
+}
+
 /** What the backend's workloads and the cluster's infrastructure need, found outward from the callouts. */
 export function dependenciesOf(snapshot: Snapshot): Dependencies {
-  const graph: Dependencies = { nodes: new Map(), edges: [], backends: new Map(), workloads: new Map() };
+  const { network, tunnel } = infrastructureOf(snapshot);
+  // These matter only where a webhook is in their way.
+  const addOns = pluginsOnPodNetwork(snapshot).filter((plugin) => podInterceptors(snapshot, plugin, false).length > 0);
+  const infrastructure = { network: [...network, ...addOns], tunnel };
+  const chained = [...chainedAmong(network), ...addOns];
+  const graph: Dependencies = {
+    nodes: new Map(),
+    edges: [],
+    backends: new Map(),
+    workloads: new Map(),
+    prerequisites: new Map(),
+    agents: chained,
+  };
   const { nodes, edges, backends, workloads } = graph;
-  const infrastructure = infrastructureOf(snapshot);
-  const chained = chainedAmong(infrastructure.network);
   const serviceOf = new Map<string, RestartNode>();
   const ownedByUser = new Set<string>();
   const serving = new Set<Workload>();
@@ -77,13 +112,26 @@ export function dependenciesOf(snapshot: Snapshot): Dependencies {
     const reason = `${label} needs the pods of ${formatObject(workload)}`;
     edges.push({ from: id, to, type: 'provider', reason, ...(doubt && { doubt }) });
   };
-  const intercept = (from: string, label: string, { callout, steps, doubtful, doubt }: Interception): void => {
+  const intercept = (
+    from: string,
+    label: string,
+    { callout, steps, doubtful, doubt }: Interception,
+    holdsNow?: boolean,
+  ): void => {
     const to = serviceOf.get(callout.id);
     if (!to) return;
     for (const some of [steps, doubtful].filter(({ length }) => length > 0)) {
       const what = some.map((step) => STARTUP_WRITES[step]).join(', ');
       const reason = `${label} needs ${callout.name}, on ${to.label}, to admit ${what}`;
-      const edge: RestartEdge = { from, to: to.id, type: 'admission', reason, callout: callout.id, steps: some };
+      const edge: RestartEdge = {
+        from,
+        to: to.id,
+        type: 'admission',
+        reason,
+        callout: callout.id,
+        steps: some,
+        holdsNow,
+      };
       edges.push(some === steps ? edge : { ...edge, doubt });
     }
   };
@@ -127,11 +175,10 @@ export function dependenciesOf(snapshot: Snapshot): Dependencies {
     const label = formatObject(workload);
     const why = infrastructure.network.includes(workload) ? undefined : whyNeedsNetwork(workload);
     if (why) need(id, 'network', `${label} ${why}`);
-    // A plugin or an agent does its work whether or not its status is reported.
-    const interceptions = interceptorsOf(snapshot, (phase) =>
-      podRequests(snapshot, workload, phase).filter(({ step }) => step !== 'status' || serving.has(workload)),
-    );
-    for (const interception of interceptions) intercept(id, label, interception);
+    if (why) edges.push(...agentEdges(snapshot, workload, chained));
+    for (const interception of podInterceptors(snapshot, workload, serving.has(workload)))
+      intercept(id, label, interception);
   }
+  addPrerequisites(snapshot, graph, intercept);
   return graph;
 }

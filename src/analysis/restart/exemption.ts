@@ -10,7 +10,7 @@ import type { Snapshot } from '../../model/snapshot.ts';
 import { templateOf, workloadsOf } from '../../model/workloads.ts';
 import { NAMESPACE_NAME_LABEL } from '../admission/request.ts';
 import { SERVICE_NAME_LABEL } from '../backends/backend.ts';
-import { controlPlaneCondition, startUpCondition } from './conditions.ts';
+import { controlPlaneCondition, startUpCondition, untaintCondition } from './conditions.ts';
 import { HEARTBEAT_NAMESPACE, LEADER_NAMESPACE, vitalInterceptions } from './control-plane.ts';
 import { interceptorsOf } from './interceptors.ts';
 import { originOf, podRequests, STARTUP_WRITES, type StartupWrite } from './startup-order.ts';
@@ -26,7 +26,7 @@ export interface Exemption {
   callout: string;
   configuration: ObjectRef;
   webhook: string;
-  /** The workload or Service that it lets start. Absent for the control plane's. */
+  /** What it lets start, or be created. Absent for the control plane's and the nodes'. */
   subject?: ObjectRef;
   steps: StartupWrite[];
   addition: Addition;
@@ -51,6 +51,10 @@ function conditionName(subject: KubeObject): string {
 function whoCanMeetCondition(subject: KubeObject, steps: readonly StartupWrite[]): string {
   const { namespace } = subject.metadata;
   if (subject.kind === 'Service') return `Whoever can edit ${formatObject(subject)} decides what those endpoints are.`;
+  if (steps.includes('settings'))
+    return `Whoever may create ${subject.kind}s in ${namespace} can create this one unchecked while it does not exist. Its updates are still checked.`;
+  if (subject.kind === 'Job' && steps.every((step) => step === 'create'))
+    return `Only a Job under that name and service account in ${namespace} can use it, and that account may change the webhook itself.`;
   const { ownerKind } = originOf(subject);
   const editors = `Whoever can edit ${formatObject(subject)}, or create a ${ownerKind} under its pods' name in ${namespace}, can use it`;
   return steps.every((step) => step === 'create')
@@ -91,6 +95,7 @@ function labelFor(
 ): [string, string] | undefined {
   // A Binding and a TokenRequest have no labels, and Endpoints only their Service's.
   if (steps.every((step) => step === 'slices')) return [SERVICE_NAME_LABEL, subject.metadata.name];
+  if (subject.kind === 'Job' && steps.every((step) => step === 'create')) return ['job-name', subject.metadata.name];
   return steps.every((step) => step === 'create' || step === 'status')
     ? distinctiveLabel(snapshot, subject)
     : undefined;
@@ -121,8 +126,26 @@ export function exemptionFor(
   const mechanism = hasMatchConditions(snapshot.data.kubeVersion)
     ? byCondition(subject, steps)
     : bySelector(snapshot, subject, steps);
-  const covers = `the ${subject.kind === 'Service' ? 'endpoints' : 'pods'} of ${formatObject(subject)}`;
+  const part = subject.kind === 'Service' ? 'endpoints' : 'pods';
+  const covers = `the ${steps.includes('settings') ? 'creation' : part} of ${formatObject(subject)}`;
   return { ...targetOf(callout), subject: refOf(subject), steps, covers, ...mechanism };
+}
+
+/** Lets a starting node lose its taint. */
+export function untaintExemption(callout: AdmissionCallout): Exemption {
+  const condition = { name: `${CONDITION_PREFIX}node-taints`, expression: untaintCondition() };
+  return {
+    ...targetOf(callout),
+    steps: ['untaint'],
+    addition: { field: 'matchConditions', condition },
+    covers: "the node controllers' updates of Nodes",
+    openTo: 'Only the controller manager and the cloud controller manager can use it.',
+  };
+}
+
+/** Whether the cluster's version has an exemption for these steps. A selector would free every Node, or a whole namespace. */
+export function canExempt(snapshot: Snapshot, steps: readonly StartupWrite[] = []): boolean {
+  return hasMatchConditions(snapshot.data.kubeVersion) || !(steps.includes('untaint') || steps.includes('settings'));
 }
 
 /** For any workload, an exemption from each fail-closed webhook that gets, or may get, a request that starts its pods. */

@@ -3,10 +3,13 @@ import type { ObjectRef } from '../../model/objects.ts';
 import { componentsOf } from './components.ts';
 import type { StartupWrite } from './startup-order.ts';
 
+/** What has to be written first: the nodes without their taint, a ConfigMap or a Secret, or a caBundle by its Job. */
+export type Prerequisite = 'nodes' | 'settings' | 'job';
+
 export interface RestartNode {
   id: string;
   /** A `service` is a callout's backend. `network` and `tunnel` are what their workloads provide. */
-  type: 'service' | 'workload' | 'network' | 'tunnel';
+  type: 'service' | 'workload' | 'network' | 'tunnel' | Prerequisite;
   label: string;
   object?: ObjectRef;
   /** For a service, the ids of the callouts that it answers. */
@@ -22,7 +25,7 @@ export interface RestartEdge {
   from: string;
   to: string;
   /** Of a node's `provider` edges one is enough. It needs all of its others. */
-  type: 'admission' | 'provider' | 'network' | 'tunnel';
+  type: 'admission' | 'provider' | 'network' | 'tunnel' | 'agent' | Prerequisite;
   /** A sentence. */
   reason: string;
   /** For `admission`: the id of the webhook, and the requests that it intercepts. */
@@ -30,6 +33,10 @@ export interface RestartEdge {
   steps?: StartupWrite[];
   /** Why it is not known whether the need exists. */
   doubt?: string;
+  /** Whether it holds at this moment, for a need that the state of the pods does not show. */
+  holdsNow?: boolean;
+  /** For `agent`: the nodes on which pods wait for it. */
+  onNodes?: string[];
 }
 
 /** Any one workload will do for a Service. Of several network plugins or tunnel agents, each may be the one that matters. */

@@ -15,9 +15,8 @@ const CNI_FOLDER = /(^\/(etc|opt)\/cni|\/cni\/(net\.d|bin|conf))\/?$/;
 const TUNNEL_AUDIENCE = 'system:konnectivity-server';
 const TUNNEL_PROGRAM = /(^|\/)((kas|apiserver)-network-proxy[/-](proxy-)?agent|konnectivity-agent)([:@]|$)/;
 
+/** One that cannot write the folders only looks. */
 function installsCni(spec: PodSpec): boolean {
-  // A plugin that itself needs the pod network only adds to it, and one that cannot write only looks.
-  if (!spec.hostNetwork) return false;
   const mounts = containersOf(spec).flatMap(({ volumeMounts }) => volumeMounts ?? []);
   return (spec.volumes ?? []).some(({ name, hostPath }) => {
     if (!CNI_FOLDER.test(hostPath?.path ?? '')) return false;
@@ -40,8 +39,21 @@ function dialsProxyServer({ containers, volumes }: PodSpec): boolean {
 function providedBy(workload: Workload): Infrastructure | undefined {
   const { spec } = templateOf(workload);
   if (!spec) return undefined;
-  if (workload.kind === 'DaemonSet' && installsCni(spec)) return 'network';
+  if (workload.kind === 'DaemonSet' && spec.hostNetwork && installsCni(spec)) return 'network';
   return dialsProxyServer(spec) ? 'tunnel' : undefined;
+}
+
+/** A variant for nodes that this cluster does not have provides nothing. A new DaemonSet shows the same zero. */
+function isIdle(workload: Workload): boolean {
+  return desiredPods(workload) === 0 && (workload.kind !== 'DaemonSet' || Boolean(workload.status?.observedGeneration));
+}
+
+/** The plugins that themselves need the pod network, and so can only add to it. */
+export function pluginsOnPodNetwork(snapshot: Snapshot): Workload[] {
+  return snapshot.all('DaemonSet').filter((workload) => {
+    const { spec } = templateOf(workload);
+    return spec && !spec.hostNetwork && installsCni(spec) && !isIdle(workload);
+  });
 }
 
 /** The workloads that provide the pod network, and the API server's tunnel to it. */
@@ -49,10 +61,7 @@ export const infrastructureOf: (snapshot: Snapshot) => Record<Infrastructure, Wo
   const found: Record<Infrastructure, Workload[]> = { network: [], tunnel: [] };
   for (const workload of workloadsOf(snapshot)) {
     const provided = providedBy(workload);
-    // A variant for nodes that this cluster does not have provides nothing. A new DaemonSet shows the same zero.
-    const isIdle =
-      desiredPods(workload) === 0 && (workload.kind !== 'DaemonSet' || workload.status?.observedGeneration);
-    if (provided && !isIdle) found[provided].push(workload);
+    if (provided && !isIdle(workload)) found[provided].push(workload);
   }
   return found;
 });

@@ -1,8 +1,9 @@
 import type { AdmissionCallout } from '../../model/callout.ts';
+import type { Workload } from '../../model/kinds.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { webhooksNear } from '../admission/candidates.ts';
 import { matchWebhook } from '../admission/match.ts';
-import type { StartupRequest, StartupWrite } from './startup-order.ts';
+import { podRequests, type StartupRequest, type StartupWrite } from './startup-order.ts';
 
 /** A fail-closed webhook in the way of some requests. */
 export interface Interception {
@@ -36,4 +37,11 @@ export function interceptorsOf(
     }
   }
   return [...found.values()];
+}
+
+/** Only a pod behind a Service needs its status reported. A plugin, an agent or a Job does its work without. */
+export function podInterceptors(snapshot: Snapshot, workload: Workload, isServing: boolean): Interception[] {
+  return interceptorsOf(snapshot, (phase) =>
+    podRequests(snapshot, workload, phase).filter(({ step }) => step !== 'status' || isServing),
+  );
 }

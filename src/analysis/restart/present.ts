@@ -1,13 +1,15 @@
 // Which of the needs in the graph are holding something back at this moment.
 
+import { groupBy } from '../../model/groups.ts';
 import { findCondition, type Pod, type Workload } from '../../model/kinds.ts';
 import { keyOf } from '../../model/objects.ts';
-import { formatSelector, selects } from '../../model/selectors.ts';
+import { formatSelector } from '../../model/selectors.ts';
 import { ageOf, type Snapshot } from '../../model/snapshot.ts';
-import { desiredPods, isPodFinished, isPodReady } from '../../model/workloads.ts';
+import { desiredPods, isPodReady } from '../../model/workloads.ts';
 import { type Backend, hasWorkingEndpoint } from '../backends/backend.ts';
 import type { Dependencies } from './dependencies.ts';
 import type { RestartEdge } from './graph.ts';
+import { livingPodsOf } from './living-pods.ts';
 
 /** What a workload's furthest pod is waiting for. `other` is nothing that a webhook could be holding back. */
 const STAGES = ['create', 'bind', 'token', 'status', 'ready', 'other'] as const;
@@ -55,12 +57,13 @@ function isYoung(snapshot: Snapshot, workload: Workload): boolean {
   return (ageOf(snapshot, workload) ?? Infinity) < YOUNG_WORKLOAD_MS && !wasTried && !wasRefused(snapshot, workload);
 }
 
-function stageOf(snapshot: Snapshot, workload: Workload, podsWereRead: boolean): Stage {
+function stageOf(snapshot: Snapshot, workload: Workload, podsWereRead: boolean, onNodes?: string[]): Stage {
   const { metadata, spec, status } = workload;
   const { namespace } = metadata;
   if (metadata.deletionTimestamp || spec?.replicas === 0) return 'other';
-  const pods = snapshot.all('Pod', namespace).filter((pod) => selects(spec?.selector, pod.metadata.labels));
-  const living = pods.filter((pod) => !pod.metadata.deletionTimestamp && !isPodFinished(pod));
+  const living = livingPodsOf(snapshot, workload).filter(
+    (pod) => !onNodes || !pod.spec?.nodeName || onNodes.includes(pod.spec.nodeName),
+  );
   const stages = new Set(living.map((pod) => stageOfPod(snapshot, pod)));
   const furthest = stages.has('ready') ? 'ready' : STAGES.findLast((stage) => stages.has(stage));
   if (furthest) return furthest;
@@ -77,10 +80,18 @@ export function waitingEdges(snapshot: Snapshot, graph: Dependencies, edges: rea
   if (!snapshot.isLive) return [];
   const { nodes, backends, workloads } = graph;
   const listed = new Set([...backends.values()].flatMap((backend) => (backend.podsUnread ? [] : backend.workloads)));
+  // An agent's pod on another node is of no use to a pod that waits for it.
+  const wanted = groupBy(
+    edges.filter(({ onNodes }) => onNodes?.length),
+    ({ to }) => to,
+  );
   const stages = new Map<string, Stage>();
   const stageAt = (id: string): Stage | undefined => {
     const workload = workloads.get(id);
-    if (workload && !stages.has(id)) stages.set(id, stageOf(snapshot, workload, listed.has(workload)));
+    if (workload && !stages.has(id)) {
+      const onNodes = wanted.get(id)?.flatMap((edge) => edge.onNodes ?? []);
+      stages.set(id, stageOf(snapshot, workload, listed.has(workload), onNodes));
+    }
     return stages.get(id);
   };
   const isAnswering = (id: string): boolean =>
@@ -91,12 +102,16 @@ export function waitingEdges(snapshot: Snapshot, graph: Dependencies, edges: rea
     !hasWorkingEndpoint(backend) &&
     backend.workloads.some((own) => !['other', 'no-node'].includes(stageAt(keyOf(own)) ?? 'other'));
 
-  return edges.filter(({ from, type, steps = [] }) => {
+  return edges.filter(({ from, type, steps = [], holdsNow, onNodes }) => {
+    if (holdsNow !== undefined) return holdsNow && !isAnswering(from);
+    if (onNodes?.length) return true;
     const stage = stageAt(from);
     if (stage === 'no-node') return type === 'network';
     if (stage) {
       const ahead: readonly string[] = STAGES.slice(STAGES.indexOf(stage));
-      return type === 'network' ? ahead.includes('token') : steps.some((step) => ahead.includes(step));
+      return type === 'network' || type === 'agent'
+        ? ahead.includes('token')
+        : steps.some((step) => ahead.includes(step));
     }
     if (isAnswering(from)) return false;
     const backend = backends.get(from);

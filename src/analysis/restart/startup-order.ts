@@ -15,6 +15,8 @@ export const STARTUP_WRITES = {
   status: 'UPDATE of pods/status',
   slices: 'UPDATE of endpointslices',
   endpoints: 'UPDATE of endpoints',
+  untaint: 'UPDATE of nodes',
+  settings: 'its CREATE',
 } as const;
 
 export type StartupWrite = keyof typeof STARTUP_WRITES;
@@ -58,6 +60,7 @@ export function originOf(workload: Workload): PodOrigin {
   const { name } = workload.metadata;
   const prefix = `${name}-`;
   if (workload.kind === 'DaemonSet') return { controller: 'daemon-set-controller', ownerKind: 'DaemonSet', prefix };
+  if (workload.kind === 'Job') return { controller: 'job-controller', ownerKind: 'Job', prefix };
   if (workload.kind === 'StatefulSet')
     return { controller: 'statefulset-controller', ownerKind: 'StatefulSet', prefix };
   const replicated = { controller: 'replicaset-controller', ownerKind: 'ReplicaSet' };
@@ -76,6 +79,8 @@ export function usesDefaultScheduler(workload: Workload): boolean {
 
 function controllerLabels(workload: Workload, { prefix, hashLabel }: PodOrigin): Labels {
   if (workload.kind === 'DaemonSet') return { 'controller-revision-hash': SAMPLE_HASH, 'pod-template-generation': '1' };
+  if (workload.kind === 'Job')
+    return { 'job-name': workload.metadata.name, 'batch.kubernetes.io/job-name': workload.metadata.name };
   if (workload.kind !== 'StatefulSet')
     return hashLabel && workload.kind === 'Deployment' ? { [hashLabel]: SAMPLE_HASH } : {};
   return {
@@ -91,7 +96,12 @@ export function podOf(workload: Workload): Pod & { metadata: { generateName: str
   const origin = originOf(workload);
   const labels = { ...metadata?.labels, ...controllerLabels(workload, origin) };
   const generateName = origin.hashLabel ? `${origin.prefix}${labels[origin.hashLabel]}-` : origin.prefix;
-  const owner = { apiVersion: 'apps/v1', kind: origin.ownerKind, name: generateName.slice(0, -1), controller: true };
+  const owner = {
+    apiVersion: workload.apiVersion,
+    kind: origin.ownerKind,
+    name: generateName.slice(0, -1),
+    controller: true,
+  };
   return {
     apiVersion: 'v1',
     kind: 'Pod',

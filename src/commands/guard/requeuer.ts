@@ -1,7 +1,9 @@
 import { type Backend, hasWorkingEndpoint } from '../../analysis/backends/backend.ts';
 import { blockedSetsOf } from '../../analysis/restart/analysis.ts';
+import { lacksBundle } from '../../analysis/restart/bundle-jobs.ts';
 import type { KubeClient } from '../../io/kube/client.ts';
 import { clearRequeueConditions, requeue } from '../../io/write/requeue.ts';
+import { webhooksOf } from '../../model/callout.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Pod } from '../../model/kinds.ts';
 import { formatRef, refKey } from '../../model/objects.ts';
@@ -31,10 +33,14 @@ export class Requeuer {
   }
 
   async stillDown(snapshot: Snapshot, subjects: readonly Subject[]): Promise<Subject[]> {
-    const { backends, workloads } = blockedSetsOf(snapshot).graph;
+    const { nodes, backends, workloads } = blockedSetsOf(snapshot).graph;
+    // The pods may be up while a Job has yet to write the bundle.
+    const untrusting = new Set(
+      webhooksOf(snapshot).flatMap((callout) => (callout.failsClosed && lacksBundle(callout) ? callout.id : [])),
+    );
     const isBack = async (subject: Subject): Promise<boolean> => {
       const backend = backends.get(refKey(subject));
-      if (backend) return isServing(backend);
+      if (backend) return isServing(backend) && !nodes.get(refKey(subject))?.callouts.some((id) => untrusting.has(id));
       const labelSelector = formatSelector(workloads.get(refKey(subject))?.spec?.selector);
       const { namespace } = subject;
       const keep = (pod: Pod): Pod | undefined => (isPodReady(pod) ? pod : undefined);

@@ -1,5 +1,7 @@
 import { blockedSetsOf } from '../../analysis/restart/analysis.ts';
+import { SANDBOX_FAILURE, stalledPodsOf } from '../../analysis/restart/chained-agents.ts';
 import { infrastructureOf } from '../../analysis/restart/infrastructure.ts';
+import type { Pod } from '../../model/kinds.ts';
 import { keyOf } from '../../model/objects.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
@@ -9,6 +11,7 @@ import type { Collector } from './collector.ts';
 import { readNextPodNeeds } from './next-pods.ts';
 
 const WORKLOAD_KINDS = ['Deployment', 'StatefulSet'] as const;
+const MAX_PODS = 3;
 
 /** The backends that were left out of the scan, but that one which is in it needs in order to start. */
 async function readBlockers(collector: Collector, snapshot: Snapshot, tried: Set<string>): Promise<boolean> {
@@ -46,6 +49,32 @@ async function readBlockedInfrastructure(collector: Collector, snapshot: Snapsho
   );
 }
 
+/** Only where pods do not start and a webhook is in a chained plugin's way: whether they wait for that plugin. */
+async function readSandboxFailures(collector: Collector, snapshot: Snapshot): Promise<void> {
+  const { edges, workloads, agents } = blockedSetsOf(snapshot).graph;
+  const blocked = agents.filter((agent) => {
+    const id = keyOf(agent);
+    return edges.some(({ type, from }) => type === 'admission' && from === id);
+  });
+  if (blocked.length === 0) return;
+  const stalled = [...workloads.values()].flatMap((workload) => stalledPodsOf(snapshot, workload).slice(0, MAX_PODS));
+  if (stalled.length === 0) return;
+  const readFailure = async ({ metadata: { name, namespace } }: Pod): Promise<void> => {
+    const fieldSelector = `reason=${SANDBOX_FAILURE},involvedObject.name=${name}`;
+    const [event] =
+      (await collector.attempt({ kind: 'Event', namespace }, () =>
+        collector.client.list('Event', { namespace, fieldSelector, most: 1 }),
+      )) ?? [];
+    if (event) collector.add(event);
+  };
+  await Promise.all([
+    ...stalled.map(readFailure),
+    ...blocked.map(({ metadata: { namespace }, spec }) =>
+      collector.list('Pod', { namespace, selector: formatSelector(spec?.selector) }),
+    ),
+  ]);
+}
+
 /** What the restart analysis needs beyond the backends under examination. */
 export async function readRestartNeeds(collector: Collector, soFar: () => SnapshotData): Promise<void> {
   const tried = new Set<string>();
@@ -53,6 +82,7 @@ export async function readRestartNeeds(collector: Collector, soFar: () => Snapsh
   while (await readBlockers(collector, snapshot, tried)) snapshot = new Snapshot(soFar());
   await Promise.all([
     readBlockedInfrastructure(collector, snapshot),
+    readSandboxFailures(collector, snapshot),
     readNextPodNeeds(collector, snapshot, blockedSetsOf(snapshot).graph.workloads.values(), soFar),
   ]);
 }

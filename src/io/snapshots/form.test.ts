@@ -149,7 +149,7 @@ it('keeps what arguments and variables say of a workload, and not their text', (
   const agent = workloadObject({ name: 'agent', container: { command: [`/bin/${CANARY}`], args, env } });
   const { objects }: any = savedForm(snapshotOf([agent, hook.configuration, cniDaemonSet()]).data);
   const [container] = objects[0].spec.template.spec.containers;
-  expect(container.facts).toEqual({ dialsTunnel: true, isChained: true, words: ['hook'] });
+  expect(container.facts).toEqual({ dialsTunnel: true, isChained: true, writesBundle: false, words: ['hook'] });
   expect(JSON.stringify(objects)).not.toContain(CANARY);
 });
 

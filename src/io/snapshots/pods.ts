@@ -68,6 +68,7 @@ const FACTS: ListOf<ContainerFacts> = {
   words: (words, names) => [...new Set(words)].filter((word) => names.has(word)),
   dialsTunnel: true,
   isChained: true,
+  writesBundle: true,
 };
 
 type Variable = NonNullable<Container['env']>[number];

@@ -32,6 +32,7 @@ export async function waitUntil(timeoutMs: number, check: () => Promise<boolean>
 async function hasReadyPod(client: KubeClient, ref: ObjectRef): Promise<boolean> {
   const workload: Workload | undefined = await readObject(client, ref);
   if (!workload || (workload.kind !== 'DaemonSet' && desiredPods(workload) === 0)) return true;
+  if (workload.kind === 'Job') return Boolean(workload.status?.succeeded);
   const labelSelector = formatSelector(workload.spec?.selector);
   try {
     return (await client.list('Pod', { namespace: ref.namespace, labelSelector })).some(isPodReady);
@@ -41,10 +42,10 @@ async function hasReadyPod(client: KubeClient, ref: ObjectRef): Promise<boolean>
   }
 }
 
-/** Requeues the workloads until each has a ready pod, since one may need another first. Then the Services. */
+/** Requeues the workloads until each has a ready pod, since one may need another first. Then the Services and Nodes. */
 export async function bringUp(client: KubeClient, objects: readonly ObjectRef[], waiting: Waiting): Promise<void> {
-  const services = objects.filter(({ kind }) => kind === 'Service');
-  let down = objects.filter(({ kind }) => kind !== 'Service');
+  const services = objects.filter(({ kind }) => kind === 'Service' || kind === 'Node');
+  let down = objects.filter((ref) => !services.includes(ref));
   let refusal = '';
   // Where a requeue is refused, the controller still tries again by itself.
   const tolerate = (error: unknown): void => {

@@ -57,18 +57,20 @@ async function podMakersOf(client: KubeClient, workload: Workload): Promise<Work
 
 function lacksPods(workload: Workload): boolean {
   const { kind, status } = workload;
+  if (kind === 'Job') return !status?.active && !status?.succeeded;
   const pods = kind === 'DaemonSet' ? status?.currentNumberScheduled : status?.replicas;
   return (pods ?? 0) < (desiredPods(workload) ?? 1);
 }
 
 /**
- * Has a workload's missing pods created, or a Service's EndpointSlices written, now and not when the controller's
- * back-off ends. It changes nothing that lasts. A webhook that intercepts the status needs a temporary exemption first.
+ * Has a workload's missing pods created, a Service's EndpointSlices written or a Node's taints revised, now and not when
+ * the controller's back-off ends. It changes nothing that lasts. A webhook that intercepts the status needs a temporary exemption first.
  * `always` requeues a workload even if no pod seems missing. False if there was nothing to requeue.
  */
 export async function requeue(client: KubeClient, ref: ObjectRef, always: boolean = false): Promise<boolean> {
   const object = await readObject(client, ref);
   if (object && ref.kind === 'Service') return touchAnnotation(client, object).then(() => true);
+  if (object && ref.kind === 'Node') return touch(client, object).then(() => true);
   let hasRequeued = false;
   for (const maker of object ? await podMakersOf(client, object) : []) {
     // A status that the controller could not write may still count pods that are gone.

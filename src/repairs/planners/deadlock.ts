@@ -1,9 +1,12 @@
 import { backendOf } from '../../analysis/backends/backend.ts';
-import { type Deadlock, smallestCut } from '../../analysis/restart/deadlocks.ts';
+import { blockedSetsOf } from '../../analysis/restart/analysis.ts';
+import { type Deadlock, smallestCut, whyNoExemption } from '../../analysis/restart/deadlocks.ts';
 import { type Exemption, isWide, withExemption } from '../../analysis/restart/exemption.ts';
+import { neverStarting } from '../../analysis/restart/graph.ts';
+import { nodesAwaitedBy } from '../../analysis/restart/node-taints.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import { uniqueBy } from '../../model/groups.ts';
-import { formatRef, keyOf, refKey } from '../../model/objects.ts';
+import { formatRef, keyOf, type ObjectRef, refKey, refOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { commandLine } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
@@ -16,6 +19,9 @@ import { addTemporaryExemptions, changeEntries, temporarily } from './callout-ch
 import type { Planner } from './planner.ts';
 
 export const WIDE_NOTE = 'scan warns of it as wide-exemption for as long as it lasts.';
+
+// One is enough for a backend. The others follow with their next status report.
+const MAX_NODES = 10;
 
 interface Cluster {
   snapshot: Snapshot;
@@ -61,6 +67,22 @@ function cutFor(cluster: Cluster, wanted: readonly Deadlock[], isTemporary: bool
   return wider.unbroken.some((deadlock) => deadlock.active) ? attempt(widened, true) : wider;
 }
 
+/** The ConfigMaps and Secrets that these exemptions make way for. Somebody else has to create them. */
+function settingsAmong(exemptions: readonly Exemption[]): ObjectRef[] {
+  const subjects = exemptions.flatMap(({ steps, subject }) => (steps.includes('settings') && subject) || []);
+  return uniqueBy(subjects, refKey);
+}
+
+/** The node controller does not try again until a node changes. A Job's controller backs off. */
+function nodesAndJobs(snapshot: Snapshot, exemptions: readonly Exemption[]): ObjectRef[] {
+  const workloads = exemptions.some(({ steps }) => steps.includes('untaint'))
+    ? [...blockedSetsOf(snapshot).graph.workloads.values()]
+    : [];
+  const nodes = workloads.flatMap((workload) => nodesAwaitedBy(snapshot, workload).slice(0, MAX_NODES)).map(refOf);
+  const jobs = exemptions.flatMap(({ subject }) => (subject?.kind === 'Job' ? subject : []));
+  return uniqueBy([...nodes, ...jobs], refKey);
+}
+
 function requeueSteps(
   cluster: Cluster,
   active: readonly Deadlock[],
@@ -85,13 +107,16 @@ function requeueSteps(
   const leases = failing.flatMap((callout) => exemptionsForLeases(snapshot, callout)).filter(isWide);
   const temporary = [...(isTemporary ? exemptions : []), ...leases];
   const added = addTemporaryExemptions(snapshot, failing, temporaryExemptionsForRequeue(snapshot, objects), temporary);
+  const awaited = [...objects, ...nodesAndJobs(snapshot, exemptions)];
   return [
-    ...temporarily(added, [{ action: 'wake', objects }]),
+    ...temporarily(added, [{ action: 'wake', objects: awaited }]),
     ...(blocked.length > 0 ? [{ action: 'wake', objects: blocked, bystanders: true } as const] : []),
   ];
 }
 
 function leaveAlone(cluster: Cluster, fault: RepairTarget, deadlock: Deadlock): ReturnType<typeof refuse> {
+  const impossible = whyNoExemption(cluster.snapshot, deadlock);
+  if (impossible) return refuse([fault], impossible);
   const names = [...new Set(entangledWith(cluster, [deadlock]).map(({ callout }) => callout.object.name))];
   if (!deadlock.active && names.length > 1) {
     return refuse(
@@ -115,11 +140,18 @@ function textOf(
   requeues: readonly Step[],
   lasting?: Exemption[],
 ): Pick<Repair, 'summary' | 'notes'> {
-  const exempted = exemptions.flatMap(({ subject }) => subject ?? []);
-  const subjects = listSome(uniqueBy(exempted, refKey).map(formatRef));
+  const lacking = settingsAmong(exemptions).map(formatRef);
+  const starting = exemptions
+    .filter(({ steps }) => !steps.includes('settings'))
+    .map(({ subject }) => (subject ? formatRef(subject) : 'new nodes'));
+  const effects = [
+    ...(starting.length > 0 ? [`${listSome([...new Set(starting)])} start`] : []),
+    ...(lacking.length > 0 ? [`${listSome(lacking)} be created`] : []),
+  ];
   const webhooks = [...new Set(exemptions.map(({ webhook }) => webhook))];
-  const summary = `Let ${subjects} start while ${listSome(webhooks)} ${webhooks.length === 1 ? 'is' : 'are'} down`;
+  const summary = `Let ${effects.join(' and ')} while ${listSome(webhooks)} ${webhooks.length === 1 ? 'is' : 'are'} down`;
   const notes = [...new Set(exemptions.map(({ covers, openTo }) => `It exempts ${covers}. ${openTo}`))];
+  if (lacking.length > 0) notes.push(`Then create ${listSome(lacking)}: the backend stays down until then.`);
   if (lasting)
     return {
       summary: `${summary}, this once`,
@@ -162,7 +194,16 @@ export const planDeadlocks: Planner = (faults, { snapshot }) => {
           ),
     );
   if (broken.length === 0) return refusals;
-  const active = broken.map(({ deadlock }) => deadlock).filter((deadlock) => deadlock.active);
+  // What waits for a ConfigMap or a Secret stays down for now, so it is neither waited for nor expected to answer.
+  const stalled = neverStarting(
+    blockedSetsOf(snapshot).now.holding.filter(({ type }) => type !== 'admission'),
+    {
+      down: new Set(settingsAmong(exemptions).map(refKey)),
+    },
+  );
+  const active = broken
+    .map(({ deadlock }) => deadlock)
+    .filter((deadlock) => deadlock.active && !stalled.has(deadlock.staysDown[0]?.id ?? ''));
   const requeues = requeueSteps(cluster, active, exemptions, isTemporary);
   const steps = [...(isTemporary ? [] : exempting(snapshot, exemptions)), ...requeues];
   const text = textOf(exemptions, requeues, isTemporary ? lasting.exemptions : undefined);

@@ -2,6 +2,7 @@ import { type BlockedSet, blockedSetOf, blockedSetsOf } from '../../analysis/res
 import { smallestCut } from '../../analysis/restart/deadlocks.ts';
 import type { Exemption } from '../../analysis/restart/exemption.ts';
 import { type RestartNode, searchAlong } from '../../analysis/restart/graph.ts';
+import { NODES } from '../../analysis/restart/node-taints.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import type { WebhookConfiguration } from '../../model/kinds.ts';
 import { keyOf, refKey } from '../../model/objects.ts';
@@ -40,11 +41,12 @@ interface Permissions {
 }
 
 function subjectId({ subject }: Exemption): string {
-  return subject ? refKey(subject) : '';
+  return subject ? refKey(subject) : NODES;
 }
 
 function subjectsOf(nodes: RestartNode[]): Subject[] {
-  return nodes.flatMap(({ object }) => (object ? [object as Subject] : [])).slice(0, MAX_SUBJECTS);
+  const lasting = nodes.filter(({ type }) => type === 'service' || type === 'workload');
+  return lasting.flatMap(({ object }) => (object ? [object as Subject] : [])).slice(0, MAX_SUBJECTS);
 }
 
 function afterExempting({ holding }: BlockedSet, exemptions: Exemption[]): BlockedSet {

@@ -1,10 +1,12 @@
 import { describeIntercepts } from '../../analysis/admission/intercepts.ts';
 import { isDownNow, probeEvidence } from '../../analysis/backends/symptoms.ts';
-import { type Deadlock, deadlocksOf } from '../../analysis/restart/deadlocks.ts';
+import { blockedSetsOf } from '../../analysis/restart/analysis.ts';
+import { type Deadlock, deadlocksOf, whyNoExemption } from '../../analysis/restart/deadlocks.ts';
+import type { RestartEdge } from '../../analysis/restart/graph.ts';
 import { infrastructureOf } from '../../analysis/restart/infrastructure.ts';
 import { restartUnknowns } from '../../analysis/restart/unknowns.ts';
 import { type Callout, calloutsOf } from '../../model/callout.ts';
-import { keyOf } from '../../model/objects.ts';
+import { formatRef, keyOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import type { Remedy } from '../../model/remedy.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
@@ -12,7 +14,23 @@ import { exemptionYaml } from '../exemption-remedy.ts';
 import type { Diagnosis, Rule } from '../rule.ts';
 import { docs } from './docs.ts';
 
-type Cause = 'self' | 'mutual' | 'network' | 'tunnel';
+type Cause = 'self' | 'mutual' | 'network' | 'tunnel' | 'chained-plugin' | 'nodes' | 'settings' | 'bundle-job';
+
+/** By the type of the edge that gives a cycle its name, the first that it has. */
+const SHAPES: [RestartEdge['type'], Cause, how: string][] = [
+  ['job', 'bundle-job', 'blocks the Job that would write its caBundle'],
+  ['settings', 'settings', 'refuses the ConfigMap or Secret that its own backend lacks'],
+  ['nodes', 'nodes', 'refuses the Node updates that its own backend waits for'],
+  ['agent', 'chained-plugin', 'blocks a chained network plugin that its own backend needs'],
+  ['network', 'network', 'blocks the network plugin that its own backend needs'],
+  ['tunnel', 'tunnel', 'blocks the agent of the tunnel through which it is called'],
+];
+
+const OUTLOOKS: Partial<Record<Cause, string>> = {
+  'bundle-job': 'So a first install never gets it to answer.',
+  settings: 'So a first install never gets it to answer.',
+  nodes: 'Once its nodes are replaced, or come back from a stop, they stay tainted and its pods cannot start.',
+};
 
 export interface DeadlockFacts {
   deadlock: Deadlock;
@@ -30,14 +48,16 @@ function shapeOf({ cycle }: Deadlock): { cause: Cause; how: string } {
       others === 1 ? 'another webhook, which blocks it in turn' : `other webhooks, in a cycle of ${others + 1}`;
     return { cause: 'mutual', how: `blocks the start of ${rest}` };
   }
-  if (has('network')) return { cause: 'network', how: 'blocks the network plugin that its own backend needs' };
-  if (has('tunnel')) return { cause: 'tunnel', how: 'blocks the agent of the tunnel through which it is called' };
-  return { cause: 'self', how: 'blocks the start of its own backend' };
+  const [, cause = 'self', how = 'blocks the start of its own backend'] = SHAPES.find(([type]) => has(type)) ?? [];
+  return { cause, how };
 }
 
 function remedyFor(snapshot: Snapshot, deadlock: Deadlock): Remedy {
   const { exemptions, moreExemptions, inSmallestCut, cutAt } = deadlock;
   const elsewhere = listSome(cutAt.map(({ name }) => name));
+  const impossible = whyNoExemption(snapshot, deadlock);
+  if (impossible || exemptions.length === 0) return impossible ?? `An exemption on ${elsewhere} breaks it.`;
+  const lacking = exemptions.flatMap(({ steps, subject }) => (steps.includes('settings') && subject) || []);
   const command = snapshot.isLive
     ? []
     : ['For manifests that you cannot edit, "webhook-doctor harden" adds the exemption.'];
@@ -48,6 +68,7 @@ function remedyFor(snapshot: Snapshot, deadlock: Deadlock): Remedy {
     exemptionYaml(exemptions),
     ...(moreExemptions > 0 ? [`It needs ${moreExemptions} more of these, for other workloads.`] : []),
     ...new Set(exemptions.map(({ openTo }) => openTo)),
+    ...(snapshot.isLive && lacking.length > 0 ? [`Then create ${listSome(lacking.map(formatRef))}.`] : []),
   ];
 }
 
@@ -60,6 +81,7 @@ function linksOf({ cycle }: Deadlock): string[] {
 function otherCycles(snapshot: Snapshot, { alsoBlocks }: Deadlock): string[] {
   const { network, tunnel } = infrastructureOf(snapshot);
   const roleOf = (id: string): string => {
+    if (blockedSetsOf(snapshot).graph.nodes.get(id)?.type === 'job') return "its caBundle's writer ";
     if (network.some((workload) => keyOf(workload) === id)) return 'the network plugin ';
     return tunnel.some((workload) => keyOf(workload) === id) ? 'the tunnel agent ' : '';
   };
@@ -72,13 +94,15 @@ function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): 
   const outlook =
     cause === 'self' && isDownNow(snapshot, callout)
       ? 'It is down now for another reason, so new pods cannot start until they are exempt.'
-      : 'Once all pods are gone, as after a cluster stop, they cannot come back.';
+      : (OUTLOOKS[cause] ?? 'Once all pods are gone, as after a cluster stop, they cannot come back.');
   const labels = staysDown.filter(({ type }) => type !== 'workload').map(({ label }) => label);
   return {
     callout,
     severity: 'error',
     active,
     cause,
+    // Such a cycle may show only once another has been broken, and is then a fault of its own.
+    variant: cause === 'chained-plugin' || cause in OUTLOOKS ? cause : undefined,
     // All webhooks on one cycle share its smallest cut.
     culprit: cause === 'mutual' && deadlock.cutAt.length > 0 ? deadlock.cutAt.map(({ object }) => object) : 'backend',
     message: active

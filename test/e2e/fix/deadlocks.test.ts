@@ -237,6 +237,108 @@ describeCluster('fix, for deadlocks', { tunnel: 'healthy' }, (cluster) => {
     await user.undoes();
     await refused(cluster, lease);
   });
+
+  async function cyclesNow(): Promise<string[]> {
+    const { json } = await operator(cluster).json('scan');
+    return json.findings.filter(({ active }) => active).map(({ rule, cause }) => `${rule} ${cause}`);
+  }
+
+  it('lets the node controller, and nobody else, remove the taint that the backend waits behind', async () => {
+    const hook = webhookFixture({ name: 'tenancy', rules: [rule(['nodes'], ['UPDATE'])] });
+    const taint = 'node.kubernetes.io/not-ready:NoSchedule';
+    const untaint = (...flags: string[]) => cluster.kubectl(['taint', 'node', 'node-1', `${taint}-`, ...flags]);
+    const asController = () => untaint('--as=system:serviceaccount:kube-system:node-controller');
+    await cluster.install(hook);
+    await cluster.kubectl(['taint', 'nodes', '--all', taint]);
+    try {
+      await cluster.coldStart();
+      await eventually(() => expect(untaint('--dry-run=server')).rejects.toThrow('failed calling webhook'));
+      await expect(asController()).rejects.toThrow('failed calling webhook');
+      await eventually(async () => expect(await cyclesNow()).toEqual(['restart-deadlock nodes']));
+
+      // The test cluster runs no node controller, so the test plays it.
+      const controller = async () => {
+        await eventually(
+          async () => (await cluster.api.get(hook.configuration)).webhooks[0].matchConditions !== undefined,
+        );
+        await expect(untaint()).rejects.toThrow('failed calling webhook');
+        await eventually(asController);
+      };
+      await Promise.all([operator(cluster).json('fix', '--yes'), controller()]);
+      await cluster.waitForEndpoints(hook.service);
+      expect(await cyclesNow()).toEqual([]);
+    } finally {
+      await cluster.reset();
+      for (const name of ['node-1', 'node-2'])
+        await eventually(() => cluster.api.patch(`/api/v1/nodes/${name}`, { spec: { taints: null } }));
+    }
+  });
+
+  it('lets the Secret that the backend lacks be created, and no other', async () => {
+    const hook = webhookFixture({ name: 'vault', rules: [rule(['secrets'], ['CREATE', 'UPDATE'])] });
+    await cluster.install(hook);
+    await cluster.coldStart(() => cluster.api.delete(hook.secret));
+    await refused(cluster, hook.secret);
+    await eventually(async () => expect(await cyclesNow()).toEqual(['restart-deadlock settings']));
+
+    const { json } = await operator(cluster).json('fix', '--yes');
+    expect(json.repairs).toMatchObject([{ action: 'exempt-pods', state: 'verified' }]);
+    await refused(cluster, { ...hook.secret, metadata: { name: 'other', namespace: 'vault' } });
+    await cluster.api.create(hook.secret);
+    await cluster.waitForEndpoints(hook.service);
+    expect(await cyclesNow()).toEqual([]);
+  });
+
+  it('starts the chained plugin without which the backend gets no sandbox', async () => {
+    const hook = webhookFixture({ name: 'policy', rules: PODS, webhook: outside('policy') });
+    const agent = cniDaemonSet('agent', 'mesh');
+    agent.spec.template.spec.hostNetwork = false;
+    const agents = { namespace: 'mesh', labels: { app: 'agent' } };
+    await cluster.api.apply(namespaceObject('mesh'), agent);
+    await cluster.waitForPods(agents, 2);
+    await cluster.install(hook);
+    // The test plays the container runtime, which holds the pod back until the agent runs.
+    await cluster.coldStart(() => cluster.setBehaviour(hook.pods, { state: 'image-pull-failure' }));
+    await eventually(async () => (await cluster.pods(hook.pods))[0]?.spec.nodeName !== undefined);
+    const [{ metadata }] = await cluster.pods(hook.pods);
+    await cluster.api.create({
+      apiVersion: 'v1',
+      kind: 'Event',
+      metadata: { name: 'sandbox', namespace: 'policy' },
+      involvedObject: { kind: 'Pod', name: metadata.name, namespace: 'policy' },
+      reason: 'FailedCreatePodSandBox',
+    });
+    await eventually(async () => expect(await cyclesNow()).toEqual(['restart-deadlock chained-plugin']));
+
+    const runtime = cluster.waitForPods(agents, 2).then(() => cluster.setBehaviour(hook.pods, {}));
+    await Promise.all([operator(cluster).fixes(['exempt-pods']), runtime]);
+    await admitted(cluster, podObject('app'));
+  });
+
+  it('lets the Job run that writes the caBundle', async () => {
+    const hook = webhookFixture({ name: 'warden', rules: PODS });
+    delete hook.webhook.clientConfig.caBundle;
+    await cluster.install(hook);
+    await refused(cluster, podObject('app'));
+    const container = { name: 'patch', image: 'registry.example/patch:1.0.0', args: ['--webhook-name=warden'] };
+    const job = {
+      apiVersion: 'batch/v1',
+      kind: 'Job',
+      metadata: { name: 'patch', namespace: 'warden' },
+      spec: { template: { spec: { restartPolicy: 'OnFailure', containers: [container] } } },
+    };
+    await cluster.api.create(job);
+    await eventually(async () => expect(await cyclesNow()).toEqual(['restart-deadlock bundle-job']));
+
+    // The Job's pod runs no program here, so the test makes its write.
+    const program = async () => {
+      await eventually(async () => (await cluster.api.get(job)).status.succeeded === 1);
+      const write = { op: 'add', path: '/webhooks/0/clientConfig/caBundle', value: hook.caBundle };
+      await cluster.api.patch(hook.configuration, [write], 'json');
+    };
+    await Promise.all([operator(cluster).fixes(['exempt-pods']), program()]);
+    await admitted(cluster, podObject('app'));
+  });
 });
 
 describeCluster('fix, before match conditions', { version: '1.24' }, (cluster) => {
