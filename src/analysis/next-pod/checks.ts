@@ -4,6 +4,7 @@ import { keyOf } from '../../model/objects.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { desiredPods } from '../../model/workloads.ts';
 import { isProviderManaged } from '../ownership/managed.ts';
+import { isPluginOnPodNetwork } from '../restart/infrastructure.ts';
 import { admissionChecks } from './admission.ts';
 import { isObstacle, type Obstacle, type Untried } from './outlook.ts';
 import { placementChecks } from './placement.ts';
@@ -15,8 +16,9 @@ export interface Outlook {
   untried: Untried[];
 }
 
-/** One that is switched off has no next pod, and a cloud provider answers for its own. */
+/** One that is switched off has no next pod, and a cloud provider answers for its own. A mere add-on to the pod network is not tried. */
 export function hasNextPod(snapshot: Snapshot, workload: Workload): boolean {
+  if (isPluginOnPodNetwork(workload)) return false;
   if (snapshot.isLive) return desiredPods(workload) !== 0 && !isProviderManaged(workload);
   return workload.spec?.replicas !== 0 && !(workload.metadata.uid && isProviderManaged(workload));
 }

@@ -94,7 +94,9 @@ export function smallestCut(snapshot: Snapshot, { activeOnly, canEdit }: CutOpti
 
 function cycleThrough(own: RestartEdge[], reached: Map<string, RestartEdge | undefined>): RestartEdge[] {
   const closing = new Map(own.map((edge) => [edge.from, edge]));
-  const nearest = [...reached.keys()].find((id) => closing.has(id));
+  // A blocked Job stops the very first install, so its cycle is the one to show.
+  const job = own.find(({ from }) => reached.get(from)?.type === 'job')?.from;
+  const nearest = job ?? [...reached.keys()].find((id) => closing.has(id));
   const cycle: RestartEdge[] = [];
   for (let edge = closing.get(nearest ?? ''); edge; edge = reached.get(edge.from)) cycle.push(edge);
   return cycle.reverse();

@@ -12,7 +12,7 @@ import type { RestartEdge, RestartNode } from './graph.ts';
 import {
   type Infrastructure,
   infrastructureOf,
-  pluginsOnPodNetwork,
+  isPluginOnPodNetwork,
   whyNeedsNetwork,
   whyNoTunnel,
 } from './infrastructure.ts';
@@ -89,7 +89,9 @@ function agentEdges(snapshot: Snapshot, workload: Workload, agents: Workload[]):
 export function dependenciesOf(snapshot: Snapshot): Dependencies {
   const { network, tunnel } = infrastructureOf(snapshot);
   // These matter only where a webhook is in their way.
-  const addOns = pluginsOnPodNetwork(snapshot).filter((plugin) => podInterceptors(snapshot, plugin, false).length > 0);
+  const addOns = snapshot
+    .all('DaemonSet')
+    .filter((plugin) => isPluginOnPodNetwork(plugin) && podInterceptors(snapshot, plugin, false).length > 0);
   const infrastructure = { network: [...network, ...addOns], tunnel };
   const chained = [...chainedAmong(network), ...addOns];
   const graph: Dependencies = {

@@ -48,12 +48,10 @@ function isIdle(workload: Workload): boolean {
   return desiredPods(workload) === 0 && (workload.kind !== 'DaemonSet' || Boolean(workload.status?.observedGeneration));
 }
 
-/** The plugins that themselves need the pod network, and so can only add to it. */
-export function pluginsOnPodNetwork(snapshot: Snapshot): Workload[] {
-  return snapshot.all('DaemonSet').filter((workload) => {
-    const { spec } = templateOf(workload);
-    return spec && !spec.hostNetwork && installsCni(spec) && !isIdle(workload);
-  });
+/** Such a plugin itself needs the pod network, and so can only add to it. */
+export function isPluginOnPodNetwork(workload: Workload): boolean {
+  const { spec = {} } = templateOf(workload);
+  return workload.kind === 'DaemonSet' && !spec.hostNetwork && installsCni(spec) && !isIdle(workload);
 }
 
 /** The workloads that provide the pod network, and the API server's tunnel to it. */

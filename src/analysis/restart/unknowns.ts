@@ -31,6 +31,7 @@ export function restartUnknowns(snapshot: Snapshot, calloutIds: ReadonlySet<stri
   const isOpen = (id: string): boolean => byId.get(id)?.outcome === 'unknown';
   const isBack = (id: string): boolean => byId.get(id)?.outcome === 'comes-back';
   const partlyBack = new Set(edges.filter(({ type, to }) => type === 'provider' && isBack(to)).map(({ from }) => from));
+  const neededAgents = new Set(edges.flatMap(({ type, to }) => (type === 'agent' ? to : [])));
   const unknowns = edges.flatMap(({ from, to, type, reason, doubt }): Unknown[] => {
     if (!isOpen(from) || isBack(to)) return [];
     const target = byId.get(to);
@@ -44,6 +45,7 @@ export function restartUnknowns(snapshot: Snapshot, calloutIds: ReadonlySet<stri
       ];
     }
     if (type !== 'provider' || byId.get(from)?.type === 'service' || !(doubt || partlyBack.has(from))) return [];
+    if (neededAgents.has(to) && target?.outcome === 'deadlocked') return [];
     const why = `${target?.label} may stay down, and ${doubt ?? 'the other workloads that provide it may not be enough'}`;
     return [{ what: `whether ${byId.get(from)?.label} comes back from a restart`, why }];
   });

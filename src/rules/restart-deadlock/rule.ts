@@ -102,7 +102,7 @@ function describe(snapshot: Snapshot, deadlock: Deadlock, explains: Callout[]): 
     active,
     cause,
     // Such a cycle may show only once another has been broken, and is then a fault of its own.
-    variant: cause === 'chained-plugin' || cause in OUTLOOKS ? cause : undefined,
+    variant: cause === 'chained-plugin' || cause === 'settings' ? cause : undefined,
     // All webhooks on one cycle share its smallest cut.
     culprit: cause === 'mutual' && deadlock.cutAt.length > 0 ? deadlock.cutAt.map(({ object }) => object) : 'backend',
     message: active
