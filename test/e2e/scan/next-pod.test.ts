@@ -24,6 +24,13 @@ function podPolicy(name: string, expression: string) {
 
 describeCluster('the next pod of a backend', (cluster) => {
   const kubectl = async (...words: string[]) => expect((await cluster.kubectl(words)).code).toBe(0);
+  // The test cluster runs no controller that would count a quota's use.
+  const setQuota = async (namespace: string, most: string, used: string) => {
+    const hard = { pods: most };
+    const quota = inside(namespace, 'ResourceQuota', { spec: { hard } });
+    await cluster.api.apply(quota);
+    await cluster.api.patch(`${await cluster.api.pathOf(quota)}/status`, { status: { hard, used: { pods: used } } });
+  };
   const scan = async (kubeconfig: string, ...flags: string[]) => {
     const { json } = await runProductJson(['scan', ...flags], { kubeconfig });
     const errors = json.findings.filter(({ severity }: any) => severity !== 'info');
@@ -70,19 +77,15 @@ describeCluster('the next pod of a backend', (cluster) => {
     await cluster.api.apply(...Object.values(fixtures).map(({ namespace }) => namespace), ...needed);
     await kubectl('label', 'nodes', '--all', 'pool=old');
     await cluster.install(...Object.values(fixtures));
-    await cluster.api.apply(
-      inside('full-quota', 'ResourceQuota', { spec: { hard: { pods: '1' } } }),
-      ...podPolicy('controllers-only', 'request.userInfo.username.startsWith("system:")'),
-    );
+    await setQuota('full-quota', '1', '1');
+    await cluster.api.apply(...podPolicy('controllers-only', 'request.userInfo.username.startsWith("system:")'));
     await soon(async () => {
       const { found, restart } = await scan(cluster.kubeconfig);
       expect({ found, restart }).toEqual({ found: {}, restart: { survives: 'yes' } });
     });
 
-    await cluster.api.apply(
-      inside('no-quota', 'ResourceQuota', { spec: { hard: { pods: '0' } } }),
-      ...podPolicy('policed', '!request.userInfo.username.startsWith("system:")'),
-    );
+    await cluster.api.apply(...podPolicy('policed', '!request.userInfo.username.startsWith("system:")'));
+    await setQuota('no-quota', '0', '1');
     await cluster.remove(...needed);
     await kubectl('label', 'nodes', '--all', '--overwrite', 'pool=new');
     await kubectl('label', 'namespace', 'secured', 'pod-security.kubernetes.io/enforce=restricted');
@@ -100,7 +103,7 @@ describeCluster('the next pod of a backend', (cluster) => {
     expect(read.found).toEqual(each(['secured', 'no-account', 'no-settings', 'no-pool'], 'backend-cannot-start'));
     expect(read.restart.untried).toEqual(['the admission of pods (this user may not dry-run them)']);
 
-    await cluster.coldStart();
+    await cluster.coldStart(() => setQuota('full-quota', '1', '0'));
     for (const name of Object.keys(sound)) await cluster.waitForEndpoints(fixtures[name].service);
     await soon(async () => {
       const { found } = await scan(cluster.kubeconfig);
