@@ -85,7 +85,7 @@ export function untoleratedTaints(spec: PodSpec, node: Node): Taint[] {
   );
 }
 
-export function misfitOfTaint(taint: Taint): Misfit {
+function misfitOfTaint(taint: Taint): Misfit {
   const { key, value, effect } = taint;
   if (key === CORDON.key) return { reason: 'cordon', text: 'is cordoned' };
   const text = `has the taint ${key}${value ? `=${value}` : ''}:${effect}, which the pod does not tolerate`;
