@@ -6,10 +6,11 @@ import { hanging } from './hanging.ts';
 import { lint } from './lint.ts';
 import type { Section } from './measure.ts';
 import { pods } from './pods.ts';
+import { preflight } from './preflight.ts';
 import { scale } from './scale.ts';
 import { startup } from './startup.ts';
 
-const SECTIONS: Record<string, Section> = { startup, lint, growth, pods, scale, hanging, guard };
+const SECTIONS: Record<string, Section> = { startup, lint, growth, pods, scale, preflight, hanging, guard };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);
 const unknown = names.find((name) => !Object.hasOwn(SECTIONS, name));

@@ -21,3 +21,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/portforward]
     verbs: [get, create]
+  # "preflight" dry-runs evictions where a webhook intercepts them. Add this for a user who may drain nodes anyway.
+  # - apiGroups: [""]
+  #   resources: [pods/eviction]
+  #   verbs: [create]

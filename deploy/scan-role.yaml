@@ -1,4 +1,4 @@
-# For "webhook-doctor scan --no-probe". It writes nothing and reads no Secret. Bind it with a ClusterRoleBinding.
+# For "webhook-doctor scan" and "preflight" with --no-probe. It writes nothing and reads no Secret. Bind it with a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -3,6 +3,7 @@ import { type Finding, SEVERITIES, type Unknown } from '../src/model/finding.ts'
 import type {
   CalloutStatus,
   PlannedChange,
+  RankedPlace,
   RepairStatus,
   RestartVerdict,
   Symptom,
@@ -103,6 +104,14 @@ const restart = {
   untried: texts.optional().describe("What was not checked about the backends' next pods, and why."),
 } satisfies Shape<RestartVerdict>;
 
+const place = {
+  type: z.enum(['node', 'zone']),
+  name: text,
+  errors: z.int(),
+  warnings: z.int(),
+  findings: texts.describe('Their ids.'),
+} satisfies Shape<RankedPlace>;
+
 function listOf(shape: z.ZodRawShape): z.ZodArray {
   return z.array(z.looseObject(shape));
 }
@@ -120,6 +129,7 @@ export function reportSchema(): object {
     calls: listOf(call).optional().describe('From trace.'),
     symptoms: listOf(symptom).optional().describe('From explain.'),
     repairs: listOf(repair).optional().describe('From fix and undo.'),
+    ranking: listOf(place).optional().describe('From preflight without nodes. The worst first.'),
   });
   const description = 'Later releases may add rules, fields and values, and may change severities and prose.';
   return z.toJSONSchema(report.meta({ title: 'webhook-doctor report', description }), { target: 'draft-7' });

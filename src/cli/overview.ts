@@ -2,6 +2,7 @@
 
 export const COMMANDS: Readonly<Record<string, string>> = {
   scan: "Say what is wrong with a cluster's webhooks, now and after a restart",
+  preflight: 'Say whether nodes can be drained or lost without a webhook outage',
   explain: 'Turn a pasted error or log into its cause',
   fix: 'Show the repairs as diffs, ask, apply and verify them',
   undo: 'Revert what a fix did',
@@ -22,7 +23,7 @@ export function overview(program: string): string {
     'Predicts, diagnoses and repairs Kubernetes admission-webhook failures.',
     '',
     'Commands:',
-    ...Object.entries(COMMANDS).map(([name, summary]) => `  ${name.padEnd(9)}${summary}`),
+    ...Object.entries(COMMANDS).map(([name, summary]) => `  ${name.padEnd(11)}${summary}`),
     '',
     'Options:',
     '  -h, --help     Show this help; after a command, show its options',

@@ -228,7 +228,19 @@ export interface NetworkPolicy extends KubeObject {
 }
 
 export interface PodDisruptionBudget extends KubeObject {
-  spec?: { selector?: LabelSelector };
+  spec?: {
+    selector?: LabelSelector;
+    minAvailable?: string | number;
+    maxUnavailable?: string | number;
+    unhealthyPodEvictionPolicy?: string;
+  };
+  status?: {
+    observedGeneration?: number;
+    currentHealthy?: number;
+    desiredHealthy?: number;
+    expectedPods?: number;
+    disruptionsAllowed?: number;
+  };
 }
 
 export interface Event extends KubeObject {

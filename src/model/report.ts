@@ -71,6 +71,17 @@ export interface RepairStatus {
   why?: Remedy;
 }
 
+/** A node or a zone that is a single point of failure. */
+export interface RankedPlace {
+  type: 'node' | 'zone';
+  name: string;
+  /** These count causes, as the first line does. */
+  errors: number;
+  warnings: number;
+  /** Their ids. */
+  findings: string[];
+}
+
 export interface Verdict {
   level: 'error' | 'warning' | 'unknown' | 'clean';
   text: string;
@@ -106,6 +117,7 @@ export interface Report {
   calls?: TracedCall[];
   symptoms?: Symptom[];
   repairs?: RepairStatus[];
+  ranking?: RankedPlace[];
 }
 
 /** An earlier JSON report. */

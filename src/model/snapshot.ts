@@ -67,6 +67,16 @@ export interface Derived {
   wideExemptions?: Record<string, WideExemption[]>;
 }
 
+/** How the dry run of a pod's eviction ended. With nothing set, every webhook let it pass. */
+export interface EvictionResult {
+  /** The id of the webhook that denied it, or could not be called. */
+  webhook?: string;
+  denied?: boolean;
+  message?: string;
+  /** Why it showed nothing. */
+  untried?: string;
+}
+
 /** Plain data, so that it can be saved. */
 export interface SnapshotData {
   /** `dump` is the output of `kubectl get`: live objects, without the assurance that none is left out. */
@@ -90,6 +100,8 @@ export interface SnapshotData {
   probes?: Record<string, ProbeResult>;
   /** By the workload's `refKey`. */
   podTrials?: Record<string, PodTrial>;
+  /** By `refKey`, for the pods on the nodes that `preflight` was given. */
+  evictions?: Record<string, EvictionResult>;
   /** By `refKey`, or by callout id for one webhook. */
   locations?: Record<string, Location>;
   /** Only in a saved snapshot. */

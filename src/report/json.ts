@@ -15,11 +15,11 @@ export function toJsonText(document: unknown, indent: number = 2): string {
 }
 
 export function renderJson(report: Report): string {
-  const { silenced, restart, callouts, changes, calls, symptoms, repairs } = report;
+  const { silenced, restart, callouts, changes, calls, symptoms, repairs, ranking } = report;
   const findings = report.findings.map(
     ({ cause: _cause, culprit: _culprit, facts: _facts, unchecked: _unchecked, ...finding }) => finding,
   );
   const unknown = report.unknown.map(({ code: _code, subject: _subject, ...entry }) => entry);
-  const sections = { findings, unknown, silenced, restart, callouts, changes, calls, symptoms, repairs };
+  const sections = { findings, unknown, silenced, restart, callouts, changes, calls, symptoms, repairs, ranking };
   return toJsonText({ schemaVersion: SCHEMA_VERSION, ...sections });
 }

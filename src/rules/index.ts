@@ -6,6 +6,7 @@ import { blocksControlPlane } from './blocks-control-plane/rule.ts';
 import { caBundleInvalid } from './ca-bundle-invalid/rule.ts';
 import { certificateExpiry } from './certificate-expiry/rule.ts';
 import { certificateMismatch } from './certificate-mismatch/rule.ts';
+import { drainOutage } from './drain-outage/rule.ts';
 import { duplicateResource } from './duplicate-resource/rule.ts';
 import { fieldConflict } from './field-conflict/rule.ts';
 import { fragileBackend } from './fragile-backend/rule.ts';
@@ -50,6 +51,7 @@ export const RULES = [
   slowAdmission,
   fragileBackend,
   wideExemption,
+  drainOutage,
   // Delivery.
   duplicateResource,
   hookLeftover,

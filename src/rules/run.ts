@@ -17,6 +17,9 @@ import { isSilenced, type Suppression } from './suppression.ts';
 
 export interface RunOptions extends Partial<Omit<RuleContext, 'snapshot' | 'causeOf'>> {
   ignore?: readonly Suppression[];
+  /** Runs just this rule, with the `causes` of an earlier run. */
+  only?: RuleId;
+  causes?: RunResult['causes'];
 }
 
 export interface RunResult {
@@ -86,8 +89,8 @@ function byUrgency(a: Finding, b: Finding): number {
 }
 
 /** Runs every rule. A silenced finding still counts as its callout's cause, so that no false one takes its place. */
-export function runRules(snapshot: Snapshot, { ignore = [], ...options }: RunOptions = {}): RunResult {
-  const causes = new Map<string, Finding>();
+export function runRules(snapshot: Snapshot, { ignore = [], only, ...options }: RunOptions = {}): RunResult {
+  const causes = new Map(options.causes);
   const findings = new Map<string, Finding>();
   const unknown = new Map<string, Unknown>();
   let silenced = 0;
@@ -97,7 +100,7 @@ export function runRules(snapshot: Snapshot, { ignore = [], ...options }: RunOpt
     callouts: options.callouts ?? calloutsOf(snapshot),
     causeOf: (callout) => causes.get(callout.id)?.rule,
   };
-  for (const rule of CHECKS) {
+  for (const rule of CHECKS.filter(({ id }) => (only ?? id) === id)) {
     const opened = rule === ruleOf(rule.id) ? failedOpen(context, rule.id) : [];
     for (const result of [...rule.check(context), ...opened]) {
       if ('why' in result) {

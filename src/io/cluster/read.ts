@@ -24,6 +24,9 @@ export interface ReadOptions extends OwnerOptions {
   /** The callouts whose backends are read. The others are in the snapshot too, with their backends unknown. */
   only?: (callout: Callout) => boolean;
   progress?: (text: string) => void;
+  /** A command's own reads: beside the first ones, and once the backends are known. */
+  readFirst?: (collector: Collector) => Promise<unknown>;
+  readLast?: (collector: Collector, snapshot: Snapshot) => Promise<unknown>;
 }
 
 async function readDiscovery(collector: Collector): Promise<Discovery | undefined> {
@@ -49,7 +52,7 @@ export async function readDeclared(
 
 async function collect(
   client: KubeClient,
-  { only = () => true, progress, ...owning }: ReadOptions,
+  { only = () => true, progress, readFirst, readLast, ...owning }: ReadOptions,
 ): Promise<SnapshotData> {
   progress?.(`Connecting to ${client.cluster}`);
   const collector = new Collector(client, (reads) => progress?.(`Reading ${client.cluster}: ${count(reads, 'read')}`));
@@ -61,6 +64,7 @@ async function collect(
     readCallouts(collector),
     collector.list('Namespace'),
     readControlPlane(collector),
+    readFirst?.(collector),
   ]);
   const soFar = (): SnapshotData => collector.snapshotData(kubeVersion, discovery?.resources);
 
@@ -84,6 +88,7 @@ async function collect(
     readOwners(collector, served, callouts, owning),
     podInputs.then(() => readRestartNeeds(collector, soFar)),
   ]);
+  await readLast?.(collector, new Snapshot(soFar()));
   const data = { ...soFar(), ...owners };
   return { ...data, hookUses: await readHookUses(client, new Snapshot(data)) };
 }

@@ -257,7 +257,10 @@ const SHAPES: Record<KnownKind, Shape> = {
       }),
     }),
   }),
-  PodDisruptionBudget: fields({ spec: fields({ selector }) }),
+  PodDisruptionBudget: fields({
+    spec: fields({ selector, minAvailable: integerOrString, maxUnavailable: integerOrString }),
+    status: fields({ currentHealthy: integer, desiredHealthy: integer, expectedPods: integer }),
+  }),
   Role: role,
   ClusterRole: role,
   RoleBinding: binding,

@@ -2,6 +2,7 @@
 import { readsObject, recordConditions } from '../../analysis/admission/recorded.ts';
 import { parseCertificates } from '../../analysis/certificates/x509.ts';
 import { podSecurityBreaches } from '../../analysis/next-pod/pod-security.ts';
+import { matchDrainWrites } from '../../analysis/drain/requests.ts';
 import { wideExemptionsOf } from '../../analysis/restart/wide-exemptions.ts';
 import { calloutsOf, webhooksOf } from '../../model/callout.ts';
 import { maskCredentials } from '../../model/mask.ts';
@@ -118,6 +119,7 @@ const SNAPSHOT: ListOf<SnapshotData> = {
     detail: state === 'refused' ? savedMessage(detail) : savedReason(detail),
     doubt,
   })),
+  evictions: eachValue({ webhook: true, denied: true, message: false, untried: savedReason }),
   locations: eachValue({ file: true, line: true }),
   derived: {
     podSecurity: eachValue(true),
@@ -150,6 +152,7 @@ function analyse(snapshot: Snapshot): void {
   const conditions = webhooksOf(snapshot).flatMap(({ webhook }) => webhook.matchConditions);
   if (!conditions.some(({ expression }) => readsObject(expression))) return;
   diagnose(snapshot);
+  matchDrainWrites(snapshot);
 }
 
 function podSecurityIn(snapshot: Snapshot): Derived['podSecurity'] {

@@ -158,7 +158,17 @@ const KINDS: { [K in Kinds.KnownKind]: ListOf<Saved<K>> } = {
       },
     },
   },
-  PodDisruptionBudget: { ...IDENTITY, spec: { selector: SELECTOR } },
+  PodDisruptionBudget: {
+    ...IDENTITY,
+    spec: { selector: SELECTOR, minAvailable: true, maxUnavailable: true, unhealthyPodEvictionPolicy: true },
+    status: {
+      observedGeneration: true,
+      currentHealthy: true,
+      desiredHealthy: true,
+      expectedPods: true,
+      disruptionsAllowed: true,
+    },
+  },
   Role: ROLE,
   ClusterRole: ROLE,
   RoleBinding: BINDING,

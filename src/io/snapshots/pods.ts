@@ -144,7 +144,7 @@ const POD_SPEC: ListOf<PodSpec> = {
     podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: AFFINITY_TERM },
     podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: AFFINITY_TERM },
   },
-  tolerations: { key: true, operator: true, value: true, effect: true },
+  tolerations: { key: true, operator: true, value: true, effect: true, tolerationSeconds: true },
   topologySpreadConstraints: {
     maxSkew: true,
     minDomains: true,

@@ -93,6 +93,7 @@ const snapshot = fields({
   hookUses: z.optional(map(fields({ users: z.array(ref), unconfirmed: texts }))),
   probes: z.optional(map(probe)),
   podTrials: z.optional(map(fields({ state: text, detail: text, doubt: optionalText }))),
+  evictions: z.optional(map(fields({ webhook: optionalText, message: optionalText, untried: optionalText }))),
   derived: z.optional(derived),
   locations: z.optional(map(fields({ file: text, line: z.int() }))),
 });

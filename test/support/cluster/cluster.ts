@@ -24,6 +24,8 @@ export interface ClusterOptions {
   apiServerFlags?: string[];
   /** The controller manager works only while it can renew its Lease, and is started again when it has lost that. */
   electsLeader?: boolean;
+  /** More labels for `node-1`, `node-2` and so on, one entry for each. By default there are two. */
+  nodes?: Record<string, string>[];
   /** Also runs Argo CD, for `Application`. */
   argocd?: true | { plugin: ArgoCdPlugin };
   /** Programs that the tests will run, so that a missing one skips the suite instead of failing it. */
@@ -72,8 +74,8 @@ export class Cluster {
   async start(): Promise<void> {
     this.folder = mkdtempSync(join(tmpdir(), 'wd-cluster-'));
     this.#link = new SupervisorLink(this.folder, this.#isolation);
-    const { tunnel = 'direct', apiServerFlags = [], electsLeader } = this.#options;
-    const settings = { ...this.#programs, ca: this.ca, token: this.token, apiServerFlags, electsLeader };
+    const { tunnel = 'direct', apiServerFlags = [], electsLeader, nodes = [{}, {}] } = this.#options;
+    const settings = { ...this.#programs, ca: this.ca, token: this.token, apiServerFlags, electsLeader, nodes };
     try {
       await this.#link.call('start', settings, tunnel);
       await this.#openBridge();
@@ -229,6 +231,27 @@ export class Cluster {
     } finally {
       await this.#link.call('powerOn');
     }
+  }
+
+  /** The controllers wait and deleted pods keep running until `action` ends. Those pods then stop before any is replaced. */
+  async holdingPods(action: () => Promise<unknown>): Promise<void> {
+    await this.#link.call('holdPods');
+    await action().finally(() => this.#link.call('releasePods'));
+  }
+
+  /** Their pods stop, and the control plane does at once what it would do after five minutes of silence. */
+  loseNodes(names: string[]): Promise<void> {
+    return this.#link.call('loseNodes', names);
+  }
+
+  /** Deletes lost nodes, and then their pods. */
+  removeNodes(names: string[]): Promise<void> {
+    return this.#link.call('removeNodes', names);
+  }
+
+  /** Brings back the lost nodes, and uncordons the others. */
+  restoreNodes(): Promise<void> {
+    return this.#link.call('restoreNodes');
   }
 
   /** Changing to or from `direct` restarts the API server. */

@@ -17,6 +17,7 @@ export interface Settings {
   token: string;
   apiServerFlags: string[];
   electsLeader?: boolean;
+  nodes: Record<string, string>[];
 }
 
 // The names that every supported version knows. Without `nodelifecycle`, nodes need no heartbeat.

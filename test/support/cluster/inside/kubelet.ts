@@ -5,6 +5,7 @@ import type { Behaviour, PodSelector } from '../behaviour.ts';
 import { eventually } from '../eventually.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { erasePods } from './etcd.ts';
+import { collectPod, expelPod, markLost } from './lost-node.ts';
 import { NODES } from './network.ts';
 import { registerNode, reportNodeReady } from './node.ts';
 import { Pod, type PodHost } from './pod.ts';
@@ -18,18 +19,20 @@ const selects = ({ namespace, labels }: PodSelector, pod: any): boolean =>
 export class Kubelet implements PodHost {
   readonly api: Api;
   readonly ca: string;
-  readonly #nodes = new Map<string, { api: Api; readiness: Reconciler }>();
+  readonly #nodes = new Map<string, { api: Api; readiness: Reconciler; labels: Record<string, string> }>();
   readonly #pods = new Map<string, Pod>();
   readonly #overrides = new Map<string, { selector: PodSelector; behaviour: Behaviour }>();
   readonly #onChange: () => void;
   #cni: PodSelector | null = null;
   #powered = true;
+  #held = false;
+  readonly #lost = new Set<string>();
 
-  constructor(controlPlane: ControlPlane, onChange: () => void) {
+  constructor(controlPlane: ControlPlane, labels: Record<string, string>[], onChange: () => void) {
     this.api = controlPlane.api;
     this.ca = controlPlane.ca;
     this.#onChange = onChange;
-    for (const name of Object.keys(NODES)) {
+    for (const [index, name] of Object.keys(NODES).entries()) {
       const api = controlPlane.apiAsNode(name);
       let reported: boolean | undefined = true;
       const readiness = new Reconciler(async () => {
@@ -40,13 +43,13 @@ export class Kubelet implements PodHost {
         await reportNodeReady(api, name, ready);
         reported = ready;
       });
-      this.#nodes.set(name, { api, readiness });
+      this.#nodes.set(name, { api, readiness, labels: labels[index]! });
     }
   }
 
   async start(): Promise<void> {
     await eventually(() => this.api.get('/api/v1/namespaces/kube-node-lease'));
-    for (const [name, { api }] of this.#nodes) await registerNode(api, name);
+    for (const [name, { api, labels }] of this.#nodes) await registerNode(api, name, labels);
     void this.#watchForever();
   }
 
@@ -115,6 +118,43 @@ export class Kubelet implements PodHost {
     this.#powered = true;
   }
 
+  /** Deleted pods go on running until `release`, which stops them all at once. */
+  hold(): void {
+    this.#held = true;
+  }
+
+  async release(): Promise<void> {
+    await this.#list();
+    for (const pod of this.#pods.values()) if (pod.object.metadata.deletionTimestamp) pod.stop();
+    this.#held = false;
+    await this.#syncPods();
+  }
+
+  async lose(names: string[]): Promise<void> {
+    for (const name of names) this.#lost.add(name);
+    const pods = this.#podsOn(names);
+    for (const pod of pods) pod.kill();
+    for (const name of names) await markLost(this.api, name);
+    await Promise.all(pods.map(({ object }) => expelPod(this.api, object)));
+  }
+
+  async remove(names: string[]): Promise<void> {
+    for (const name of names) await this.api.delete(`/api/v1/nodes/${name}`);
+    await Promise.all(this.#podsOn(names).map(({ object }) => collectPod(this.api, object)));
+  }
+
+  async restore(): Promise<void> {
+    await this.remove([...this.#lost]);
+    for (const [name, { api, labels }] of this.#nodes) {
+      if (this.#lost.delete(name)) await registerNode(api, name, labels);
+      else await this.api.patch(`/api/v1/nodes/${name}`, { spec: { unschedulable: false } });
+    }
+  }
+
+  #podsOn(nodes: string[]): Pod[] {
+    return [...this.#pods.values()].filter(({ object }) => nodes.includes(object.spec.nodeName));
+  }
+
   async #syncNodes(): Promise<void> {
     await Promise.all([...this.#nodes.values()].map(({ readiness }) => readiness.run()));
   }
@@ -132,12 +172,17 @@ export class Kubelet implements PodHost {
     }
   }
 
-  async #listAndWatch(): Promise<void> {
+  /** Gives the version from which to watch. */
+  async #list(): Promise<string> {
     const { items, metadata } = await this.api.get('/api/v1/pods');
     const present = new Set(items.map((object: any) => object.metadata.uid));
     for (const uid of this.#pods.keys()) if (!present.has(uid)) this.#forget(uid);
     for (const object of items) this.#observe(object);
-    const events = await this.api.open('GET', `/api/v1/pods?watch=1&resourceVersion=${metadata.resourceVersion}`);
+    return metadata.resourceVersion;
+  }
+
+  async #listAndWatch(): Promise<void> {
+    const events = await this.api.open('GET', `/api/v1/pods?watch=1&resourceVersion=${await this.#list()}`);
     for await (const line of createInterface({ input: events })) {
       const { type, object } = JSON.parse(line);
       if (type === 'DELETED') this.#forget(object.metadata.uid);
@@ -150,7 +195,8 @@ export class Kubelet implements PodHost {
     const pod = this.#pods.get(object.metadata.uid) ?? new Pod(this, object);
     this.#pods.set(object.metadata.uid, pod);
     pod.object = object;
-    if (this.#powered) void pod.sync();
+    if (this.#lost.has(object.spec.nodeName)) pod.kill();
+    else if (this.#powered && !this.#held) void pod.sync();
   }
 
   #forget(uid: string): void {

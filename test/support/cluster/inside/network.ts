@@ -2,11 +2,13 @@ import { execFileSync } from 'node:child_process';
 
 export const API_ADDRESS = { host: '10.0.0.1', port: 6443 };
 export const API_URL = `https://${API_ADDRESS.host}:${API_ADDRESS.port}`;
-export const NODES: Record<string, string> = { 'node-1': '10.0.0.11', 'node-2': '10.0.0.12' };
+/** Addresses by name. `setUpNetwork` fills it. */
+export const NODES: Record<string, string> = {};
 export const KUBELET_PORT = 10250;
 
 /** Endpoints may not be loopback addresses, so the loopback device answers for the cluster's ranges. */
-export function setUpNetwork(): void {
+export function setUpNetwork(nodes: number): void {
+  for (let index = 1; index <= nodes; index++) NODES[`node-${index}`] = `10.0.0.${10 + index}`;
   const commands = [
     'link set lo up',
     ...[API_ADDRESS.host, ...Object.values(NODES)].map((address) => `addr add ${address}/32 dev lo`),

@@ -15,12 +15,12 @@ function readyCondition(ready: boolean): object {
   };
 }
 
-export async function registerNode(nodeApi: Api, name: string): Promise<void> {
+export async function registerNode(nodeApi: Api, name: string, more: Record<string, string>): Promise<void> {
   const capacity = { cpu: '256', memory: '1Ti', 'ephemeral-storage': '1Ti', pods: '1000' };
   const labels = { 'kubernetes.io/hostname': name, 'kubernetes.io/os': 'linux', 'kubernetes.io/arch': 'amd64' };
   const { gitVersion } = await nodeApi.get('/version');
   await nodeApi.post('/api/v1/nodes', {
-    metadata: { name, labels },
+    metadata: { name, labels: { ...labels, ...more } },
     status: {
       capacity,
       allocatable: capacity,
@@ -30,7 +30,8 @@ export async function registerNode(nodeApi: Api, name: string): Promise<void> {
       conditions: [readyCondition(true)],
     },
   });
-  await nodeApi.post('/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases', {
+  // A node that comes back finds its old Lease.
+  await nodeApi.request('POST', '/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases', {
     metadata: { name },
     spec: { holderIdentity: name, leaseDurationSeconds: 40 },
   });

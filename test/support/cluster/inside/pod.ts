@@ -64,7 +64,7 @@ export class Pod {
   /** The pod's object or its node is gone. */
   kill(): void {
     this.#gone = true;
-    this.#stop();
+    this.stop();
   }
 
   get #path(): string {
@@ -117,7 +117,7 @@ export class Pod {
     const state = behaviour.state ?? (this.object.spec.restartPolicy === 'Always' ? 'running' : 'exited');
     if (state === 'running' || state === 'never-ready') await backend.serve(this.#ports, behaviour);
     else backend.close();
-    if (this.#gone) this.#stop();
+    if (this.#gone) this.stop();
     else this.#enter(state);
   }
 
@@ -128,7 +128,7 @@ export class Pod {
     this.#host.onRunningChanged();
   }
 
-  #stop(): void {
+  stop(): void {
     this.#backend?.close();
     void this.process?.stop(0);
     this.#enter('exited');
@@ -153,7 +153,7 @@ export class Pod {
   async #finishDeletion(): Promise<void> {
     if (this.process) await this.process.stop(this.object.metadata.deletionGracePeriodSeconds);
     else if (this.#state !== 'exited') await sleep(SHUTDOWN_MS);
-    this.#stop();
+    this.stop();
     await this.#nodeApi.delete(this.#path, { gracePeriodSeconds: 0, preconditions: { uid: this.object.metadata.uid } });
     this.#gone = true;
   }

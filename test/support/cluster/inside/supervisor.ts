@@ -34,11 +34,11 @@ function processOf(namespace: string, name: string): PodProcess {
 
 const controls = {
   async start(settings: Settings, initialTunnel: Tunnel): Promise<void> {
-    setUpNetwork();
+    setUpNetwork(settings.nodes.length);
     bridgeTo(API_ADDRESS).listen(join(folder, 'api.sock'));
     tunnel = initialTunnel;
     controlPlane = new ControlPlane(folder, settings);
-    kubelet = new Kubelet(controlPlane, recheckTunnel);
+    kubelet = new Kubelet(controlPlane, settings.nodes, recheckTunnel);
     serveKubeletEndpoint(issueCertificate(settings.ca, {}), (namespace, name) => kubelet.find(namespace, name));
     await controlPlane.startEtcd();
     await controls.startApiServer(null);
@@ -52,6 +52,17 @@ const controls = {
     await kubelet.powerOff();
   },
   powerOn: (): void => controlPlane.signalControllers('SIGCONT'),
+  holdPods(): void {
+    controlPlane.signalControllers('SIGSTOP');
+    kubelet.hold();
+  },
+  async releasePods(): Promise<void> {
+    await kubelet.release();
+    controlPlane.signalControllers('SIGCONT');
+  },
+  loseNodes: (names: string[]): Promise<void> => kubelet.lose(names),
+  removeNodes: (names: string[]): Promise<void> => kubelet.remove(names),
+  restoreNodes: (): Promise<void> => kubelet.restore(),
   /** Tells whether the API server must restart for the change to count. */
   setTunnel(next: Tunnel): boolean {
     const needsRestart = (tunnel === 'direct') !== (next === 'direct');

@@ -1,0 +1,62 @@
+import { neighbourScopes } from '../../analysis/drain/placement.ts';
+import { podsOfNode } from '../../analysis/drain/servers.ts';
+import { blockedSetsOf } from '../../analysis/restart/analysis.ts';
+import { infrastructureOf } from '../../analysis/restart/infrastructure.ts';
+import { formatSelector } from '../../model/selectors.ts';
+import { Snapshot, type SnapshotData } from '../../model/snapshot.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { Collector } from './collector.ts';
+import { readAllNodes } from './nodes.ts';
+import { readCluster } from './read.ts';
+
+/** For more nodes than this, one list of all pods is cheaper than a list for each. */
+const MAX_NODE_LISTS = 50;
+
+async function readPodsOn(collector: Collector, nodes: readonly string[]): Promise<void> {
+  if (nodes.length > MAX_NODE_LISTS) await collector.list('Pod');
+  else await collector.listIfFew('Pod');
+  const reads = nodes
+    .map(podsOfNode)
+    .filter((scope) => !collector.covers(scope))
+    .map((scope) =>
+      collector.attempt(scope, async () => {
+        for (const pod of await collector.client.list('Pod', { fieldSelector: scope.selector })) collector.add(pod);
+        collector.cover(scope);
+      }),
+    );
+  await Promise.all(reads);
+}
+
+/** The tunnel's agents with their budgets, and the pods that a backend must run beside or apart from. */
+async function readNeighbours(collector: Collector, snapshot: Snapshot): Promise<void> {
+  const { tunnel } = infrastructureOf(snapshot);
+  const scopes = [
+    ...tunnel.map(({ metadata: { namespace }, spec }) => ({
+      kind: 'Pod',
+      namespace,
+      selector: formatSelector(spec?.selector),
+    })),
+    ...[...blockedSetsOf(snapshot).graph.workloads.values()].flatMap(neighbourScopes),
+  ];
+  await Promise.all([
+    ...scopes.filter((scope) => !collector.covers(scope)).map((scope) => collector.list('Pod', scope)),
+    collector.listIn(
+      'PodDisruptionBudget',
+      tunnel.flatMap(({ metadata }) => metadata.namespace ?? []),
+    ),
+  ]);
+}
+
+/** What a scan reads, and every node and budget, and all the pods of the nodes that `drainedIn` names. */
+export function readForDrain(
+  client: KubeClient,
+  drainedIn: (snapshot: Snapshot) => readonly string[],
+  progress?: (text: string) => void,
+): Promise<SnapshotData> {
+  return readCluster(client, {
+    progress,
+    readFirst: (collector) => Promise.all([readAllNodes(collector), collector.list('PodDisruptionBudget')]),
+    readLast: (collector, snapshot) =>
+      Promise.all([readPodsOn(collector, drainedIn(snapshot)), readNeighbours(collector, snapshot)]),
+  });
+}

@@ -1,0 +1,100 @@
+import { webhooksMeeting, webhooksOnWrite } from '../../analysis/drain/requests.ts';
+import { belongsToNode, serversOf } from '../../analysis/drain/servers.ts';
+import type { AdmissionCallout } from '../../model/callout.ts';
+import { groupBy } from '../../model/groups.ts';
+import type { Pod } from '../../model/kinds.ts';
+import { controllerOf, keyOf } from '../../model/objects.ts';
+import { type EvictionResult, Snapshot } from '../../model/snapshot.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ApiError, asRefusal } from '../kube/errors.ts';
+import { limiter } from '../kube/limiter.ts';
+import { pathOf } from '../kube/paths.ts';
+import { readRefusal } from './dry-run.ts';
+import { probeCallouts } from './probe.ts';
+
+const AT_ONCE = 8;
+const MAX_EVICTIONS = 200;
+const MAX_MESSAGE = 300;
+
+interface DrainProbeOptions {
+  /** Empty where each node is tried in turn. */
+  nodes: readonly string[];
+  sudden: boolean;
+  onProgress?: (text: string) => void;
+}
+
+async function dryRunEviction(client: KubeClient, pod: Pod, webhooks: AdmissionCallout[]): Promise<EvictionResult> {
+  const { name, namespace } = pod.metadata;
+  const unfit = webhooks.find(({ webhook }) => !['None', 'NoneOnDryRun'].includes(webhook.sideEffects));
+  if (unfit) return { untried: `${unfit.name} takes no dry runs` };
+  try {
+    // The query is what tells the webhooks, and the options are what the deletion itself goes by.
+    const { status, text } = await client.send({
+      method: 'POST',
+      path: pathOf('Pod', { namespace, name, subresource: 'eviction' }),
+      query: { dryRun: 'All' },
+      body: {
+        apiVersion: 'policy/v1',
+        kind: 'Eviction',
+        metadata: { name, namespace },
+        deleteOptions: { dryRun: ['All'] },
+      },
+      timeoutMs: client.timeoutMs + 1000 * Math.max(...webhooks.map(({ webhook }) => webhook.timeoutSeconds)),
+      retry: false,
+    });
+    if (status < 300 || status === 404) return {};
+    const refusal = readRefusal(new ApiError(status, text));
+    if (refusal.kind === 'forbidden') return { untried: 'forbidden: this user may not create pods/eviction' };
+    if ('webhook' in refusal) {
+      const webhook = webhooks.find((callout) => callout.name === refusal.webhook)?.id;
+      if (webhook)
+        return { webhook, denied: refusal.kind === 'denied', message: refusal.message.slice(0, MAX_MESSAGE) };
+    }
+    // A budget answers after the last webhook.
+    return /disruption ?budget/i.test(text) ? {} : { untried: `the dry run ended with status ${status}` };
+  } catch (error) {
+    return { untried: asRefusal(error).message };
+  }
+}
+
+/** One dry run for each controller whose pods a webhook would be asked about. The results are by pod. */
+async function dryRunEvictions(
+  client: KubeClient,
+  snapshot: Snapshot,
+  nodes: readonly string[],
+): Promise<Record<string, EvictionResult>> {
+  const webhooksOf = (pod: Pod): AdmissionCallout[] =>
+    webhooksMeeting(snapshot, 'evict', pod).map(({ callout }) => callout);
+  const pods = nodes
+    .flatMap((node) => serversOf(snapshot).podsOn.get(node) ?? [])
+    .filter((pod) => !belongsToNode(pod) && webhooksOf(pod).length > 0);
+  const siblings = groupBy(pods, (pod) => controllerOf(pod)?.uid ?? keyOf(pod));
+  const inTurn = limiter(AT_ONCE);
+  const results = [...siblings.values()].map(async (some, index) => {
+    const pod = some[0] as Pod;
+    const result =
+      index < MAX_EVICTIONS
+        ? await inTurn(() => dryRunEviction(client, pod, webhooksOf(pod)))
+        : { untried: `only ${MAX_EVICTIONS} evictions are tried` };
+    return some.map((each) => [keyOf(each), result] as const);
+  });
+  return Object.fromEntries((await Promise.all(results)).flat());
+}
+
+/** Asks the webhooks that a drain or a replacement has to pass. It persists nothing. */
+export async function probeDrain(
+  client: KubeClient,
+  snapshot: Snapshot,
+  options: DrainProbeOptions,
+): Promise<Snapshot> {
+  const { nodes, sudden, onProgress } = options;
+  const onTheWay = new Set(
+    (['cordon', 'evict', 'finish'] as const).flatMap((write) => webhooksOnWrite(snapshot, write)),
+  );
+  const callouts = [...onTheWay].filter(({ failsClosed }) => failsClosed);
+  const [probes, evictions] = await Promise.all([
+    callouts.length > 0 ? probeCallouts(client, snapshot, callouts, { proofOnly: true, onProgress }) : undefined,
+    sudden || nodes.length === 0 ? undefined : dryRunEvictions(client, snapshot, nodes),
+  ]);
+  return probes || evictions ? new Snapshot({ ...snapshot.data, probes, evictions }) : snapshot;
+}

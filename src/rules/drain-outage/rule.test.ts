@@ -1,0 +1,247 @@
+import { describe, expect, it } from 'vitest';
+import { rule, workloadObject } from '../../../test/support/cluster/fixtures.ts';
+import { failed, liveWebhook, runningPod, snapshotOf, withRemedyText } from '../../../test/support/snapshots.ts';
+import { reportOn } from '../../commands/preflight/report.ts';
+import { scenariosOf } from '../../commands/preflight/scenarios.ts';
+import { parseSelector } from '../../commands/preflight/selector.ts';
+import { savedForm } from '../../io/snapshots/form.ts';
+import { Snapshot } from '../../model/snapshot.ts';
+
+const ZONE = 'topology.kubernetes.io/zone';
+const NODES = ['a1', 'a2', 'b1', 'b2'].map((name) => ({
+  apiVersion: 'v1',
+  kind: 'Node',
+  metadata: { name, labels: { 'kubernetes.io/hostname': name, [ZONE]: name[0] } },
+}));
+const PODS = { rules: [rule(['pods'])] };
+
+function podsOf(workload: any, nodes: string[]): any[] {
+  return nodes.map((nodeName, index) => {
+    const pod = runningPod(workload, index);
+    pod.spec.nodeName = nodeName;
+    if (workload.kind !== 'Deployment')
+      Object.assign(pod.metadata.ownerReferences[0], { kind: workload.kind, name: workload.metadata.name });
+    return pod;
+  });
+}
+
+function backend(nodes: string[], options: any = {}): any[] {
+  const hook = liveWebhook({ replicas: nodes.length, ...options });
+  return [...hook.objects.filter(({ kind }: any) => kind !== 'Pod'), ...podsOf(hook.workload, nodes)];
+}
+
+function only(namespace: string, rules = PODS.rules): object {
+  return { rules, webhook: { namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } } } };
+}
+
+function budget(limit: object, name = 'hook', app = 'hook'): any {
+  const spec = { selector: { matchLabels: { app } }, ...limit };
+  return { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata: { name, namespace: app }, spec };
+}
+
+function editPods(objects: any[], edit: (pod: any) => unknown): any[] {
+  for (const pod of objects.filter(({ kind }) => kind === 'Pod')) edit(pod);
+  return objects;
+}
+
+/** A saved snapshot must give the same answer. */
+function preflight(objects: any[], names: string[], { sudden = false, selector, ...options }: any = {}): any {
+  const live = snapshotOf([...NODES, ...objects], { evictions: {}, ...options });
+  const choice = { names, sudden, selector: selector && parseSelector(selector) };
+  const [report, saved] = [live, new Snapshot(savedForm(live.data))].map((snapshot) =>
+    reportOn(snapshot, scenariosOf(snapshot, choice), undefined, []),
+  );
+  expect(saved!.findings.map(({ id }) => id)).toEqual(report!.findings.map(({ id }) => id));
+  expect(saved!.verdict).toEqual(report!.verdict);
+  return { ...report, findings: report!.findings.map(withRemedyText) };
+}
+
+function causesOf(...args: Parameters<typeof preflight>): string[] {
+  return preflight(...args).findings.map(({ severity, cause }: any) => `${severity} ${cause}`);
+}
+
+const pinned = { podSpec: { nodeSelector: { [ZONE]: 'a' } } };
+const mutual = () => [...backend(['a1'], only('other')), ...backend(['a2'], { name: 'other', ...only('hook') })];
+const onDelete = { rules: [rule(['pods'], ['DELETE'])] };
+const notReady = (objects: any[]) =>
+  editPods(
+    objects,
+    (pod) => pod.spec.nodeName === 'a1' && Object.assign(pod.status.conditions[0], { status: 'False' }),
+  );
+
+describe('a drain', () => {
+  const spread = { maxSkew: 1, topologyKey: ZONE, labelSelector: { matchLabels: { app: 'hook' } } };
+  it.each<[string, any[], string[], string[]]>([
+    ['another node', backend(['b1']), ['a1'], []],
+    ['one of two replicas', backend(['a1', 'b1'], PODS), ['a1'], []],
+    ['the only replica', backend(['a1']), ['a1'], ['warning gap']],
+    ['the only replica, which admits itself', backend(['a1'], PODS), ['a1'], ['error deadlock']],
+    [
+      'the same, failing open',
+      backend(['a1'], { ...PODS, webhook: { failurePolicy: 'Ignore' } }),
+      ['a1'],
+      ['warning gap'],
+    ],
+    ['two replicas under a budget', [...backend(['a1', 'a1'], PODS), budget({ minAvailable: 1 })], ['a1'], []],
+    [
+      'a percentage that rounds up to all',
+      [...backend(['a1', 'a1']), budget({ maxUnavailable: '51%' })],
+      ['a1'],
+      ['warning gap'],
+    ],
+    [
+      'a percentage that keeps all',
+      [...backend(['a1', 'b1']), budget({ minAvailable: '51%' })],
+      ['a1'],
+      ['error budget'],
+    ],
+    ['one replica under a budget', [...backend(['a1']), budget({ minAvailable: 1 })], ['a1'], ['error budget']],
+    [
+      'two budgets',
+      [...backend(['a1', 'b1']), budget({ minAvailable: 1 }), budget({ minAvailable: 0 }, 'more')],
+      ['a1'],
+      ['error overlap'],
+    ],
+    ['an unready pod of a met budget', [...notReady(backend(['a1', 'b1'])), budget({ minAvailable: 1 })], ['a1'], []],
+    [
+      'an unready pod of an unmet budget',
+      [...notReady(backend(['a1', 'b1'])), budget({ minAvailable: 2 })],
+      ['a1'],
+      ['error budget'],
+    ],
+    [
+      'the same under AlwaysAllow',
+      [...notReady(backend(['a1', 'b1'])), budget({ minAvailable: 2, unhealthyPodEvictionPolicy: 'AlwaysAllow' })],
+      ['a1'],
+      [],
+    ],
+    ['all the nodes that it fits', backend(['a1'], pinned), ['a1', 'a2'], ['error no-node']],
+    [
+      'the same under a budget',
+      [...backend(['a1', 'a2'], pinned), budget({ minAvailable: 1 })],
+      ['a1', 'a2'],
+      ['error budget'],
+    ],
+    [
+      'a zone over which it must spread',
+      [
+        ...backend(['a1', 'a2', 'b1'], { podSpec: { topologySpreadConstraints: [spread] } }),
+        budget({ maxUnavailable: 1 }),
+      ],
+      ['a1', 'a2'],
+      [],
+    ],
+    ['a DaemonSet', backend(['a1'], { ...PODS, workloadKind: 'DaemonSet' }), ['a1'], []],
+    [
+      'a bare pod',
+      editPods(backend(['a1']), (pod) => delete pod.metadata.ownerReferences),
+      ['a1'],
+      ['error no-controller'],
+    ],
+    ['one of a mutual pair', mutual(), ['a1'], ['warning gap']],
+    ['both of a mutual pair', mutual(), ['a1', 'a2'], ['error deadlock', 'error deadlock']],
+    ['a Deployment that admits deletions', backend(['a1'], onDelete), ['a1'], ['warning gap']],
+    [
+      'a StatefulSet that admits deletions',
+      backend(['a1'], { ...onDelete, workloadKind: 'StatefulSet' }),
+      ['a1'],
+      ['error deadlock'],
+    ],
+  ])('of %s', (_name, objects, nodes, causes) => {
+    expect(causesOf(objects, nodes)).toEqual(causes);
+  });
+
+  it('says what is refused or skipped in a gap, and how to close it', () => {
+    expect(preflight(backend(['a1']), ['a1']).findings).toMatchObject([
+      {
+        blocks: [expect.stringMatching(/^Would fail: CREATE/)],
+        remedy: expect.stringMatching(/--replicas=2.*--min-available=1/s),
+      },
+    ]);
+    const open = backend(['a1'], { webhook: { failurePolicy: 'Ignore' } });
+    expect(preflight(open, ['a1']).findings[0].blocks[0]).toMatch(/^Would be admitted without it/);
+  });
+
+  it('offers fix for a deadlock, and an order where one helps', () => {
+    expect(preflight(backend(['a1'], PODS), ['a1']).findings[0].remedy).toContain('$ webhook-doctor fix hook');
+    expect(preflight(backend(['a1', 'a2']), ['a1', 'a2']).findings[0].remedy).toContain('$ kubectl cordon a1 a2');
+    expect(preflight(backend(['a1', 'a1']), ['a1', 'a2']).findings[0].remedy).not.toContain('cordon');
+  });
+
+  it.each([
+    [rule(['nodes'], ['UPDATE']), ['error refuses-drain']],
+    [rule(['pods/eviction']), ['error refuses-drain']],
+    [rule(['pods'], ['DELETE']), ['error refuses-drain']],
+    [rule(['secrets']), []],
+  ])('meets a failing webhook on %j', (intercepted, causes) => {
+    const objects = [...backend(['b1'], { rules: [intercepted] }), ...podsOf(workloadObject({ name: 'shop' }), ['a1'])];
+    expect(causesOf(objects, ['a1'], { probe: failed('context deadline exceeded') })).toEqual(causes);
+    expect(causesOf(objects, ['a1'])).toEqual([]);
+  });
+
+  it('names the budget of another workload', () => {
+    const status = { currentHealthy: 1, desiredHealthy: 1, expectedPods: 1, disruptionsAllowed: 0 };
+    const objects = [
+      ...podsOf(workloadObject({ name: 'shop' }), ['a1']),
+      { ...budget({ minAvailable: 1 }, 'shop', 'shop'), status },
+    ];
+    expect(preflight(objects, ['a1']).findings).toMatchObject([
+      { severity: 'error', object: { kind: 'PodDisruptionBudget' } },
+    ]);
+    expect(causesOf(objects, [])).toEqual([]);
+  });
+
+  it('follows the agent of the tunnel', () => {
+    const agent = workloadObject({
+      name: 'agent',
+      namespace: 'kube-system',
+      container: { args: ['--proxy-server-host=x'] },
+    });
+    const objects = (options: object) => [...backend(['b1'], options), agent, ...podsOf(agent, ['a1'])];
+    expect(preflight(objects({}), ['a1']).findings).toMatchObject([
+      { cause: 'gap', message: expect.stringContaining('tunnel') },
+    ]);
+    expect(causesOf(objects(PODS), ['a1'])).toEqual(['error deadlock']);
+  });
+});
+
+describe('a sudden loss', () => {
+  const forever = { podSpec: { tolerations: [{ operator: 'Exists' }] } };
+  it.each<[string, any[], string[]]>([
+    ['one of two replicas', backend(['a1', 'b1'], PODS), []],
+    ['replicas under a budget', [...backend(['a1', 'a1']), budget({ minAvailable: 2 })], ['warning gap']],
+    ['a backend that admits itself', backend(['a1'], PODS), ['error deadlock']],
+    ['a DaemonSet', backend(['a1'], { workloadKind: 'DaemonSet' }), ['error node-bound']],
+    ['a StatefulSet', backend(['a1'], { workloadKind: 'StatefulSet' }), ['error awaits-removal']],
+    ['a pod that tolerates it', backend(['a1'], forever), ['error awaits-removal']],
+    ['a backend that admits deletions', backend(['a1'], onDelete), ['error awaits-removal']],
+  ])('of %s', (_name, objects, causes) => {
+    expect(causesOf(objects, ['a1'], { sudden: true })).toEqual(causes);
+  });
+});
+
+describe('the choice of nodes', () => {
+  const objects = [...backend(['a1']), ...backend(['b1', 'b2'], { name: 'gate', ...only('gate') })];
+
+  it('ranks the single points of failure, and names no other', () => {
+    expect(preflight(objects, []).ranking).toMatchObject([
+      { type: 'zone', name: 'b', errors: 1 },
+      { type: 'node', name: 'a1', warnings: 1 },
+      { type: 'zone', name: 'a', warnings: 1 },
+    ]);
+  });
+
+  it.each([`${ZONE}=b`, `${ZONE} notin (a, c),!spot`, `${ZONE}, ${ZONE} != a`])('takes %s', (selector) => {
+    expect(causesOf(objects, [], { selector })).toEqual(['error deadlock']);
+  });
+
+  it('refuses what names no node', () => {
+    expect(() => preflight(objects, ['a3'])).toThrow('There is no node "a3"');
+    expect(() => preflight(objects, [], { selector: 'pool=x' })).toThrow('No node matches pool=x');
+    expect(() => preflight(objects, [], { selector: 'a=b,' })).toThrow('is no label selector');
+  });
+
+  it.each(['Node', 'PodDisruptionBudget', 'Service'])('gives no all-clear without a list of each %s', (kind) => {
+    expect(preflight(backend(['a1', 'b1']), ['a1'], { forbidden: [kind] }).verdict.level).toBe('unknown');
+  });
+});

@@ -1,0 +1,54 @@
+import { webhooksOnWrite } from '../../analysis/drain/requests.ts';
+import type { Scenario } from '../../analysis/drain/scenario.ts';
+import { podsOfNode, serversOf } from '../../analysis/drain/servers.ts';
+import type { Premises } from '../../analysis/drain/simulate.ts';
+import { whyInfrastructureUnread } from '../../analysis/restart/unknowns.ts';
+import type { Unknown } from '../../model/finding.ts';
+import { formatObject, keyOf } from '../../model/objects.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+
+function unknownIf(what: string, why: string | undefined): Unknown[] {
+  return why ? [{ what, why }] : [];
+}
+
+function drainUnknowns(snapshot: Snapshot, premises: Premises, scenarios: readonly Scenario[]): Unknown[] {
+  const { podsOn, all } = serversOf(snapshot);
+  const nodes = new Set(scenarios.flatMap((scenario) => scenario.nodes));
+  const leaving = all.flatMap(({ pods }) => pods).filter(({ spec }) => nodes.has(spec?.nodeName ?? ''));
+  const budgets = [...new Set(leaving.map(({ metadata }) => metadata.namespace))].flatMap((namespace) =>
+    unknownIf(`the disruption budgets in ${namespace}`, snapshot.whyUnread({ kind: 'PodDisruptionBudget', namespace })),
+  );
+  const podsUnread = [...nodes].map((node) => snapshot.whyUnread(podsOfNode(node))).find(Boolean);
+  const failing = [...webhooksOnWrite(snapshot, 'evict'), ...webhooksOnWrite(snapshot, 'finish')]
+    .filter((callout) => callout.failsClosed && premises.isFailing(callout))
+    .flatMap(({ name }) => unknownIf(`which other pods ${name}, which is failing, keeps from leaving`, podsUnread));
+  if (scenarios.some(({ type }) => type !== 'named')) return [...budgets, ...failing];
+  const { evictions } = snapshot.data;
+  const untried = [...nodes]
+    .flatMap((node) => podsOn.get(node) ?? [])
+    .flatMap((pod) =>
+      unknownIf(`whether the eviction of ${formatObject(pod)} is admitted`, evictions?.[keyOf(pod)]?.untried),
+    );
+  const unasked = evictions ? [] : webhooksOnWrite(snapshot, 'evict');
+  return [
+    ...budgets,
+    ...failing,
+    ...untried,
+    ...unasked.map(({ name }) => ({ what: `whether ${name} admits the evictions`, why: 'no dry run was made' })),
+    ...unknownIf(
+      'whether the budgets of other pods hold up the drain',
+      podsUnread ?? snapshot.whyUnread({ kind: 'PodDisruptionBudget' }),
+    ),
+  ];
+}
+
+/** What was not read, and could change the answer. */
+export function unknownsOf(snapshot: Snapshot, premises: Premises, scenarios: readonly Scenario[]): Unknown[] {
+  const { all } = serversOf(snapshot);
+  return [
+    ...unknownIf('the full list of nodes', snapshot.whyUnread({ kind: 'Node' })),
+    ...all.flatMap(({ label, unread }) => unknownIf(`where the pods of ${label} run`, unread)),
+    ...unknownIf('whether calls pass through a tunnel whose agents could be lost', whyInfrastructureUnread(snapshot)),
+    ...(scenarios.some(({ sudden }) => !sudden) ? drainUnknowns(snapshot, premises, scenarios) : []),
+  ];
+}
