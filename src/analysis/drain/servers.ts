@@ -91,6 +91,11 @@ export const serversOf: (snapshot: Snapshot) => Servers = perSnapshot((snapshot)
   };
 });
 
+/** Whether it has a pod on one of the nodes, or its tunnel has. */
+export function runsOn({ pods, tunnel }: Server, nodes: ReadonlySet<string>): boolean {
+  return [...pods, ...(tunnel?.pods ?? [])].some(({ spec }) => nodes.has(spec?.nodeName ?? ''));
+}
+
 /** The workload from whose template the pod would be replaced, if that was read. */
 export function workloadOf(snapshot: Snapshot, pod: Pod): Workload | undefined {
   const top: Workload = topControllerOf(snapshot, pod);

@@ -1,9 +1,10 @@
 // A drain or a loss in its worst order: every pod that may go goes, and only then is any replaced.
 import type { Callout } from '../../model/callout.ts';
-import type { Pod, Workload } from '../../model/kinds.ts';
+import type { Pod } from '../../model/kinds.ts';
 import { controllerOf, formatObject, type KubeObject, keyOf } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady } from '../../model/workloads.ts';
+import { outlookOf } from '../next-pod/checks.ts';
 import { tolerates } from '../scheduling/node-constraints.ts';
 import { allowsEviction, type Budget, budgetsOf, describeBudget } from './budgets.ts';
 import type { Held, Obstacle, Outcome } from './outcome.ts';
@@ -15,8 +16,6 @@ import { belongsToNode, type Server, type Servers, serversOf, workloadOf } from 
 export interface Premises {
   /** Whether calls to it fail already. */
   isFailing: (callout: Callout) => boolean;
-  /** Why the workload's next pod would not start, wherever it ran. */
-  whyCannotStart: (workload: Workload) => string[] | undefined;
 }
 
 export interface Course {
@@ -215,10 +214,13 @@ class Simulation {
       this.#result.unknown.push({ what: `whether ${name} is replaced`, why });
       return undefined;
     }
-    const refusal = this.#premises.whyCannotStart(workload);
-    if (refusal) return { type: 'cannot-start', evidence: refusal };
-    const { misfits, doubt } = this.#placement.place(workload) ?? {};
     const next = `the next pod of ${formatObject(workload)}`;
+    const refusals = outlookOf(this.#snapshot, workload).obstacles.filter(({ cause }) => cause !== 'no-node');
+    for (const { because, evidence, doubt } of refusals) {
+      if (!doubt) return { type: 'cannot-start', evidence: [`${next} ${because}`, ...evidence] };
+      this.#result.unknown.push({ what: `whether ${next} ${because}`, why: doubt });
+    }
+    const { misfits, doubt } = this.#placement.place(workload) ?? {};
     if (doubt) this.#result.unknown.push({ what: `whether ${next} fits a node`, why: doubt });
     return misfits && !doubt
       ? { type: 'no-node', evidence: [`${next} fits on no node that remains`, ...misfits] }

@@ -1,5 +1,8 @@
 import { type Scenario, zoneOf } from '../../analysis/drain/scenario.ts';
+import { runsOn, serversOf } from '../../analysis/drain/servers.ts';
+import { outlookOf } from '../../analysis/next-pod/checks.ts';
 import { isProviderManaged } from '../../analysis/ownership/managed.ts';
+import { workloadsNeededBy } from '../../analysis/restart/needs.ts';
 import { type Callout, calloutsOf } from '../../model/callout.ts';
 import { listSome } from '../../model/phrases.ts';
 import { commandLine, type Remedy } from '../../model/remedy.ts';
@@ -7,6 +10,17 @@ import type { Snapshot } from '../../model/snapshot.ts';
 
 function namesOf(callouts: readonly Callout[]): string {
   return listSome([...new Set(callouts.map(({ name }) => name))]);
+}
+
+function untriedOf(snapshot: Snapshot, scenarios: readonly Scenario[]): string[] {
+  const leaving = new Set(scenarios.flatMap(({ nodes }) => nodes));
+  const moving = serversOf(snapshot).all.filter((server) => runsOn(server, leaving));
+  const workloads = workloadsNeededBy(
+    snapshot,
+    new Set(moving.flatMap(({ callouts }) => callouts.map(({ id }) => id))),
+  );
+  const untried = workloads.flatMap((workload) => outlookOf(snapshot, workload).untried);
+  return [...new Set(untried.map(({ what, why }) => `${what} (${why})`))];
 }
 
 /** The closing lines, on what the answer does not cover. */
@@ -17,6 +31,7 @@ export function caveatsOf(snapshot: Snapshot, scenarios: readonly Scenario[], fa
   const zones = new Set(snapshot.all('Node').map(zoneOf));
   const [zone] = isSurvey && zones.size === 1 && !snapshot.whyUnread({ kind: 'Node' }) ? zones : [];
   const unchecked = [
+    ...untriedOf(snapshot, scenarios),
     'volumes',
     'the room that other pods take on the nodes that remain',
     ...(isSurvey && !scenarios[0]?.sudden

@@ -1,6 +1,6 @@
 import { webhooksMeeting, webhooksOnWrite } from '../../analysis/drain/requests.ts';
-import { belongsToNode, serversOf } from '../../analysis/drain/servers.ts';
-import type { AdmissionCallout } from '../../model/callout.ts';
+import { belongsToNode, runsOn, serversOf } from '../../analysis/drain/servers.ts';
+import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import { groupBy } from '../../model/groups.ts';
 import type { Pod } from '../../model/kinds.ts';
 import { controllerOf, keyOf } from '../../model/objects.ts';
@@ -10,6 +10,7 @@ import { ApiError, asRefusal } from '../kube/errors.ts';
 import { limiter } from '../kube/limiter.ts';
 import { pathOf } from '../kube/paths.ts';
 import { readRefusal } from './dry-run.ts';
+import { tryNextPods } from './pod-trials.ts';
 import { probeCallouts } from './probe.ts';
 
 const AT_ONCE = 8;
@@ -63,18 +64,18 @@ async function dryRunEvictions(
   snapshot: Snapshot,
   nodes: readonly string[],
 ): Promise<Record<string, EvictionResult>> {
-  const webhooksOf = (pod: Pod): AdmissionCallout[] =>
+  const gatesFor = (pod: Pod): AdmissionCallout[] =>
     webhooksMeeting(snapshot, 'evict', pod).map(({ callout }) => callout);
   const pods = nodes
     .flatMap((node) => serversOf(snapshot).podsOn.get(node) ?? [])
-    .filter((pod) => !belongsToNode(pod) && webhooksOf(pod).length > 0);
+    .filter((pod) => !belongsToNode(pod) && gatesFor(pod).length > 0);
   const siblings = groupBy(pods, (pod) => controllerOf(pod)?.uid ?? keyOf(pod));
   const inTurn = limiter(AT_ONCE);
   const results = [...siblings.values()].map(async (some, index) => {
     const pod = some[0] as Pod;
     const result =
       index < MAX_EVICTIONS
-        ? await inTurn(() => dryRunEviction(client, pod, webhooksOf(pod)))
+        ? await inTurn(() => dryRunEviction(client, pod, gatesFor(pod)))
         : { untried: `only ${MAX_EVICTIONS} evictions are tried` };
     return some.map((each) => [keyOf(each), result] as const);
   });
@@ -88,13 +89,21 @@ export async function probeDrain(
   options: DrainProbeOptions,
 ): Promise<Snapshot> {
   const { nodes, sudden, onProgress } = options;
-  const onTheWay = new Set(
-    (['cordon', 'evict', 'finish'] as const).flatMap((write) => webhooksOnWrite(snapshot, write)),
-  );
-  const callouts = [...onTheWay].filter(({ failsClosed }) => failsClosed);
-  const [probes, evictions] = await Promise.all([
-    callouts.length > 0 ? probeCallouts(client, snapshot, callouts, { proofOnly: true, onProgress }) : undefined,
+  const { all, needs } = serversOf(snapshot);
+  const gates = (['cordon', 'evict', 'finish'] as const).flatMap((write) => webhooksOnWrite(snapshot, write));
+  const onTheWay = new Set([...gates.map(({ id }) => id), ...[...needs.values()].flat().map(({ callout }) => callout)]);
+  const callouts = webhooksOf(snapshot).filter(({ id, failsClosed }) => failsClosed && onTheWay.has(id));
+  const probes =
+    callouts.length > 0 ? await probeCallouts(client, snapshot, callouts, { proofOnly: true, onProgress }) : undefined;
+  const moving = all.filter((server) => nodes.length === 0 || runsOn(server, new Set(nodes)));
+  // These come after the probes, whose counters they would move.
+  const [podTrials, evictions] = await Promise.all([
+    tryNextPods(
+      client,
+      snapshot,
+      moving.flatMap((server) => server.callouts),
+    ),
     sudden || nodes.length === 0 ? undefined : dryRunEvictions(client, snapshot, nodes),
   ]);
-  return probes || evictions ? new Snapshot({ ...snapshot.data, probes, evictions }) : snapshot;
+  return new Snapshot({ ...snapshot.data, probes, podTrials, evictions });
 }

@@ -1,8 +1,8 @@
 // A snapshot as it is saved: the listed fields, and what the analysis derives from those that are left out.
 import { readsObject, recordConditions } from '../../analysis/admission/recorded.ts';
 import { parseCertificates } from '../../analysis/certificates/x509.ts';
-import { podSecurityBreaches } from '../../analysis/next-pod/pod-security.ts';
 import { matchDrainWrites } from '../../analysis/drain/requests.ts';
+import { podSecurityBreaches } from '../../analysis/next-pod/pod-security.ts';
 import { wideExemptionsOf } from '../../analysis/restart/wide-exemptions.ts';
 import { calloutsOf, webhooksOf } from '../../model/callout.ts';
 import { maskCredentials } from '../../model/mask.ts';

@@ -9,6 +9,8 @@ items:
     metadata: {name: policy}
     webhooks:
       - name: policy.example.com
+        sideEffects: None
+        admissionReviewVersions: [v1]
         clientConfig: {service: {name: policy, namespace: policy}}
         rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}]
   - apiVersion: v1

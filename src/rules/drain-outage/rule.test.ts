@@ -191,6 +191,12 @@ describe('a drain', () => {
     expect(causesOf(objects, [])).toEqual([]);
   });
 
+  it('does not count on a replacement that cannot start', () => {
+    const lacking = (nodes: string[]) => backend(nodes).filter(({ kind }) => kind !== 'Secret');
+    expect(causesOf(lacking(['a1']), ['a1'])).toEqual(['error cannot-start']);
+    expect(causesOf([...lacking(['a1', 'a1']), budget({ minAvailable: 1 })], ['a1'])).toEqual(['error budget']);
+  });
+
   it('follows the agent of the tunnel', () => {
     const agent = workloadObject({
       name: 'agent',

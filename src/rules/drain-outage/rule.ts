@@ -26,7 +26,6 @@ function premisesOf({ snapshot, causeOf }: RuleContext): Premises {
   return {
     isFailing: (callout) =>
       cached(failing, callout, () => causeOf(callout) !== undefined || isDownNow(snapshot, callout)),
-    whyCannotStart: () => undefined,
   };
 }
 
