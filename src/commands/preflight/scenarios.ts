@@ -11,7 +11,7 @@ export interface Choice {
 }
 
 /** Where the nodes were not all read, the pods name some more. */
-export function knownNodes(snapshot: Snapshot): string[] {
+function knownNodes(snapshot: Snapshot): string[] {
   const listed = snapshot.all('Node').map(({ metadata }) => metadata.name);
   const hosts = snapshot.whyUnread({ kind: 'Node' })
     ? snapshot.all('Pod').flatMap(({ spec }) => spec?.nodeName ?? [])

@@ -96,11 +96,8 @@ function webhookFault(held: Held[], { type, callout }: Obstacle & { callout: Cal
 }
 
 function keyOfObstacle({ obstacle }: Held): string {
-  const id =
-    'budgets' in obstacle
-      ? obstacle.budgets.map(({ object }) => keyOf(object))
-      : 'callout' in obstacle && obstacle.callout.id;
-  return `${obstacle.type} ${id}`;
+  if ('budgets' in obstacle) return obstacle.budgets.map(({ object }) => keyOf(object)).join();
+  return 'callout' in obstacle ? `${obstacle.type} ${obstacle.callout.id}` : obstacle.type;
 }
 
 export function hangsOf(snapshot: Snapshot, forecast: Forecast): Fault[] {
