@@ -23,18 +23,17 @@ function knownNodes(snapshot: Snapshot): string[] {
 export function chosenNodes(snapshot: Snapshot, { names, selector }: Choice): string[] {
   const unread = snapshot.whyUnread({ kind: 'Node' });
   if (selector) {
-    if (unread) throw new UserError(`A selector needs the full list of nodes, and ${unread}. Name the nodes instead.`);
     const matching = snapshot.all('Node').filter(({ metadata }) => selects(selector, metadata.labels));
-    if (matching.length === 0) throw new UserError(`No node matches ${formatSelector(selector)}.`);
-    return matching.map(({ metadata }) => metadata.name);
+    if (matching.length > 0) return matching.map(({ metadata }) => metadata.name);
+    const caveat = unread ? ` among those that are known. The full list is missing: ${unread}` : '';
+    throw new UserError(`No node matches ${formatSelector(selector)}${caveat}.`);
   }
   const known = knownNodes(snapshot);
   const wanted = [...new Set(names.map((name) => name.replace(/^(nodes?|no)\//, '')))];
   const stranger = wanted.find((name) => !known.includes(name));
-  if (stranger === undefined) return wanted;
-  const others = known.length > 0 ? ` ${unread ? 'Known are' : 'There are'} ${listSome(known, 8)}.` : '';
-  if (!unread) throw new UserError(`There is no node "${stranger}".${others}`);
-  throw new UserError(`No node "${stranger}" is known, and the full list of nodes is missing: ${unread}.${others}`);
+  // Without the full list, the rule reports it as unknown.
+  if (stranger === undefined || unread) return wanted;
+  throw new UserError(`There is no node "${stranger}".${known.length > 0 ? ` There are ${listSome(known, 8)}.` : ''}`);
 }
 
 export function scenariosOf(snapshot: Snapshot, choice: Choice): Scenario[] {

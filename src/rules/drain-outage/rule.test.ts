@@ -247,6 +247,11 @@ describe('the choice of nodes', () => {
     expect(() => preflight(objects, [], { selector: 'a=b,' })).toThrow('is no label selector');
   });
 
+  it('does not call a node absent that may only be unread', () => {
+    const { unknown } = preflight(objects, ['a3'], { forbidden: ['Node'] });
+    expect(unknown[0].what).toBe('whether there is a node a3');
+  });
+
   it.each(['Node', 'PodDisruptionBudget', 'Service'])('gives no all-clear without a list of each %s', (kind) => {
     expect(preflight(backend(['a1', 'b1']), ['a1'], { forbidden: [kind] }).verdict.level).toBe('unknown');
   });

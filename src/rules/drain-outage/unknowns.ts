@@ -44,9 +44,14 @@ function drainUnknowns(snapshot: Snapshot, premises: Premises, scenarios: readon
 
 /** What was not read, and could change the answer. */
 export function unknownsOf(snapshot: Snapshot, premises: Premises, scenarios: readonly Scenario[]): Unknown[] {
-  const { all } = serversOf(snapshot);
+  const { all, podsOn } = serversOf(snapshot);
+  const unlisted = snapshot.whyUnread({ kind: 'Node' });
+  const unseen = scenarios
+    .flatMap(({ nodes }) => nodes)
+    .filter((node) => !snapshot.get('Node', node) && !podsOn.has(node));
   return [
-    ...unknownIf('the full list of nodes', snapshot.whyUnread({ kind: 'Node' })),
+    ...unseen.flatMap((node) => unknownIf(`whether there is a node ${node}`, unlisted)),
+    ...unknownIf('the full list of nodes', unlisted),
     ...all.flatMap(({ label, unread }) => unknownIf(`where the pods of ${label} run`, unread)),
     ...unknownIf('whether calls pass through a tunnel whose agents could be lost', whyInfrastructureUnread(snapshot)),
     ...(scenarios.some(({ sudden }) => !sudden) ? drainUnknowns(snapshot, premises, scenarios) : []),
