@@ -25,7 +25,7 @@ function isStartupTaint({ key }: Taint): boolean {
 }
 
 /** Those that still have such a taint. On a node that is really not ready, it is there for a reason. */
-export const taintedNodes: (snapshot: Snapshot) => Node[] = perSnapshot((snapshot) =>
+const taintedNodes = perSnapshot((snapshot) =>
   snapshot.all('Node').filter(({ spec, status }) => {
     const ready = findCondition(status?.conditions, 'Ready')?.status ?? 'True';
     return snapshot.isLive && ready === 'True' && spec?.taints?.some(isStartupTaint);

@@ -248,10 +248,9 @@ describeCluster('fix, for deadlocks', { tunnel: 'healthy' }, (cluster) => {
     const taint = 'node.kubernetes.io/not-ready:NoSchedule';
     const untaint = (...flags: string[]) => cluster.kubectl(['taint', 'node', 'node-1', `${taint}-`, ...flags]);
     const asController = () => untaint('--as=system:serviceaccount:kube-system:node-controller');
-    await cluster.install(hook);
     await cluster.kubectl(['taint', 'nodes', '--all', taint]);
     try {
-      await cluster.coldStart();
+      await cluster.api.apply(...hook.objects);
       await eventually(() => expect(untaint('--dry-run=server')).rejects.toThrow('failed calling webhook'));
       await expect(asController()).rejects.toThrow('failed calling webhook');
       await eventually(async () => expect(await cyclesNow()).toEqual(['restart-deadlock nodes']));
