@@ -238,10 +238,15 @@ describeCluster('fix, for deadlocks', { tunnel: 'healthy' }, (cluster) => {
     await refused(cluster, lease);
   });
 
-  async function cyclesNow(): Promise<string[]> {
+  async function failingNow(): Promise<string[]> {
     const { json } = await operator(cluster).json('scan');
-    return json.findings.filter(({ active }) => active).map(({ rule, cause }) => `${rule} ${cause}`);
+    return json.findings.filter(({ active }) => active).map(({ message }) => message);
   }
+
+  const deadlockedOn = (words: string) =>
+    eventually(async () => expect(await failingNow()).toEqual([expect.stringMatching(`^Deadlocked: .*${words}`)]), {
+      timeoutMs: 30_000,
+    });
 
   it('lets the node controller, and nobody else, remove the taint that the backend waits behind', async () => {
     const hook = webhookFixture({ name: 'tenancy', rules: [rule(['nodes'], ['UPDATE'])] });
@@ -253,7 +258,7 @@ describeCluster('fix, for deadlocks', { tunnel: 'healthy' }, (cluster) => {
       await cluster.api.apply(...hook.objects);
       await eventually(() => expect(untaint('--dry-run=server')).rejects.toThrow('failed calling webhook'));
       await expect(asController()).rejects.toThrow('failed calling webhook');
-      await eventually(async () => expect(await cyclesNow()).toEqual(['restart-deadlock nodes']));
+      await deadlockedOn('the Node updates');
 
       // The test cluster runs no node controller, so the test plays it.
       const controller = async () => {
@@ -265,7 +270,7 @@ describeCluster('fix, for deadlocks', { tunnel: 'healthy' }, (cluster) => {
       };
       await Promise.all([operator(cluster).json('fix', '--yes'), controller()]);
       await cluster.waitForEndpoints(hook.service);
-      expect(await cyclesNow()).toEqual([]);
+      expect(await failingNow()).toEqual([]);
     } finally {
       await cluster.reset();
       for (const name of ['node-1', 'node-2'])
@@ -278,14 +283,14 @@ describeCluster('fix, for deadlocks', { tunnel: 'healthy' }, (cluster) => {
     await cluster.install(hook);
     await cluster.coldStart(() => cluster.api.delete(hook.secret));
     await refused(cluster, hook.secret);
-    await eventually(async () => expect(await cyclesNow()).toEqual(['restart-deadlock settings']));
+    await deadlockedOn('Secret that its own backend lacks');
 
     const { json } = await operator(cluster).json('fix', '--yes');
     expect(json.repairs).toMatchObject([{ action: 'exempt-pods', state: 'verified' }]);
     await refused(cluster, { ...hook.secret, metadata: { name: 'other', namespace: 'vault' } });
     await cluster.api.create(hook.secret);
     await cluster.waitForEndpoints(hook.service);
-    expect(await cyclesNow()).toEqual([]);
+    expect(await failingNow()).toEqual([]);
   });
 
   it('starts the chained plugin without which the backend gets no sandbox', async () => {
@@ -307,7 +312,7 @@ describeCluster('fix, for deadlocks', { tunnel: 'healthy' }, (cluster) => {
       involvedObject: { kind: 'Pod', name: metadata.name, namespace: 'policy' },
       reason: 'FailedCreatePodSandBox',
     });
-    await eventually(async () => expect(await cyclesNow()).toEqual(['restart-deadlock chained-plugin']));
+    await deadlockedOn('a chained network plugin');
 
     const runtime = cluster.waitForPods(agents, 2).then(() => cluster.setBehaviour(hook.pods, {}));
     await Promise.all([operator(cluster).fixes(['exempt-pods']), runtime]);
@@ -327,7 +332,7 @@ describeCluster('fix, for deadlocks', { tunnel: 'healthy' }, (cluster) => {
       spec: { template: { spec: { restartPolicy: 'OnFailure', containers: [container] } } },
     };
     await cluster.api.create(job);
-    await eventually(async () => expect(await cyclesNow()).toEqual(['restart-deadlock bundle-job']));
+    await deadlockedOn('the Job that would write');
 
     // The Job's pod runs no program here, so the test makes its write.
     const program = async () => {
