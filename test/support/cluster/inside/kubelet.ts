@@ -123,9 +123,15 @@ export class Kubelet implements PodHost {
     this.#held = true;
   }
 
-  async release(): Promise<void> {
+  async release(wakeControllers: () => void): Promise<void> {
     await this.#list();
     for (const pod of this.#pods.values()) if (pod.object.metadata.deletionTimestamp) pod.stop();
+    wakeControllers();
+    // A budget remembers an evicted pod by name. Unless its controller sees that pod go, a namesake counts as evicted for two minutes.
+    await eventually(async () => {
+      const budgets = await this.api.list('/apis/policy/v1/poddisruptionbudgets');
+      return budgets.every(({ status }) => Object.keys(status.disruptedPods ?? {}).length === 0);
+    });
     this.#held = false;
     await this.#syncPods();
   }

@@ -56,10 +56,7 @@ const controls = {
     controlPlane.signalControllers('SIGSTOP');
     kubelet.hold();
   },
-  async releasePods(): Promise<void> {
-    await kubelet.release();
-    controlPlane.signalControllers('SIGCONT');
-  },
+  releasePods: (): Promise<void> => kubelet.release(() => controlPlane.signalControllers('SIGCONT')),
   loseNodes: (names: string[]): Promise<void> => kubelet.lose(names),
   removeNodes: (names: string[]): Promise<void> => kubelet.remove(names),
   restoreNodes: (): Promise<void> => kubelet.restore(),
