@@ -33,7 +33,7 @@ it('loads nothing for the overview, and one file for a command', async () => {
 it('loads a large package when it is used', async () => {
   const matchConditions = [{ name: 'some', expression: "request.namespace.matches('^h')" }];
   expect(await chunksLoadedBy(['lint', '-'], manifestsWith({ matchConditions }))).toEqual(['cel', 'lint', 're2']);
-  expect(await chunksLoadedBy(['demo', 'restart-deadlock', '-o', 'html'])).toEqual(['dagre', 'demo']);
+  expect(await chunksLoadedBy(['demo', 'restart-deadlock', '-o', 'html'])).toEqual(['cel', 'dagre', 'demo']);
 });
 
 it.each(['cel', 'no-command', '../webhook-doctor', 'constructor'])('takes no file for a command: %s', async (name) => {

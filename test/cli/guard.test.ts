@@ -95,7 +95,9 @@ describeWithPrograms('the chart', ['helm4'], ({ helm4 }) => {
     const observing = await grants('replicas=1');
     const beyond = async (values: string) => (await grants(values)).filter((grant) => !observing.includes(grant));
     expect(observing.filter((grant) => !/^(get|list|watch) /.test(grant))).toEqual(['create events']);
-    expect(observing.join()).not.toMatch(/secrets|configmaps|\*/);
+    expect(observing.filter((grant) => /secrets|configmaps|\*/.test(grant))).toEqual([
+      'get configmaps cluster-autoscaler-status',
+    ]);
     expect(await beyond('readSecrets=true')).toEqual([
       'get secrets',
       'list secrets',

@@ -29,7 +29,7 @@ export function expectSameReport(live: any, saved: any): void {
         callouts,
       }),
     );
-  const hint = 'a saved snapshot gives another report: list what the rule reads in src/sources/saved-*.ts';
+  const hint = 'a saved snapshot gives another report: list what the rule reads in src/io/snapshots/';
   const masked = comparable(parts(saved), undefined);
   expect(masked, hint).toEqual(comparable(parts(live), masked));
 }

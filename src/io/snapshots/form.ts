@@ -114,7 +114,7 @@ const SNAPSHOT: ListOf<SnapshotData> = {
   loggedAbsences: { pod: REF, configuration: REF },
   hookUses: eachValue({ users: REF, unconfirmed: (reasons) => reasons.map(savedReason) }),
   probes: eachValue(savedProbe),
-  podTrials: eachValue(({ state, detail, doubt }) => ({
+  podTrials: eachValue(({ state, detail = '', doubt }) => ({
     state,
     detail: state === 'refused' ? savedMessage(detail) : savedReason(detail),
     doubt,

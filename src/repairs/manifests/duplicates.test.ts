@@ -7,7 +7,11 @@ const ordinary = configMap('a');
 const twin = asHook(ordinary, 'pre-install', 'hook-succeeded');
 
 function resolved(tool, objects) {
-  const draft = new Draft(manifestsOf(objects), { tool, keepsTwins: true, kubeVersion: '1.34', capturedAt: '' });
+  const draft = new Draft(
+    manifestsOf(objects),
+    { tool, keepsTwins: true, kubeVersion: '1.34', capturedAt: '' },
+    () => true,
+  );
   resolveDuplicates(draft);
   return { kept: draft.objects.filter(Boolean), left: draft.left.length };
 }

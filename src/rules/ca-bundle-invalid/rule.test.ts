@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { apiServiceFixture, conversionFixture } from '../../../test/support/cluster/fixtures.ts';
-import { failed, findingsOf, lintFindingsOf, liveWebhook } from '../../../test/support/snapshots.ts';
+import { failed, findingsOf, lintFindingsOf, liveWebhook, without } from '../../../test/support/snapshots.ts';
 
 function withBundle(caBundle, options = {}) {
   const hook = liveWebhook(options);

@@ -2,8 +2,8 @@
 apiVersion: v1
 kind: List
 items:
-  - {apiVersion: v1, kind: Node, metadata: {name: node-1}}
-  - {apiVersion: v1, kind: Node, metadata: {name: node-2}}
+  - {apiVersion: v1, kind: Node, metadata: {name: node-1}, spec: {}}
+  - {apiVersion: v1, kind: Node, metadata: {name: node-2}, spec: {}}
   - apiVersion: admissionregistration.k8s.io/v1
     kind: ValidatingWebhookConfiguration
     metadata: {name: policy}

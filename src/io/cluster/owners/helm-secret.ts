@@ -8,7 +8,7 @@ import { placeInNamespace } from '../../manifests/namespaces.ts';
 import { parseManifests } from '../../manifests/parse.ts';
 
 // Helm stores at most a megabyte, which no real release unpacks to more than this.
-const LARGEST_RELEASE = 64 * 2 ** 20;
+const MAX_RELEASE_BYTES = 64 * 2 ** 20;
 
 /** One revision as Helm stored it. */
 export interface StoredRevision {
@@ -43,7 +43,9 @@ function unpack({ kind, data }: Secret): Record<string, unknown> {
   const text = data?.release ?? '';
   const bytes = Buffer.from(kind === 'Secret' ? Buffer.from(text, 'base64').toString('latin1') : text, 'base64');
   const isZipped = bytes[0] === 0x1f && bytes[1] === 0x8b;
-  return fieldsOf(JSON.parse((isZipped ? gunzipSync(bytes, { maxOutputLength: LARGEST_RELEASE }) : bytes).toString()));
+  return fieldsOf(
+    JSON.parse((isZipped ? gunzipSync(bytes, { maxOutputLength: MAX_RELEASE_BYTES }) : bytes).toString()),
+  );
 }
 
 function crdsAmong(files: unknown, parse: (text: string) => Manifest[]): Manifest[] {
