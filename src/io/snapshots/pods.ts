@@ -9,7 +9,9 @@ import { savedAnnotations, savedMessage } from './text.ts';
 
 export const LABELS = eachValue<string>(true);
 
-export const QUANTITIES = eachValue<string | number>(true);
+export const QUANTITIES = eachValue<string | number>((amount) =>
+  typeof amount !== 'object' && /^[\d.e+-]+[a-z]{0,2}$/i.test(String(amount)) ? amount : undefined,
+);
 
 const REQUIREMENT = { key: true, operator: true, values: true } as const;
 

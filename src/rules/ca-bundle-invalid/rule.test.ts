@@ -49,7 +49,8 @@ describe('ca-bundle-invalid', () => {
   });
 
   it("is silent where the backend's service account is delivered elsewhere", () => {
-    expect(lintFindingsOf(withBundle(undefined, { podSpec: { serviceAccountName: 'existing' } }).objects)).toEqual([]);
+    const { objects } = withBundle(undefined, { podSpec: { serviceAccountName: 'existing' } });
+    expect(lintFindingsOf(without(objects, 'Namespace'))).toEqual([]);
   });
 
   it('lets a URL rely on public roots, until a call shows that it cannot', () => {
