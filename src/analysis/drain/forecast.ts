@@ -8,6 +8,8 @@ export interface Forecast extends Outcome {
   scenario: Scenario;
   /** Where a loss leaves something down: how it goes on once the Node objects are deleted. */
   afterRemoval?: Outcome;
+  /** Where a webhook keeps something down: how it would go if no webhook were in the way. */
+  withoutWebhooks?: Outcome;
 }
 
 export function forecast(snapshot: Snapshot, premises: Premises, scenario: Scenario): Forecast {
@@ -21,7 +23,12 @@ export function forecast(snapshot: Snapshot, premises: Premises, scenario: Scena
   }
   const afterRemoval =
     sudden && outcome.down.size > 0 ? simulate(snapshot, premises, { ...course, fate: 'removed' }) : undefined;
-  return { ...outcome, scenario, afterRemoval };
+  const last = afterRemoval ?? outcome;
+  const isBlocked = last.down.size > 0 && [...last.unreplaced.values()].some((obstacle) => 'callout' in obstacle);
+  const withoutWebhooks = isBlocked
+    ? simulate(snapshot, premises, { fate: sudden ? 'removed' : 'cordoned', stages: [nodes], skipsWebhooks: true })
+    : undefined;
+  return { ...outcome, scenario, afterRemoval, withoutWebhooks };
 }
 
 /** An order in which the nodes can be drained one at a time, so that this server does better and no other worse. */

@@ -26,6 +26,8 @@ export interface Course {
   withOtherPods?: boolean;
   /** Take a webhook that may get a request to get it. */
   heedsDoubts?: boolean;
+  /** Take a webhook that is down to refuse nothing. */
+  skipsWebhooks?: boolean;
 }
 
 function staysOnLostNode({ spec }: Pod): boolean {
@@ -99,6 +101,7 @@ class Simulation {
   }
 
   #refuses(callout: Callout, doubt: string | undefined): boolean {
+    if (this.#course.skipsWebhooks) return false;
     const server = this.#servers.ofCallout.get(callout.id);
     if (!this.#premises.isFailing(callout) && (!server || this.#isUp(server))) return false;
     if (doubt) this.#result.doubts.add(`${callout.name} may be in the way: ${doubt}`);

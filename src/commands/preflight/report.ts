@@ -39,8 +39,10 @@ function withExemptionOffers(snapshot: Snapshot, result: RunResult, findings: Fi
       .find(Boolean);
     if (!offer) return finding;
     const command = { type: offer.type, words: offer.words };
-    const lead = 'To let the replacement start while the webhook is down, reversibly:';
-    return { ...finding, remedy: [lead, command, 'To avoid the gap altogether:', finding.remedy] };
+    const [lead, next] = factsOf(finding, 'drain-outage')?.hasOtherObstacle
+      ? ['To let the replacement past the webhook while that is down, reversibly:', 'That alone is not enough.']
+      : ['To let the replacement start while the webhook is down, reversibly:', 'To avoid the gap altogether:'];
+    return { ...finding, remedy: [lead, command, next, finding.remedy] };
   });
 }
 
@@ -82,7 +84,11 @@ function rankingLines(ranking: readonly RankedPlace[], findings: readonly Findin
   ];
 }
 
-function verdictOf({ subject, findings, unknown, ranking = [] }: Report, scenarios: readonly Scenario[]): Verdict {
+function verdictOf(
+  { subject, findings, unknown, ranking = [] }: Report,
+  scenarios: readonly Scenario[],
+  hasFailing: boolean,
+): Verdict {
   const totals = tally(findings);
   const level = totals.errors ? 'error' : totals.warnings ? 'warning' : unknown.length > 0 ? 'unknown' : 'clean';
   const amounts = (places: readonly { type: string }[]): string =>
@@ -94,7 +100,8 @@ function verdictOf({ subject, findings, unknown, ranking = [] }: Report, scenari
   const action = isNamed
     ? formatAction(scenarios)
     : `${scenarios[0]?.sudden ? 'Losing' : 'Draining'} ${amounts(scenarios)}, each in turn`;
-  const clear = level === 'clean' ? 'no webhook outage' : 'no outage found in what could be checked';
+  const no = hasFailing ? 'no further' : 'no';
+  const clear = level === 'clean' ? `${no} webhook outage` : `${no} outage found in what could be checked`;
   const answer = formatTally(totals) ? `${formatTally(totals)}${isNamed ? '' : `, from ${amounts(ranking)}`}` : clear;
   const open = unknown.length > 0 ? `, ${unknown.length} unknown` : '';
   return { level, text: `${subject ? `${subject}: ` : ''}${action}: ${answer}${open}.` };
@@ -116,5 +123,5 @@ export function reportOn(
   const failing = calloutsOf(snapshot).filter(({ id }) => others.causes.get(id)?.active);
   const summary = [...rankingLines(ranking ?? [], findings), ...caveatsOf(snapshot, scenarios, failing)];
   const report = { command: 'preflight', subject, findings, unknown, silenced: result.silenced, ranking, summary };
-  return { ...report, verdict: verdictOf(report, scenarios) };
+  return { ...report, verdict: verdictOf(report, scenarios, failing.length > 0) };
 }

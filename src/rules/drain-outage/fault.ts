@@ -19,13 +19,17 @@ export type Cause =
   | 'budget'
   | 'overlap'
   | 'refuses-drain'
-  | 'denies-eviction';
+  | 'denies-eviction'
+  // The pods of other workloads do not come back.
+  | 'refuses-replacements';
 
 export interface DrainFacts {
   /** Those in which it happens. */
   scenarios: Scenario[];
   /** The ids of the webhooks that keep the backend down. */
   blockers: string[];
+  /** It would stay down even if they let its replacement through. */
+  hasOtherObstacle: boolean;
 }
 
 /** What goes wrong in one scenario. */
@@ -40,4 +44,5 @@ export interface Fault {
   /** Made only for the scenario that is shown. */
   remedy: () => Remedy;
   blockers?: string[];
+  hasOtherObstacle?: boolean;
 }

@@ -2,10 +2,13 @@
 import { type Budget, neverAllows } from '../../analysis/drain/budgets.ts';
 import type { Forecast } from '../../analysis/drain/forecast.ts';
 import type { Held, Obstacle } from '../../analysis/drain/outcome.ts';
+import { Placement } from '../../analysis/drain/placement.ts';
+import type { Scenario } from '../../analysis/drain/scenario.ts';
 import { serversOf, workloadOf } from '../../analysis/drain/servers.ts';
+import { cannotStart } from '../../analysis/next-pod/checks.ts';
 import type { Callout } from '../../model/callout.ts';
 import { groupBy } from '../../model/groups.ts';
-import type { Pod } from '../../model/kinds.ts';
+import type { Pod, Workload } from '../../model/kinds.ts';
 import { formatObject, keyOf, refOf } from '../../model/objects.ts';
 import { listSome } from '../../model/phrases.ts';
 import { commandLine, kubectlOn, type Remedy } from '../../model/remedy.ts';
@@ -18,7 +21,16 @@ function heldLine(held: readonly Held[]): string {
   return `it holds up ${listSome(held.map(({ object }) => formatObject(object)))}`;
 }
 
-function loosen(snapshot: Snapshot, budget: Budget, pod: Pod, isUnreplaced: boolean): Remedy {
+/** What has to be done before one more replica would run on a node that remains. */
+function beforeReplica(snapshot: Snapshot, { nodes }: Scenario, workload: Workload): string | undefined {
+  const misfit = new Placement(snapshot, new Set(nodes), 'cordoned').place(workload);
+  if (misfit && !misfit.doubt) return 'Another replica would fit on no node that remains, so add a node that it fits.';
+  return cannotStart(snapshot, workload)
+    ? 'Another replica would not start, so let its next pod start first.'
+    : undefined;
+}
+
+function loosen(snapshot: Snapshot, scenario: Scenario, budget: Budget, pod: Pod, isUnreplaced: boolean): Remedy {
   const ref = refOf(budget.object);
   const patch = (spec: object): Remedy => kubectlOn('patch', ref, '--type=merge', '-p', JSON.stringify({ spec }));
   if (isUnreplaced)
@@ -35,13 +47,15 @@ function loosen(snapshot: Snapshot, budget: Budget, pod: Pod, isUnreplaced: bool
   const more = (workload && desiredPods(workload)) ?? 1;
   const scale = (replicas: number): Remedy =>
     workload ? kubectlOn('scale', refOf(workload), `--replicas=${replicas}`) : [];
+  const before = workload && beforeReplica(snapshot, scenario, workload);
+  const oneAtATime = ['Let the budget give up one pod at a time:', patch({ minAvailable: null, maxUnavailable: 1 })];
   if (typeof budget.object.spec?.minAvailable === 'number' && workload)
-    return ['Add a replica beyond what the budget keeps:', scale(more + budget.desired - budget.expected + 1)];
-  return [
-    budget.expected < 2 && workload ? ['Add a replica:', scale(2)] : [],
-    'Let the budget give up one pod at a time:',
-    patch({ minAvailable: null, maxUnavailable: 1 }),
-  ];
+    return [
+      before ?? [],
+      'Add a replica beyond what the budget keeps:',
+      scale(more + budget.desired - budget.expected + 1),
+    ];
+  return [budget.expected < 2 && workload ? [before ?? [], 'Add a replica:', scale(2)] : [], oneAtATime];
 }
 
 function budgetFault(
@@ -76,7 +90,7 @@ function budgetFault(
     remedy: () =>
       type === 'overlap'
         ? 'Narrow the selectors or delete a budget, so that each pod has one.'
-        : loosen(snapshot, budget, pods[0] as Pod, awaited.length > 0),
+        : loosen(snapshot, forecast.scenario, budget, pods[0] as Pod, awaited.length > 0),
   };
 }
 

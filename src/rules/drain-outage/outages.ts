@@ -13,7 +13,7 @@ import { isPodReady } from '../../model/workloads.ts';
 import type { Cause, Fault } from './fault.ts';
 import { keepOnePod, oneAtATime } from './remedies.ts';
 
-type OutageCause = Exclude<Cause, 'budget' | 'overlap' | 'refuses-drain' | 'denies-eviction'>;
+type OutageCause = Exclude<Cause, 'budget' | 'overlap' | 'refuses-drain' | 'denies-eviction' | 'refuses-replacements'>;
 
 const ENDINGS: Record<OutageCause, string> = {
   gap: 'until a replacement is ready.',
@@ -67,6 +67,12 @@ function explain(
   return [first && first.type in ENDINGS ? (first.type as OutageCause) : 'deadlock', chain];
 }
 
+/** What would still keep it down once the webhooks let its replacement through. */
+function otherObstacle(snapshot: Snapshot, { withoutWebhooks }: Forecast, server: Server): Obstacle | undefined {
+  const chain = withoutWebhooks ? chainOf(snapshot, withoutWebhooks, server) : [];
+  return chain.find(({ type }) => type === 'no-node' || type === 'cannot-start');
+}
+
 function effectOnDrain(snapshot: Snapshot, { scenario, held, down }: Forecast, server: Server): string[] {
   if (scenario.sudden) return [];
   const isOwn = (callout: Callout): boolean => callout.failsClosed && server.callouts.includes(callout);
@@ -91,6 +97,8 @@ function outageOf(snapshot: Snapshot, premises: Premises, forecast: Forecast, se
     server.pods.length === 0 || server.pods.some((pod) => isPodReady(pod) && !leaving.has(pod.spec?.nodeName ?? ''));
   const lost = server.tunnel && interrupted.has(server.tunnel) && keepsPods ? server.tunnel : server;
   const [cause, chain] = explain(snapshot, premises, forecast, server);
+  const other =
+    cause === 'deadlock' || cause === 'behind-failure' ? otherObstacle(snapshot, forecast, server) : undefined;
   const pods = lost.pods.filter(isPodReady);
   const places = pods.map(({ metadata, spec }) => `${metadata.name} on ${spec?.nodeName}`);
   const notes = [
@@ -111,14 +119,17 @@ function outageOf(snapshot: Snapshot, premises: Premises, forecast: Forecast, se
     evidence: [
       `its ${places.length === 1 ? 'only ready pod is' : 'ready pods are'} ${listSome(places)}`,
       ...chain.flatMap(({ evidence }) => evidence),
+      ...(other?.evidence ?? []),
       ...notes.flatMap((note) => note || []),
       ...effectOnDrain(snapshot, forecast, server),
     ],
     blockers: chain.flatMap((obstacle) => ('callout' in obstacle ? obstacle.callout.id : [])),
+    hasOtherObstacle: other !== undefined,
     remedy() {
       const order = saferOrder(snapshot, premises, forecast, server);
       const removal = 'After such a loss, make sure that the machine is off, and delete its Node.';
       return [
+        (other && FIRST_STEPS[other.type as OutageCause]) ?? [],
         FIRST_STEPS[cause] ?? keepOnePod(snapshot, lost, scenario),
         order ? oneAtATime(order, scenario) : [],
         cause === 'awaits-removal' ? removal : [],

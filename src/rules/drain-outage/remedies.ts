@@ -1,5 +1,5 @@
 import { budgetsOf } from '../../analysis/drain/budgets.ts';
-import type { Scenario } from '../../analysis/drain/scenario.ts';
+import { type Scenario, zoneOf } from '../../analysis/drain/scenario.ts';
 import { belongsToNode, type Server, workloadOf } from '../../analysis/drain/servers.ts';
 import { formatObject, refOf } from '../../model/objects.ts';
 import { commandLine, kubectlOn, type Remedy } from '../../model/remedy.ts';
@@ -9,8 +9,25 @@ import { desiredPods } from '../../model/workloads.ts';
 
 const MAX_NODES_IN_COMMAND = 10;
 
+/** An anti-affinity is suggested only on a key by which the nodes that remain differ from all that are lost. */
+function spreadOut(snapshot: Snapshot, { type, nodes }: Scenario): string {
+  const zones = new Set(nodes.map((name) => snapshot.get('Node', name)).map((node) => node && zoneOf(node)));
+  const hasOtherZone =
+    zones.size === 1 &&
+    !zones.has(undefined) &&
+    snapshot.all('Node').some((node) => zoneOf(node) && !zones.has(zoneOf(node)));
+  const byZone = 'topology.kubernetes.io/zone';
+  if (type !== 'zone' && nodes.length === 1) {
+    const wider = hasOtherZone ? `, or on ${byZone} to outlast its zone too` : '';
+    return `Keep a pod on another node, as with a pod anti-affinity on kubernetes.io/hostname${wider}.`;
+  }
+  return hasOtherZone
+    ? `Keep a pod in another zone, as with a pod anti-affinity on ${byZone}.`
+    : 'Keep a pod on a node that is not among these.';
+}
+
 /** What keeps a ready pod through the scenario: a replica elsewhere, and in a drain a budget. */
-export function keepOnePod(snapshot: Snapshot, { pods, ready }: Server, { sudden, type }: Scenario): Remedy {
+export function keepOnePod(snapshot: Snapshot, { pods, ready }: Server, scenario: Scenario): Remedy {
   const pod = pods.find((each) => !belongsToNode(each) && workloadOf(snapshot, each));
   const workload = pod && workloadOf(snapshot, pod);
   if (!pod || !workload) return 'Run one of its pods on another node.';
@@ -22,11 +39,7 @@ export function keepOnePod(snapshot: Snapshot, { pods, ready }: Server, { sudden
       : ready < 2
         ? [`Only one pod of ${formatObject(workload)} is ready. Get another ready first.`]
         : [];
-  if (sudden) {
-    const key = type === 'node' ? 'kubernetes.io/hostname' : 'topology.kubernetes.io/zone';
-    const where = type === 'named' ? 'a node that is not among these' : `another ${type}`;
-    return [scale, `Keep a pod on ${where}, as with a pod anti-affinity on ${key}.`];
-  }
+  if (scenario.sudden) return [scale, spreadOut(snapshot, scenario)];
   const [budget] = budgetsOf(snapshot, pod);
   if (budget && budget.desired > 0)
     return [scale, `${formatObject(budget.object)} is met by other pods. Give it a budget of its own.`];
@@ -39,8 +52,10 @@ export function keepOnePod(snapshot: Snapshot, { pods, ready }: Server, { sudden
     ];
   }
   const selector = `--selector=${formatSelector(workload.spec?.selector)}`;
+  const isUnread = snapshot.whyUnread({ kind: 'PodDisruptionBudget', namespace }) !== undefined;
   return [
     scale,
+    isUnread ? 'Check that it has no budget yet, since a pod with two cannot be evicted.' : [],
     'Add a budget, so that a drain waits for the replacement:',
     commandLine('kubectl', 'create', 'poddisruptionbudget', name, '-n', namespace, selector, '--min-available=1'),
   ];

@@ -172,11 +172,44 @@ describe('a drain', () => {
     [rule(['nodes'], ['UPDATE']), ['error refuses-drain']],
     [rule(['pods/eviction']), ['error refuses-drain']],
     [rule(['pods'], ['DELETE']), ['error refuses-drain']],
+    [rule(['pods']), ['error refuses-replacements']],
     [rule(['secrets']), []],
   ])('meets a failing webhook on %j', (intercepted, causes) => {
     const objects = [...backend(['b1'], { rules: [intercepted] }), ...podsOf(workloadObject({ name: 'shop' }), ['a1'])];
     expect(causesOf(objects, ['a1'], { probe: failed('context deadline exceeded') })).toEqual(causes);
     expect(causesOf(objects, ['a1'])).toEqual([]);
+  });
+
+  it('spares the pods that a failing webhook does not get, and says that it fails', () => {
+    const shop = podsOf(workloadObject({ name: 'shop' }), ['a1']);
+    const options = { probe: failed('context deadline exceeded') };
+    expect(causesOf([...backend(['b1'], only('other')), ...shop], ['a1'], options)).toEqual([]);
+    const open = backend(['b1'], { ...PODS, webhook: { failurePolicy: 'Ignore' } });
+    expect(causesOf([...open, ...shop], ['a1'], options)).toEqual([]);
+    expect(preflight([...backend(['b1'], PODS), ...shop], ['a2'], options).verdict.text).toContain('no further');
+  });
+
+  it.each([false, true])('names what an exemption would leave in the way (sudden: %s)', (sudden) => {
+    const objects = backend(['a1', 'a2'], { ...PODS, ...pinned });
+    expect(preflight(objects, ['a1', 'a2'], { sudden }).findings).toMatchObject([
+      {
+        cause: 'deadlock',
+        evidence: expect.arrayContaining([expect.stringContaining('fits on no node that remains')]),
+        remedy: expect.stringMatching(/fix hook.*not enough.*add a node/s),
+      },
+    ]);
+    expect(preflight(backend(['a1'], PODS), ['a1'], { sudden }).findings[0].remedy).not.toContain('add a node');
+  });
+
+  it('asks for a node before a replica that would fit none', () => {
+    const objects = [...backend(['a1'], pinned), budget({ minAvailable: 1 })];
+    expect(preflight(objects, ['a1', 'a2']).findings[0].remedy).toMatch(/add a node.*--replicas=2/s);
+    expect(preflight(objects, ['a1']).findings[0].remedy).not.toContain('add a node');
+  });
+
+  it('warns of a second budget where the budgets were not read', () => {
+    const { findings } = preflight(backend(['a1']), ['a1'], { forbidden: ['PodDisruptionBudget'] });
+    expect(findings[0].remedy).toContain('no budget yet');
   });
 
   it('names the budget of another workload', () => {
@@ -223,6 +256,14 @@ describe('a sudden loss', () => {
     ['a backend that admits deletions', backend(['a1'], onDelete), ['error awaits-removal']],
   ])('of %s', (_name, objects, causes) => {
     expect(causesOf(objects, ['a1'], { sudden: true })).toEqual(causes);
+  });
+
+  it.each([
+    [['a1'], /hostname, or on .*zone/],
+    [['a1', 'a2'], /in another zone/],
+    [['a1', 'b1'], /not among these\.$/],
+  ])('of %j suggests only a spread that would outlast it', (nodes, advice) => {
+    expect(preflight(backend(['a1']), nodes, { sudden: true }).findings[0].remedy).toMatch(advice);
   });
 });
 

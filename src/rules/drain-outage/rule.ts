@@ -12,6 +12,7 @@ import { docs } from './docs.ts';
 import type { Cause, DrainFacts, Fault } from './fault.ts';
 import { hangsOf } from './hangs.ts';
 import { outagesOf } from './outages.ts';
+import { failingOnPods, strandedOf } from './stranded.ts';
 import { unknownsOf } from './unknowns.ts';
 
 interface Occurrence {
@@ -36,7 +37,7 @@ function variantOf({ cause, severity, culprit = [] }: Fault): string {
 /** One finding for all the scenarios that end alike. It tells the first of them. */
 function describe(occurrences: Occurrence[], remedies: Map<Fault, Remedy>): Diagnosis<Cause, DrainFacts> {
   const { scenario, fault, subject, isOutage } = occurrences[0] as Occurrence;
-  const { cause, severity, culprit, effect, evidence, blockers = [] } = fault;
+  const { cause, severity, culprit, effect, evidence, blockers = [], hasOtherObstacle = false } = fault;
   const scenarios = [...new Set(occurrences.map((each) => each.scenario))];
   const { callout } = subject;
   const verb = callout?.failsClosed ? 'Would fail' : 'Would be admitted without it';
@@ -52,7 +53,7 @@ function describe(occurrences: Occurrence[], remedies: Map<Fault, Remedy>): Diag
     evidence: [...new Set([[...example, evidence[0]].join(' '), ...evidence.slice(1)])],
     blocks: callout && isOutage ? describeIntercepts(callout).map((request) => `${verb}: ${request}`) : undefined,
     remedy: cached(remedies, fault, fault.remedy),
-    facts: { scenarios, blockers },
+    facts: { scenarios, blockers, hasOtherObstacle },
   };
 }
 
@@ -63,18 +64,20 @@ export const drainOutage: Rule<'drain-outage', Cause, DrainFacts> = {
     const { snapshot, scenarios } = context;
     if (!scenarios) return;
     const premises = premisesOf(context);
+    const failing = failingOnPods(snapshot, premises);
     const occurrences: Occurrence[] = [];
     for (const scenario of scenarios) {
       const outcome = forecast(snapshot, premises, scenario);
       const outages = outagesOf(snapshot, premises, outcome);
-      for (const fault of [...outages, ...hangsOf(snapshot, outcome)]) {
+      const stranded = strandedOf(snapshot, outcome, failing);
+      for (const fault of [...outages, ...hangsOf(snapshot, outcome), ...stranded.faults]) {
         const isOutage = outages.includes(fault);
         const harmed = fault.subjects.filter(
           ({ callout }) => !(isOutage && callout && isNeverCalled(snapshot, callout)),
         );
         occurrences.push(...harmed.map((subject) => ({ scenario, fault, subject, isOutage })));
       }
-      yield* outcome.unknown;
+      yield* [...outcome.unknown, ...stranded.unknown];
     }
     const alike = groupBy(
       occurrences,
