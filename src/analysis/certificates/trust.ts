@@ -6,7 +6,8 @@ import { formatObject } from '../../model/objects.ts';
 import { formatTime } from '../../model/phrases.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { backendOf, readyEndpoints } from '../backends/backend.ts';
-import { isController, managersOf, rolesThatMayUpdate } from '../ownership/writers.ts';
+import { rolesThatMayUpdate } from '../ownership/roles.ts';
+import { isController, managersOf } from '../ownership/writers.ts';
 import { servingSecretOf } from './serving-secret.ts';
 import { decodeCertificates, parseCertificates, type Verification, verifyChain } from './x509.ts';
 

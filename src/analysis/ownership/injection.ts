@@ -1,11 +1,14 @@
 // The annotations by which a registration asks an injector for its caBundle.
 import { isRecord, type KubeObject } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import { rolesThatMayUpdate } from './roles.ts';
+import { awaitsCertificate } from './secret-keys.ts';
 
 const REQUEST = /^(.*)\/(inject-(?:ca-from|ca-from-secret|apiserver-ca|cabundle))$/;
 const NAME = /^[a-z0-9.-]+$/;
 const CERT_MANAGER = 'cert-manager.io';
 const ALLOWS_INJECTION = `${CERT_MANAGER}/allow-direct-injection`;
+const CA_KEY = 'ca.crt';
 
 export const NAME_THE_CERTIFICATE: string = `Point ${CERT_MANAGER}/inject-ca-from at the Certificate of the backend, as NAMESPACE/NAME.`;
 
@@ -36,6 +39,18 @@ function allowsInjection(snapshot: Snapshot, name: string, namespace: string): b
   return isFilled || certificate ? false : undefined;
 }
 
+/** Whether the Secret has its contents without the one key that the injector reads, and nothing is to add that. */
+function lacksAuthority(snapshot: Snapshot, name: string, namespace: string): boolean {
+  const secret = snapshot.get('Secret', name, namespace);
+  const contents = { ...secret?.data, ...secret?.stringData };
+  if (!secret || CA_KEY in contents || !Object.values(contents).some(Boolean) || awaitsCertificate(secret))
+    return false;
+  // Some issuers give no CA, which shows only once the Certificate has been issued.
+  const isIssued = snapshot.isLive && secret.metadata.annotations?.[`${CERT_MANAGER}/certificate-name`] !== undefined;
+  if (snapshot.all('Certificate', namespace).some(({ spec }) => spec?.secretName === name)) return isIssued;
+  return snapshot.isLive || rolesThatMayUpdate(snapshot, secret).length === 0;
+}
+
 function sourceFault(snapshot: Snapshot, kind: 'Certificate' | 'Secret', reference: string): Fault {
   const [namespace, name] = reference.split('/');
   const remedy = kind === 'Secret' ? 'Name the Secret as NAMESPACE/NAME.' : NAME_THE_CERTIFICATE;
@@ -44,10 +59,15 @@ function sourceFault(snapshot: Snapshot, kind: 'Certificate' | 'Secret', referen
   if (!snapshot.isLive && reference.includes('${')) return undefined;
   if (!NAME.test(namespace) || !NAME.test(name)) return { why: `no ${kind} can be named "${reference}"`, remedy };
   if (kind === 'Secret') {
-    if (allowsInjection(snapshot, name, namespace) !== false) return undefined;
+    if (allowsInjection(snapshot, name, namespace) === false)
+      return {
+        why: `the injector passes over Secret ${reference}, which lacks ${ALLOWS_INJECTION}: "true"`,
+        remedy: `Annotate Secret ${reference} with ${ALLOWS_INJECTION}: "true".`,
+      };
+    if (!lacksAuthority(snapshot, name, namespace)) return undefined;
     return {
-      why: `the injector passes over Secret ${reference}, which lacks ${ALLOWS_INJECTION}: "true"`,
-      remedy: `Annotate Secret ${reference} with ${ALLOWS_INJECTION}: "true".`,
+      why: `the injector takes nothing from Secret ${reference}, which has no ${CA_KEY}`,
+      remedy: `Put the CA that signs the serving certificate into Secret ${reference}, under the key ${CA_KEY}.`,
     };
   }
   if (snapshot.isLive || snapshot.lookup(kind, name, namespace).state !== 'unknown') return undefined;

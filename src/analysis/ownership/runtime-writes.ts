@@ -8,8 +8,9 @@ import { containersOf, serviceAccountIn } from '../../model/workloads.ts';
 import { type Backend, backendOf, podSpecsOf } from '../backends/backend.ts';
 import { secretNamesOf } from '../certificates/serving-secret.ts';
 import { decodeCertificates } from '../certificates/x509.ts';
+import { rolesThatMayUpdate } from './roles.ts';
 import { awaitsCertificate, tlsKeysOf, unfilledKeysOf } from './secret-keys.ts';
-import { bundleFillerOf, bundlePathOf, rolesThatMayUpdate } from './writers.ts';
+import { bundleFillerOf, bundlePathOf } from './writers.ts';
 
 export interface RuntimeWrite {
   /** As keys of `managedFields`. */

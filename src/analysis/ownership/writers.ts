@@ -1,12 +1,10 @@
 import type { Callout } from '../../model/callout.ts';
-import type { Role } from '../../model/kinds.ts';
-import { formatObject, groupOf, isRecord, type KubeObject } from '../../model/objects.ts';
-import { guessPlural } from '../../model/resources.ts';
-import { coversAny } from '../../model/selectors.ts';
+import { formatObject, isRecord, type KubeObject } from '../../model/objects.ts';
 import { perSnapshot, type Snapshot } from '../../model/snapshot.ts';
 import { programsOf, workloadsOf } from '../../model/workloads.ts';
 import { isManagerWith } from '../delivery/models.ts';
 import { injectionRequestOf } from './injection.ts';
+import { rolesThatMayUpdate } from './roles.ts';
 
 // Those that keep no record of a release, or have no delivery model.
 const OTHER_DELIVERY_MANAGER = /^(kubectl|before-first-apply|terraform|pulumi|webhook-doctor)/i;
@@ -64,24 +62,6 @@ export function bundlePathOf({ type, name }: Callout): string[] {
 
 export function bundleManagersOf(callout: Callout): string[] {
   return managersOf(callout.source, ...bundlePathOf(callout));
-}
-
-const updatingRoles = perSnapshot((snapshot) =>
-  [...snapshot.all('ClusterRole'), ...snapshot.all('Role')].flatMap((role) =>
-    (role.rules ?? []).flatMap((rule) => (coversAny(rule.verbs, 'update', 'patch') ? [{ role, rule }] : [])),
-  ),
-);
-
-/** The roles in the snapshot that allow an update of the object. */
-export function rolesThatMayUpdate(snapshot: Snapshot, { apiVersion, kind, metadata }: KubeObject): Role[] {
-  const granting = updatingRoles(snapshot).filter(
-    ({ role, rule }) =>
-      (role.kind === 'ClusterRole' || role.metadata.namespace === metadata.namespace) &&
-      coversAny(rule.apiGroups, groupOf(apiVersion)) &&
-      coversAny(rule.resources, guessPlural(kind)) &&
-      (!rule.resourceNames?.length || rule.resourceNames.includes(metadata.name)),
-  );
-  return [...new Set(granting.map(({ role }) => role))];
 }
 
 export interface BundleFiller {

@@ -8,7 +8,8 @@ import { containersOf, templateOf, workloadsOf } from '../../model/workloads.ts'
 import { decodeCertificates } from '../certificates/x509.ts';
 import { helmEventsOf, listedIn } from '../delivery/hooks.ts';
 import { needsOf } from '../delivery/needs.ts';
-import { bundleFillerOf, rolesThatMayUpdate } from '../ownership/writers.ts';
+import { rolesThatMayUpdate } from '../ownership/roles.ts';
+import { bundleFillerOf } from '../ownership/writers.ts';
 
 const ARGO_HOOK = 'argocd.argoproj.io/hook';
 

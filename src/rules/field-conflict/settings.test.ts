@@ -177,6 +177,17 @@ describe('in a cluster', () => {
     });
   });
 
+  it.each([
+    [{ install: { disableHooks: true, crds: 'Skip' } }, ['install.disableHooks', 'install.crds']],
+    [{ install: { serverSideApply: false } }, ['install.serverSideApply']],
+    [{ upgrade: { remediation: { retries: -1 } } }, ['upgrade.remediation.retries']],
+    [{ upgrade: { remediation: { strategy: 'uninstall' } } }, ['upgrade.remediation.strategy']],
+    [{ install: { crds: 'Create', serverSideApply: true, remediation: { retries: 0 } } }, undefined],
+  ])('names what %j changes about an install or a failure', async (spec, names) => {
+    const { policy } = await read('flux-helm', { metadata: { name: 'hook' }, spec });
+    expect(policy?.unmodelled).toEqual(names?.map((name) => `the HelmRelease's ${name}`));
+  });
+
   it("names a Kustomization's targetNamespace, which moves even an object that names its own", async () => {
     const record: any = kustomization('hook', []);
     const { policy } = await read('flux-kustomize', { ...record, spec: { ...record.spec, targetNamespace: 'other' } });

@@ -253,6 +253,23 @@ describe('a request for injection', () => {
     expect(rules(FROM_SECRET, rest)).toEqual([]);
   });
 
+  it('fills nothing from a Secret without ca.crt, unless something will add that', () => {
+    const rest = without(hook.backend, 'Secret');
+    const allowing = annotated(secret, { 'cert-manager.io/allow-direct-injection': 'true' });
+    const { 'ca.crt': _, ...data } = secret.data;
+    const writer = {
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'Role',
+      metadata: { name: 'rotator', namespace: 'hook' },
+      rules: [{ apiGroups: [''], resources: ['secrets'], verbs: ['update'] }],
+    };
+    const holding = (contents: object, ...more: any[]) =>
+      rules(FROM_SECRET, [...rest, { ...allowing, data: contents }, ...more]);
+    expect(holding(data)).toEqual(['ca-bundle-invalid']);
+    for (const found of [holding({}), holding(data, certificate), holding(data, writer)])
+      expect(found).not.toContain('ca-bundle-invalid');
+  });
+
   it('leaves an empty bundle at peace under a Flux Kustomization', () => {
     expect(verdicts(linted('flux-kustomize', [...hook.backend, annotated(withBundle(''), INJECTED)]))).toEqual([]);
   });

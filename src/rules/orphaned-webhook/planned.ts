@@ -7,7 +7,7 @@ import type { Change, Reason } from '../../analysis/delivery/transition.ts';
 import { grantsOf } from '../../analysis/ownership/expectations.ts';
 import { isHook } from '../../analysis/ownership/metadata.ts';
 import { standingOf } from '../../analysis/ownership/owners.ts';
-import { rolesThatMayUpdate } from '../../analysis/ownership/writers.ts';
+import { rolesThatMayUpdate } from '../../analysis/ownership/roles.ts';
 import { type Callout, calloutsIn, isWebhookConfiguration } from '../../model/callout.ts';
 import type { Unknown } from '../../model/finding.ts';
 import { formatObject, formatRef, refKey } from '../../model/objects.ts';

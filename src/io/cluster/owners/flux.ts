@@ -39,7 +39,22 @@ const UNMODELLED = {
   'flux-helm':
     `postRenderers postRenderStrategy commonMetadata driftDetection.ignore upgrade.disableHooks upgrade.disableWait
     upgrade.disableWaitForJobs upgrade.preserveValues upgrade.cleanupOnFail test.enable
-    uninstall.disableHooks uninstall.disableWait uninstall.deletionPropagation`.split(/\s+/),
+    uninstall.disableHooks uninstall.disableWait uninstall.deletionPropagation
+    install.disableHooks install.disableWait install.disableWaitForJobs install.disableTakeOwnership install.replace
+    install.skipCRDs install.crds install.serverSideApply install.strategy.name
+    install.remediation.retries install.remediation.remediateLastFailure
+    upgrade.strategy.name upgrade.remediation.retries upgrade.remediation.remediateLastFailure upgrade.remediation.strategy
+    rollback.disableHooks rollback.disableWait rollback.disableWaitForJobs rollback.force rollback.recreate
+    rollback.cleanupOnFail`.split(/\s+/),
+};
+
+// Spelling out one of these changes nothing.
+const HELM_DEFAULTS = {
+  'install.crds': 'Create',
+  'install.serverSideApply': true,
+  'install.strategy.name': 'RemediateOnFailure',
+  'upgrade.strategy.name': 'RemediateOnFailure',
+  'upgrade.remediation.strategy': 'rollback',
 };
 
 const SERVER_SIDE = new Map([
@@ -193,7 +208,7 @@ export async function readFluxHelmRelease(
       forces: upgrade?.force,
       takesOwnership: upgrade?.disableTakeOwnership ? false : undefined,
       serverSide: SERVER_SIDE.get(upgrade?.serverSideApply ?? ''),
-      unmodelled: settingsInUse("the HelmRelease's ", UNMODELLED['flux-helm'], [object.spec]),
+      unmodelled: settingsInUse("the HelmRelease's ", UNMODELLED['flux-helm'], [object.spec], HELM_DEFAULTS),
     };
     const own = { policy, parent: parentOf(object, ref) };
     const { state } = stored.release;

@@ -50,15 +50,17 @@ export function parentOf(record: KubeObject, own: ReleaseRef): Release['parent']
   return owner && { kind: owner.tool, name: owner.name, namespace: owner.namespace };
 }
 
-/** Names those of the dotted paths that any of the specs sets. */
+/** Names those of the dotted paths that any of the specs sets, to something other than its default. */
 export function settingsInUse(
   prefix: string,
   paths: readonly string[],
   specs: readonly unknown[],
+  defaults: Readonly<Record<string, unknown>> = {},
 ): string[] | undefined {
   const child = (value: unknown, key: string): unknown => (isRecord(value) ? value[key] : undefined);
-  const isSet = (value: unknown): boolean => Boolean(value) && !(Array.isArray(value) && value.length === 0);
-  const used = paths.filter((path) => specs.some((spec) => isSet(path.split('.').reduce(child, spec))));
+  const isSet = (value: unknown, usual: unknown): boolean =>
+    usual === undefined ? Boolean(value) && !(Array.isArray(value) && value.length === 0) : (value ?? usual) !== usual;
+  const used = paths.filter((path) => specs.some((spec) => isSet(path.split('.').reduce(child, spec), defaults[path])));
   return used.length > 0 ? used.map((path) => prefix + path) : undefined;
 }
 
