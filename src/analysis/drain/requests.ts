@@ -59,6 +59,12 @@ export function webhooksOnWrite(snapshot: Snapshot, write: DrainWrite): readonly
   });
 }
 
+/** The webhooks whose rules cover the creation of some pod. */
+export function webhooksOnNewPods(snapshot: Snapshot): readonly AdmissionCallout[] {
+  const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'any' } };
+  return webhooksCovering(snapshot, requestFor(pod, 'CREATE', snapshot));
+}
+
 /** The webhooks that get this write, whatever their failure policy. */
 export function webhooksMeeting(snapshot: Snapshot, write: DrainWrite, object: KubeObject): Gate[] {
   if (webhooksOnWrite(snapshot, write).length === 0) return [];

@@ -87,7 +87,7 @@ function rankingLines(ranking: readonly RankedPlace[], findings: readonly Findin
 function verdictOf(
   { subject, findings, unknown, ranking = [] }: Report,
   scenarios: readonly Scenario[],
-  hasFailing: boolean,
+  hasOthers: boolean,
 ): Verdict {
   const totals = tally(findings);
   const level = totals.errors ? 'error' : totals.warnings ? 'warning' : unknown.length > 0 ? 'unknown' : 'clean';
@@ -100,7 +100,7 @@ function verdictOf(
   const action = isNamed
     ? formatAction(scenarios)
     : `${scenarios[0]?.sudden ? 'Losing' : 'Draining'} ${amounts(scenarios)}, each in turn`;
-  const no = hasFailing ? 'no further' : 'no';
+  const no = hasOthers ? 'no further' : 'no';
   const clear = level === 'clean' ? `${no} webhook outage` : `${no} outage found in what could be checked`;
   const answer = formatTally(totals) ? `${formatTally(totals)}${isNamed ? '' : `, from ${amounts(ranking)}`}` : clear;
   const open = unknown.length > 0 ? `, ${unknown.length} unknown` : '';
@@ -123,5 +123,5 @@ export function reportOn(
   const failing = calloutsOf(snapshot).filter(({ id }) => others.causes.get(id)?.active);
   const summary = [...rankingLines(ranking ?? [], findings), ...caveatsOf(snapshot, scenarios, failing)];
   const report = { command: 'preflight', subject, findings, unknown, silenced: result.silenced, ranking, summary };
-  return { ...report, verdict: verdictOf(report, scenarios, failing.length > 0) };
+  return { ...report, verdict: verdictOf(report, scenarios, failing.length > 0 || result.silenced > 0) };
 }

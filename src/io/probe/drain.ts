@@ -1,4 +1,4 @@
-import { webhooksMeeting, webhooksOnWrite } from '../../analysis/drain/requests.ts';
+import { webhooksMeeting, webhooksOnNewPods, webhooksOnWrite } from '../../analysis/drain/requests.ts';
 import { belongsToNode, runsOn, serversOf } from '../../analysis/drain/servers.ts';
 import { type AdmissionCallout, webhooksOf } from '../../model/callout.ts';
 import { groupBy } from '../../model/groups.ts';
@@ -91,6 +91,8 @@ export async function probeDrain(
   const { nodes, sudden, onProgress } = options;
   const { all, needs } = serversOf(snapshot);
   const gates = (['cordon', 'evict', 'finish'] as const).flatMap((write) => webhooksOnWrite(snapshot, write));
+  // The pods of other workloads are followed only in a drain of named nodes.
+  if (nodes.length > 0 && !sudden) gates.push(...webhooksOnNewPods(snapshot));
   const onTheWay = new Set([...gates.map(({ id }) => id), ...[...needs.values()].flat().map(({ callout }) => callout)]);
   const callouts = webhooksOf(snapshot).filter(({ id, failsClosed }) => failsClosed && onTheWay.has(id));
   const probes =

@@ -5,7 +5,7 @@ import { formatObject, refOf } from '../../model/objects.ts';
 import { commandLine, kubectlOn, type Remedy } from '../../model/remedy.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
-import { desiredPods } from '../../model/workloads.ts';
+import { desiredPods, templateOf } from '../../model/workloads.ts';
 
 const MAX_NODES_IN_COMMAND = 10;
 
@@ -32,6 +32,9 @@ export function keepOnePod(snapshot: Snapshot, { pods, ready }: Server, scenario
   const workload = pod && workloadOf(snapshot, pod);
   if (!pod || !workload) return 'Run one of its pods on another node.';
   const { name, namespace = 'default' } = workload.metadata;
+  const pinned = templateOf(workload).spec?.nodeName;
+  if (pinned)
+    return `Remove nodeName from the pod template of ${formatObject(workload)}, which puts every pod on ${pinned}.`;
   const replicas = desiredPods(workload) ?? 1;
   const scale =
     replicas < 2

@@ -207,6 +207,17 @@ describe('a drain', () => {
     expect(preflight(objects, ['a1']).findings[0].remedy).not.toContain('add a node');
   });
 
+  it('offers no replica to a workload that names its node', () => {
+    const { findings } = preflight(backend(['a1'], { podSpec: { nodeName: 'a1' } }), ['a1']);
+    expect(findings[0].remedy).toMatch(/^Remove nodeName/);
+  });
+
+  it('does not deny an outage that was silenced', () => {
+    const snapshot = snapshotOf([...NODES, ...backend(['a1'])]);
+    const scenarios = scenariosOf(snapshot, { names: ['a1'], sudden: false });
+    expect(reportOn(snapshot, scenarios, undefined, [{ rule: 'drain-outage' }]).verdict?.text).toContain('no further');
+  });
+
   it('warns of a second budget where the budgets were not read', () => {
     const { findings } = preflight(backend(['a1']), ['a1'], { forbidden: ['PodDisruptionBudget'] });
     expect(findings[0].remedy).toContain('no budget yet');

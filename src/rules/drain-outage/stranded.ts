@@ -1,8 +1,9 @@
 // The pods of other workloads, whose replacements a webhook refuses because it is failing already.
-import { webhooksCovering, webhooksSelecting } from '../../analysis/admission/candidates.ts';
+import { webhooksSelecting } from '../../analysis/admission/candidates.ts';
 import { matchWebhook } from '../../analysis/admission/match.ts';
 import { requestFor } from '../../analysis/admission/request.ts';
 import type { Forecast } from '../../analysis/drain/forecast.ts';
+import { webhooksOnNewPods } from '../../analysis/drain/requests.ts';
 import { belongsToNode, podsOfNode, serversOf } from '../../analysis/drain/servers.ts';
 import type { Premises } from '../../analysis/drain/simulate.ts';
 import type { AdmissionCallout } from '../../model/callout.ts';
@@ -16,8 +17,7 @@ import type { Fault } from './fault.ts';
 
 /** The webhooks that refuse each new pod that they get. */
 export function failingOnPods(snapshot: Snapshot, premises: Premises): AdmissionCallout[] {
-  const request = requestFor({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'any' } }, 'CREATE', snapshot);
-  return webhooksCovering(snapshot, request).filter((callout) => callout.failsClosed && premises.isFailing(callout));
+  return webhooksOnNewPods(snapshot).filter((callout) => callout.failsClosed && premises.isFailing(callout));
 }
 
 function othersLeaving(snapshot: Snapshot, { scenario, held }: Forecast): Pod[] {
