@@ -3,6 +3,7 @@ import type { Node, Pod, Workload } from '../../model/kinds.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import type { Scope, Snapshot } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
+import { mayGetNewNode } from '../next-pod/placement.ts';
 import { describeMisfits, type Fit, fitOf, nextPodOf } from '../scheduling/fit.ts';
 import { type NewPod, termsOf } from '../scheduling/neighbours.ts';
 import { type Misfit, whyNotOnNode } from '../scheduling/node-constraints.ts';
@@ -67,6 +68,8 @@ export class Placement {
   #whyUnsure(workload: Workload, misfits: Misfit[]): string | undefined {
     const unlisted = this.#snapshot.whyUnread({ kind: 'Node' });
     if (unlisted) return `not every node is known: ${unlisted}`;
+    if (mayGetNewNode(this.#snapshot, workload))
+      return "none that remains does, so the cluster's autoscaler has to add one";
     const scopes = misfits.some(({ reason }) => reason === 'pod-affinity') ? neighbourScopes(workload) : [];
     const unread = scopes.map((scope) => this.#snapshot.whyUnread(scope)).find(Boolean);
     return unread && `the pods that it must run beside are not known: ${unread}`;

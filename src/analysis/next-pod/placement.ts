@@ -36,6 +36,12 @@ const hasAutoscaler = perSnapshot((snapshot): boolean => {
   );
 });
 
+/** A node that an autoscaler adds has a new name, so it is of no use to a pod that names its own. */
+export function mayGetNewNode(snapshot: Snapshot, workload: Workload): boolean {
+  const { nodeName, nodeSelector } = templateOf(workload).spec ?? {};
+  return !nodeName && !nodeSelector?.['kubernetes.io/hostname'] && hasAutoscaler(snapshot);
+}
+
 const repellingPods = perSnapshot((snapshot) =>
   snapshot.all('Pod').filter(({ spec = {} }) => termsOf(spec, 'podAntiAffinity').length > 0),
 );

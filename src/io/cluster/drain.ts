@@ -1,5 +1,6 @@
 import { neighbourScopes } from '../../analysis/drain/placement.ts';
 import { podsOfNode } from '../../analysis/drain/servers.ts';
+import { AUTOSCALER_STATUS } from '../../analysis/next-pod/placement.ts';
 import { blockedSetsOf } from '../../analysis/restart/analysis.ts';
 import { infrastructureOf } from '../../analysis/restart/infrastructure.ts';
 import { formatSelector } from '../../model/selectors.ts';
@@ -55,7 +56,12 @@ export function readForDrain(
 ): Promise<SnapshotData> {
   return readCluster(client, {
     progress,
-    readFirst: (collector) => Promise.all([readAllNodes(collector), collector.list('PodDisruptionBudget')]),
+    readFirst: (collector) =>
+      Promise.all([
+        readAllNodes(collector),
+        collector.list('PodDisruptionBudget'),
+        collector.get('ConfigMap', AUTOSCALER_STATUS.name, AUTOSCALER_STATUS.namespace),
+      ]),
     readLast: (collector, snapshot) =>
       Promise.all([readPodsOn(collector, drainedIn(snapshot)), readNeighbours(collector, snapshot)]),
   });

@@ -218,6 +218,17 @@ describe('a drain', () => {
     expect(reportOn(snapshot, scenarios, undefined, [{ rule: 'drain-outage' }]).verdict?.text).toContain('no further');
   });
 
+  it('leaves it open whether an autoscaler adds the node that a replacement needs', () => {
+    const metadata = { name: 'cluster-autoscaler-status', namespace: 'kube-system' };
+    const status = { apiVersion: 'v1', kind: 'ConfigMap', metadata };
+    expect(preflight([...backend(['a1'], pinned), status], ['a1', 'a2'])).toMatchObject({
+      findings: [{ severity: 'warning' }],
+      unknown: [{ why: expect.stringContaining('autoscaler') }],
+    });
+    const byName = backend(['a1'], { podSpec: { nodeSelector: { 'kubernetes.io/hostname': 'a1' } } });
+    expect(causesOf([...byName, status], ['a1'])).toEqual(['error no-node']);
+  });
+
   it('warns of a second budget where the budgets were not read', () => {
     const { findings } = preflight(backend(['a1']), ['a1'], { forbidden: ['PodDisruptionBudget'] });
     expect(findings[0].remedy).toContain('no budget yet');
