@@ -3,10 +3,11 @@ import type { Node, Pod, Workload } from '../../model/kinds.ts';
 import { formatSelector } from '../../model/selectors.ts';
 import type { Scope, Snapshot } from '../../model/snapshot.ts';
 import { templateOf } from '../../model/workloads.ts';
-import { mayGetNewNode } from '../next-pod/placement.ts';
+import { mayGetNewNode, neighbourScopes as scopesOfOthers } from '../next-pod/placement.ts';
 import { describeMisfits, type Fit, fitOf, nextPodOf } from '../scheduling/fit.ts';
 import { type NewPod, termsOf } from '../scheduling/neighbours.ts';
 import { type Misfit, whyNotOnNode } from '../scheduling/node-constraints.ts';
+import { readinessOf } from './lost-nodes.ts';
 import { UNREACHABLE } from './requests.ts';
 
 const FIRST_CANDIDATES = 8;
@@ -22,6 +23,20 @@ export function neighbourScopes(workload: Workload): Scope[] {
     const selector = formatSelector(term.labelSelector);
     return (term.namespaceSelector ? [undefined] : named).map((namespace) => ({ kind: 'Pod', namespace, selector }));
   });
+}
+
+/** Admission adds to a template what only a real pod shows, as for a RuntimeClass or a namespace's node selector. */
+function replacementOf(workload: Workload, replaced: Pod | undefined): NewPod {
+  const real = replaced?.spec;
+  const pod = nextPodOf(workload);
+  const { nodeSelector, affinity, tolerations = [] } = pod.spec;
+  const spec = {
+    ...pod.spec,
+    nodeSelector: { ...real?.nodeSelector, ...nodeSelector },
+    affinity: { ...affinity, nodeAffinity: affinity?.nodeAffinity ?? real?.affinity?.nodeAffinity },
+    tolerations: [...tolerations, ...(real?.tolerations ?? [])],
+  };
+  return { ...pod, spec };
 }
 
 export class Placement {
@@ -50,19 +65,27 @@ export class Placement {
   }
 
   /** Puts the workload's next pod on a node, or says why it fits none. A `doubt` says why that is not certain. */
-  place(workload: Workload): { misfits: string[]; doubt?: string } | undefined {
-    const pod = nextPodOf(workload);
+  place(workload: Workload, replaced?: Pod): { misfits?: string[]; doubt?: string } {
+    const pod = replacementOf(workload, replaced);
     const pods = [...this.#snapshot.all('Pod').flatMap((each) => this.#asItIs(each) ?? []), ...this.#added];
     const { fitting, misfits } = this.#fitNearby(pod, pods) ?? this.#fit(pod, this.#snapshot.all('Node'), pods);
-    const nodeName = fitting[0]?.metadata.name;
+    const names = fitting.map(({ metadata }) => metadata.name);
+    const nodeName = names.find((name) => !this.#leaving.has(name)) ?? names[0];
     if (nodeName) {
       const metadata = { name: '', namespace: pod.namespace, labels: pod.labels };
       this.#added.push({ apiVersion: 'v1', kind: 'Pod', metadata, spec: { ...pod.spec, nodeName } });
-      return undefined;
+      if (this.#leaving.has(nodeName))
+        return { doubt: `it fits none that remains, and would go to ${nodeName}, whose cordon it tolerates` };
+      const unread = this.#whyUnread(scopesOfOthers(workload));
+      return { doubt: unread && `the pods that its affinities are about are not known: ${unread}` };
     }
     const remaining = new Map([...misfits].filter(([name]) => !this.#leaving.has(name)));
     const lines = remaining.size > 0 ? describeMisfits(remaining) : ['no other node is left'];
     return { misfits: lines, doubt: this.#whyUnsure(workload, [...remaining.values()]) };
+  }
+
+  #whyUnread(scopes: Scope[]): string | undefined {
+    return scopes.map((scope) => this.#snapshot.whyUnread(scope)).find(Boolean);
   }
 
   #whyUnsure(workload: Workload, misfits: Misfit[]): string | undefined {
@@ -71,7 +94,7 @@ export class Placement {
     if (mayGetNewNode(this.#snapshot, workload))
       return "none that remains does, so the cluster's autoscaler has to add one";
     const scopes = misfits.some(({ reason }) => reason === 'pod-affinity') ? neighbourScopes(workload) : [];
-    const unread = scopes.map((scope) => this.#snapshot.whyUnread(scope)).find(Boolean);
+    const unread = this.#whyUnread(scopes);
     return unread && `the pods that it must run beside are not known: ${unread}`;
   }
 
@@ -95,8 +118,11 @@ export class Placement {
       labelsOfNamespace: (name) => this.#snapshot.get('Namespace', name)?.metadata.labels,
     });
     // A pod that tolerates a cordon runs there. One that tolerates a lost node does not.
-    const runs = ({ metadata }: Node): boolean => this.#fate === 'cordoned' || !this.#leaving.has(metadata.name);
-    return { ...fit, fitting: fit.fitting.filter(runs) };
+    const isLost = (node: Node): boolean =>
+      readinessOf(node) === 'Unknown' || (this.#fate !== 'cordoned' && this.#leaving.has(node.metadata.name));
+    for (const { metadata } of fit.fitting.filter(isLost))
+      fit.misfits.set(metadata.name, { reason: 'taint', text: 'is unreachable' });
+    return { ...fit, fitting: fit.fitting.filter((node) => !isLost(node)) };
   }
 
   /** Most pods fit one of the first nodes, which spares a pass over a thousand. Only a spread depends on them all. */

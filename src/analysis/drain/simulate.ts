@@ -5,11 +5,11 @@ import { controllerOf, formatObject, type KubeObject, keyOf } from '../../model/
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady } from '../../model/workloads.ts';
 import { outlookOf } from '../next-pod/checks.ts';
-import { tolerates } from '../scheduling/node-constraints.ts';
 import { allowsEviction, type Budget, budgetsOf, describeBudget } from './budgets.ts';
+import { staysOnLostNode, whyEvictionsStop } from './lost-nodes.ts';
 import type { Held, Obstacle, Outcome } from './outcome.ts';
 import { type NodeFate, Placement } from './placement.ts';
-import { DRAIN_WRITES, type DrainWrite, gatesOf, UNREACHABLE } from './requests.ts';
+import { DRAIN_WRITES, type DrainWrite, gatesOf } from './requests.ts';
 import { belongsToNode, type Server, type Servers, serversOf, workloadOf } from './servers.ts';
 
 /** What is known of the cluster beyond its objects. */
@@ -30,18 +30,12 @@ export interface Course {
   skipsWebhooks?: boolean;
 }
 
-function staysOnLostNode({ spec }: Pod): boolean {
-  const taint = { key: UNREACHABLE, effect: 'NoExecute' };
-  const first = spec?.tolerations?.find((toleration) => tolerates([toleration], taint));
-  // Admission gives each pod a toleration of this very key, for five minutes, unless it has a wider one.
-  return first !== undefined && first.tolerationSeconds === undefined && first.key !== UNREACHABLE;
-}
-
 class Simulation {
   readonly #snapshot: Snapshot;
   readonly #premises: Premises;
   readonly #course: Course;
   readonly #servers: Servers;
+  readonly #leaving: ReadonlySet<string>;
   readonly #placement: Placement;
   /** How many ready pods each has gained. */
   readonly #change = new Map<Server | Budget, number>();
@@ -55,7 +49,8 @@ class Simulation {
     this.#premises = premises;
     this.#course = course;
     this.#servers = serversOf(snapshot);
-    this.#placement = new Placement(snapshot, new Set(course.stages.flat()), course.fate);
+    this.#leaving = new Set(course.stages.flat());
+    this.#placement = new Placement(snapshot, this.#leaving, course.fate);
   }
 
   run(): Outcome {
@@ -193,6 +188,8 @@ class Simulation {
     if (staysOnLostNode(pod))
       return { type: 'awaits-removal', evidence: [`${formatObject(pod)} tolerates a lost node without a time limit`] };
     const node = this.#snapshot.get('Node', pod.spec?.nodeName ?? '');
+    const halt = node && whyEvictionsStop(this.#snapshot, node, this.#leaving);
+    if (halt) return { type: 'awaits-removal', evidence: [halt] };
     return (node && this.#closedGate('taint', node)) ?? this.#closedGate('expel', pod);
   }
 
@@ -223,7 +220,7 @@ class Simulation {
       if (!doubt) return { type: 'cannot-start', evidence: [`${next} ${because}`, ...evidence] };
       this.#result.unknown.push({ what: `whether ${next} ${because}`, why: doubt });
     }
-    const { misfits, doubt } = this.#placement.place(workload) ?? {};
+    const { misfits, doubt } = this.#placement.place(workload, pod);
     if (doubt) this.#result.unknown.push({ what: `whether ${next} fits a node`, why: doubt });
     return misfits && !doubt
       ? { type: 'no-node', evidence: [`${next} fits on no node that remains`, ...misfits] }

@@ -58,7 +58,13 @@ async function dryRunEviction(client: KubeClient, pod: Pod, webhooks: AdmissionC
   }
 }
 
-/** One dry run for each controller whose pods a webhook would be asked about. The results are by pod. */
+/** Pods that one dry run speaks for. A webhook may guard one pod of a workload, such as a database's primary, by its labels. */
+export function alikePods(pods: readonly Pod[]): Pod[][] {
+  const likeness = (pod: Pod): string => JSON.stringify([controllerOf(pod)?.uid ?? keyOf(pod), pod.metadata.labels]);
+  return [...groupBy(pods, likeness).values()];
+}
+
+/** Tries the pods that a webhook would be asked about. The results are by pod. */
 async function dryRunEvictions(
   client: KubeClient,
   snapshot: Snapshot,
@@ -69,9 +75,8 @@ async function dryRunEvictions(
   const pods = nodes
     .flatMap((node) => serversOf(snapshot).podsOn.get(node) ?? [])
     .filter((pod) => !belongsToNode(pod) && gatesFor(pod).length > 0);
-  const siblings = groupBy(pods, (pod) => controllerOf(pod)?.uid ?? keyOf(pod));
   const inTurn = limiter(AT_ONCE);
-  const results = [...siblings.values()].map(async (some, index) => {
+  const results = alikePods(pods).map(async (some, index) => {
     const pod = some[0] as Pod;
     const result =
       index < MAX_EVICTIONS

@@ -23,8 +23,8 @@ function heldLine(held: readonly Held[]): string {
 
 /** What has to be done before one more replica would run on a node that remains. */
 function beforeReplica(snapshot: Snapshot, { nodes }: Scenario, workload: Workload): string | undefined {
-  const misfit = new Placement(snapshot, new Set(nodes), 'cordoned').place(workload);
-  if (misfit && !misfit.doubt) return 'Another replica would fit on no node that remains, so add a node that it fits.';
+  const { misfits, doubt } = new Placement(snapshot, new Set(nodes), 'cordoned').place(workload);
+  if (misfits && !doubt) return 'Another replica would fit on no node that remains, so add a node that it fits.';
   return cannotStart(snapshot, workload)
     ? 'Another replica would not start, so let its next pod start first.'
     : undefined;
