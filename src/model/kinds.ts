@@ -165,6 +165,7 @@ export interface Workload extends KubeObject {
     replicas?: number;
     selector?: LabelSelector;
     template?: PodTemplate;
+    podManagementPolicy?: string;
     paused?: boolean;
     strategy?: RolloutStrategy;
     updateStrategy?: RolloutStrategy;

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { liveWebhook, snapshotOf } from '../../../test/support/snapshots.ts';
+import { liveWebhook, runningPod, snapshotOf, without } from '../../../test/support/snapshots.ts';
 import { savedForm } from '../../io/snapshots/form.ts';
 import { Snapshot } from '../../model/snapshot.ts';
 import type { NodeFate } from './placement.ts';
@@ -72,6 +72,25 @@ describe('a replacement', () => {
   ])('that tolerates everything needs a kubelet that reports: %s', (ready, expected) => {
     const podSpec = { ...IN_ZONE, tolerations: [{ operator: 'Exists' }] };
     expect(obstacles('removed', ['a1', 'a2'], { podSpec, more: [node('a3', ready)] })).toEqual(expected);
+  });
+
+  it.each([
+    ['OrderedReady', 0, ['cannot-start']],
+    ['OrderedReady', 2, []],
+    ['Parallel', 0, []],
+  ])('of pod 1 of a StatefulSet that is %s, whose pod %i is not ready: %j', (policy, unready, expected) => {
+    const { objects, workload } = liveWebhook({ workloadKind: 'StatefulSet', replicas: 3 });
+    workload.spec.podManagementPolicy = policy;
+    const pods = [0, 1, 2].map((index) => {
+      const pod = runningPod(workload, index);
+      Object.assign(pod.metadata.ownerReferences[0], { kind: 'StatefulSet', name: 'hook' });
+      pod.spec.nodeName = index === 1 ? 'a1' : 'b1';
+      if (index === unready) pod.status.conditions[0].status = 'False';
+      return pod;
+    });
+    const snapshot = snapshotOf([node('a1'), node('b1'), ...without(objects, 'Pod'), ...pods]);
+    const { unreplaced } = simulate(snapshot, PREMISES, { fate: 'cordoned', stages: [['a1']] });
+    expect([...unreplaced.values()].map(({ type }) => type)).toEqual(expected);
   });
 
   it('is in doubt where it can only go back to a node that is drained', () => {

@@ -1,10 +1,11 @@
 // A drain or a loss in its worst order: every pod that may go goes, and only then is any replaced.
 import type { Callout } from '../../model/callout.ts';
-import type { Pod } from '../../model/kinds.ts';
+import type { Pod, Workload } from '../../model/kinds.ts';
 import { controllerOf, formatObject, type KubeObject, keyOf } from '../../model/objects.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { isPodReady } from '../../model/workloads.ts';
 import { outlookOf } from '../next-pod/checks.ts';
+import { podsOf } from '../next-pod/outlook.ts';
 import { allowsEviction, type Budget, budgetsOf, describeBudget } from './budgets.ts';
 import { staysOnLostNode, whyEvictionsStop } from './lost-nodes.ts';
 import type { Held, Obstacle, Outcome } from './outcome.ts';
@@ -28,6 +29,13 @@ export interface Course {
   heedsDoubts?: boolean;
   /** Take a webhook that is down to refuse nothing. */
   skipsWebhooks?: boolean;
+}
+
+/** Such a StatefulSet makes a pod only while all those with a lower number are ready. */
+function unreadyPredecessorOf(snapshot: Snapshot, workload: Workload, pod: Pod): Pod | undefined {
+  if (workload.spec?.podManagementPolicy !== 'OrderedReady') return undefined;
+  const ordinalOf = ({ metadata }: Pod): number => Number(metadata.name.split('-').at(-1));
+  return podsOf(snapshot, workload).find((other) => ordinalOf(other) < ordinalOf(pod) && !isPodReady(other));
 }
 
 class Simulation {
@@ -215,6 +223,9 @@ class Simulation {
       return undefined;
     }
     const next = `the next pod of ${formatObject(workload)}`;
+    const earlier = unreadyPredecessorOf(this.#snapshot, workload, pod);
+    if (earlier)
+      return { type: 'cannot-start', evidence: [`${next} is made only once ${formatObject(earlier)} is ready`] };
     const refusals = outlookOf(this.#snapshot, workload).obstacles.filter(({ cause }) => cause !== 'no-node');
     for (const { because, evidence, doubt } of refusals) {
       if (!doubt) return { type: 'cannot-start', evidence: [`${next} ${because}`, ...evidence] };

@@ -58,6 +58,12 @@ async function dryRunEviction(client: KubeClient, pod: Pod, webhooks: AdmissionC
   }
 }
 
+/** Kubernetes 1.26 before 1.26.4 stores the condition DisruptionTarget in the pod even in a dry run. */
+export function whyNoEvictionIsTried(kubeVersion: string | undefined): string | undefined {
+  const [, minor, patch = 0] = /^v?1\.(\d+)(?:\.(\d+))?/.exec(kubeVersion ?? '') ?? [];
+  return minor === '26' && Number(patch) < 4 ? 'before Kubernetes 1.26.4, its dry run changes the pod' : undefined;
+}
+
 /** Pods that one dry run speaks for. A webhook may guard one pod of a workload, such as a database's primary, by its labels. */
 export function alikePods(pods: readonly Pod[]): Pod[][] {
   const likeness = (pod: Pod): string => JSON.stringify([controllerOf(pod)?.uid ?? keyOf(pod), pod.metadata.labels]);
@@ -78,10 +84,10 @@ async function dryRunEvictions(
   const inTurn = limiter(AT_ONCE);
   const results = alikePods(pods).map(async (some, index) => {
     const pod = some[0] as Pod;
-    const result =
-      index < MAX_EVICTIONS
-        ? await inTurn(() => dryRunEviction(client, pod, gatesFor(pod)))
-        : { untried: `only ${MAX_EVICTIONS} evictions are tried` };
+    const untried =
+      whyNoEvictionIsTried(snapshot.data.kubeVersion) ??
+      (index < MAX_EVICTIONS ? undefined : `only ${MAX_EVICTIONS} evictions are tried`);
+    const result = untried ? { untried } : await inTurn(() => dryRunEviction(client, pod, gatesFor(pod)));
     return some.map((each) => [keyOf(each), result] as const);
   });
   return Object.fromEntries((await Promise.all(results)).flat());

@@ -197,7 +197,7 @@ const TEMPLATE = { metadata: METADATA, spec: POD_SPEC };
 
 export const WORKLOAD: ListOf<Workload> = {
   ...IDENTITY,
-  spec: { ...ROLLOUT, replicas: true, selector: SELECTOR, template: TEMPLATE },
+  spec: { ...ROLLOUT, replicas: true, podManagementPolicy: true, selector: SELECTOR, template: TEMPLATE },
   status: {
     replicas: true,
     readyReplicas: true,
