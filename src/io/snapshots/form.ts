@@ -114,9 +114,9 @@ const SNAPSHOT: ListOf<SnapshotData> = {
   loggedAbsences: { pod: REF, configuration: REF },
   hookUses: eachValue({ users: REF, unconfirmed: (reasons) => reasons.map(savedReason) }),
   probes: eachValue(savedProbe),
-  podTrials: eachValue(({ state, detail = '', doubt }) => ({
+  podTrials: eachValue(({ state, detail, doubt }) => ({
     state,
-    detail: state === 'refused' ? savedMessage(detail) : savedReason(detail),
+    detail: detail && (state === 'refused' ? savedMessage(detail) : savedReason(detail)),
     doubt,
   })),
   evictions: eachValue({ webhook: true, denied: true, message: false, untried: savedReason }),
