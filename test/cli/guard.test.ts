@@ -104,9 +104,13 @@ describeWithPrograms('the chart', ['helm4'], ({ helm4 }) => {
       'get configmaps',
       'list configmaps',
     ]);
-    expect(await beyond('probe.enabled=true')).toEqual(['create configmaps']);
+    const policies = ['globalnetworkpolicies', 'ciliumnetworkpolicies', 'ciliumclusterwidenetworkpolicies'].map(
+      (kind) => `list ${kind}`,
+    );
+    expect(await beyond('probe.enabled=true')).toEqual([...policies, 'create configmaps']);
     expect(await beyond('probe.direct=true')).toEqual([]);
     expect(await beyond('probe.enabled=true,probe.direct=true')).toEqual([
+      ...policies,
       'create services/proxy',
       'get pods/portforward',
       'create pods/portforward',

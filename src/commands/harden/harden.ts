@@ -1,4 +1,5 @@
 import type { Render } from '../../analysis/delivery/delivery.ts';
+import { modelOf } from '../../analysis/delivery/models.ts';
 import type { Finding, Unknown } from '../../model/finding.ts';
 import { type KubeObject, type Manifest, refKey } from '../../model/objects.ts';
 import { addChecksums } from '../../repairs/manifests/checksums.ts';
@@ -9,6 +10,7 @@ import { recreateHooks, rerunSettingsHooks } from '../../repairs/manifests/hooks
 import { dropPlaceholders } from '../../repairs/manifests/placeholders.ts';
 import { describeFault, newFaults, withoutSideEffects } from '../../repairs/side-effects.ts';
 import type { Diagnosed } from '../../report/diagnose.ts';
+import { hasCause } from '../../rules/causes.ts';
 import { lint } from '../lint/lint.ts';
 
 export interface Hardened {
@@ -36,6 +38,13 @@ function fixed(
   return draft;
 }
 
+function isMeant(finding: Finding, { tool, keepsTwins }: HardenOptions): boolean {
+  // With no tool named, Helm's model stands in, but Helm will never uninstall the result.
+  const isHelmsAlone = !keepsTwins && modelOf(tool).isHelm && hasCause(finding, 'hook-leftover', 'outlives-release');
+  // Before Kubernetes 1.28 every exemption is wide, which its note says.
+  return isHelmsAlone || finding.rule === 'wide-exemption';
+}
+
 /**
  * Fixes the faults that can be fixed in manifests. It never weakens a failure policy, or brings a fault of its own.
  * A second render of them only shows what is random.
@@ -54,8 +63,7 @@ export function harden(manifests: readonly Manifest[], options: HardenOptions, s
       manifests: draft.manifests,
       second: second && fixed(second, options, allows, manifests).manifests,
     });
-    // Before Kubernetes 1.28 every exemption is wide, which its note says.
-    const unmeant = diagnosed.findings.filter(({ rule }) => rule !== 'wide-exemption');
+    const unmeant = diagnosed.findings.filter((finding) => !isMeant(finding, options));
     const edits = new Map([...draft.edits].map(([edit, { object }]) => [edit, object]));
     return { ...diagnosed, draft, edits, faults: edits.size > 0 ? newFaults(before, unmeant) : [] };
   });
