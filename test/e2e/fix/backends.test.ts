@@ -230,7 +230,7 @@ describeCluster('fix, for orphans, bundles, certificates and targets', (cluster)
     const user = operator(cluster, proxy.kubeconfig);
 
     await user.fixes(['reissue-certificate'], 'renewed');
-    await cluster.kubectl(['rollout', 'restart', 'deployment/renewed', '-n', 'renewed']);
+    await eventually(() => cluster.kubectl(['rollout', 'restart', 'deployment/renewed', '-n', 'renewed']));
     await cluster.kubectl(['rollout', 'status', 'deployment/renewed', '-n', 'renewed']);
     const { code, json } = await user.json('undo', '--yes');
     expect({ code, why: json.repairs[0].why }).toEqual({ code: 1, why: expect.stringContaining('restartedAt') });
@@ -238,7 +238,8 @@ describeCluster('fix, for orphans, bundles, certificates and targets', (cluster)
     await admitted(cluster, hook.sample);
     expect(user.journal()).not.toContain(hook.secret.data['tls.key']);
 
-    await cluster.kubectl(['rollout', 'restart', 'deployment/renewed', '-n', 'renewed']);
+    // kubectl refuses a second restart within the same second.
+    await eventually(() => cluster.kubectl(['rollout', 'restart', 'deployment/renewed', '-n', 'renewed']));
     await user.undoes();
     expect((await cluster.api.get(hook.configuration)).webhooks[0].clientConfig.caBundle).toBe(hook.caBundle);
     expect(failures.filter((message) => message.includes('x509'))).toEqual([]);

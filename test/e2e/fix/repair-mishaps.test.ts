@@ -1,4 +1,5 @@
 // What goes wrong around a repair or a heal while it is under way.
+
 import { Writable } from 'node:stream';
 import { afterEach, expect, it, onTestFinished } from 'vitest';
 import { deadlocksOf } from '../../../src/analysis/restart/deadlocks.ts';
@@ -8,6 +9,7 @@ import { Metrics } from '../../../src/commands/guard/metrics.ts';
 import { readCluster } from '../../../src/io/cluster/read.ts';
 import { identifyCluster, Journal } from '../../../src/io/journal/journal.ts';
 import { connect } from '../../../src/io/kube/connect.ts';
+import { remedyText } from '../../../src/model/remedy.ts';
 import { Snapshot } from '../../../src/model/snapshot.ts';
 import {
   createCa,
@@ -35,7 +37,7 @@ describeCluster('mishaps', (cluster) => {
     const before = await contentsOf(cluster, object);
     const confirm = () => change().then(() => true);
     const { report } = await fix({ client, journal, confirm, timeoutMs: 30_000 }, { names, failOpen: false });
-    expect(report.repairs).toMatchObject([
+    expect(report.repairs.map((repair) => ({ ...repair, why: remedyText(repair.why) }))).toMatchObject([
       { action, state: 'failed', why: expect.stringContaining('no longer proven') },
     ]);
     expect(await contentsOf(cluster, object)).toEqual(before);

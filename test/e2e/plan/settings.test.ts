@@ -155,7 +155,8 @@ describeCluster(
       await cluster.api.delete(versions.injected);
     });
 
-    it.concurrent.each(scenes('argo', ARGO_ROUTES))(
+    // One at a time, since a busy controller can lose a request.
+    it.each(scenes('argo', ARGO_ROUTES))(
       'Argo CD $title, with the bundle $bundle and $extra, ignoring: $ignores',
       async (scene) => {
         const {

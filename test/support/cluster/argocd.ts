@@ -140,7 +140,8 @@ export class Application {
     return eventually(async () => {
       const application = await this.#cluster.api.get(this.#path);
       if (isDone(application)) return application;
-      if (application.operation && Date.now() - nudgedAt > STALL_MS) {
+      const isAsked = application.operation || application.metadata.annotations?.[REFRESH];
+      if (isAsked && Date.now() - nudgedAt > STALL_MS) {
         nudgedAt = Date.now();
         await this.#nudge();
       }
