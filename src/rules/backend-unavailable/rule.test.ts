@@ -49,6 +49,18 @@ describe('backend-unavailable', () => {
     expect(finding.blocks[0]).toContain('fails open');
   });
 
+  it.each([
+    ['CrashLoopBackOff', 'configmaps', true],
+    ['CrashLoopBackOff', 'services', false],
+    ['ImagePullBackOff', 'configmaps', false],
+  ])('in %s behind its own webhook on %s, gives the way to create its settings: %s', (reason, resource, isGiven) => {
+    const hook = down(waiting(reason));
+    const rules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: [resource] }];
+    Object.assign(hook.webhook, { rules, objectSelector: {} });
+    const remedy = JSON.stringify(findingsOf(hook.objects)[0].remedy);
+    expect(/lacks a ConfigMap, this is a deadlock.*--fail-open/.test(remedy)).toBe(isGiven);
+  });
+
   it('lists the workloads and namespaces that are stuck on it', () => {
     const hook = down(waiting('CrashLoopBackOff'));
     const conditions = (type, name) => [

@@ -176,7 +176,7 @@ function inCluster(
       cause,
       message,
       evidence: [...evidence, ...probed],
-      remedy: withWayBack(snapshot, backend, remedy),
+      remedy: withWayBack(snapshot, backend, remedy, cause === 'crash-loop'),
     };
   }
   const unread = available === undefined ? whyUnread(backend) : undefined;

@@ -27,8 +27,29 @@ function fixCommand(callouts: AdmissionCallout[], ...flags: string[]): Remedy {
   return commandLine('webhook-doctor', 'fix', ...new Set(callouts.map(({ name }) => name)), ...flags);
 }
 
+/** A program may read its settings through the API, which no template shows. */
+function settingsAdvice(snapshot: Snapshot, own: AdmissionCallout[], namespace: string): Remedy {
+  const blocked = ['ConfigMap', 'Secret'].flatMap((kind) => {
+    const request = requestFor(
+      { apiVersion: 'v1', kind, metadata: { name: 'settings', namespace } },
+      'CREATE',
+      snapshot,
+    );
+    const callouts = own.filter(({ webhook }) => matchWebhook(webhook, request, snapshot).verdict === 'called');
+    return callouts.length > 0 ? [{ kind, callouts }] : [];
+  });
+  if (blocked.length === 0) return [];
+  return [
+    `If it lacks a ${blocked.map(({ kind }) => kind).join(' or ')}, this is a deadlock: while it is down, it refuses those in its own namespace. Let it fail open, create what it lacks, and then run undo:`,
+    fixCommand(
+      blocked.flatMap(({ callouts }) => callouts),
+      FAIL_OPEN_FLAG,
+    ),
+  ];
+}
+
 /** A remedy that brings a backend's pods back, after the step that it needs where its own webhooks are in the way. */
-export function withWayBack(snapshot: Snapshot, backend: Backend, remedy: Remedy): Remedy {
+export function withWayBack(snapshot: Snapshot, backend: Backend, remedy: Remedy, crashes: boolean = false): Remedy {
   const { name, namespace } = backend.target;
   const own = webhooksOf(snapshot).filter(
     (callout) => callout.failsClosed && callout.service?.name === name && callout.service.namespace === namespace,
@@ -43,6 +64,7 @@ export function withWayBack(snapshot: Snapshot, backend: Backend, remedy: Remedy
       'While it is down, it blocks changes to its own workload. First let it fail open, and undo that after:';
     return [lead, fixCommand([...blockChanges, ...blockPods], FAIL_OPEN_FLAG), remedy];
   }
-  if (blockPods.length === 0) return remedy;
-  return ['While it is down, its new pods cannot start. First exempt them:', fixCommand(blockPods), remedy];
+  const whole = crashes ? [remedy, settingsAdvice(snapshot, own, namespace)] : remedy;
+  if (blockPods.length === 0) return whole;
+  return ['While it is down, its new pods cannot start. First exempt them:', fixCommand(blockPods), whole];
 }
